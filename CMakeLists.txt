@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.18)
+project(perfmap VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Mixed-mode Java profiles from Linux perf")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests" ON)
+option(PERFMAP_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${PERFMAP_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE PERFMAP_VERSION="${PROJECT_VERSION}")
+include(GNUInstallDirs)
+
+# Every folder below `parent` that has a CMakeLists.txt.
+function(pm_add_subdirectories parent)
+  file(GLOB lists CONFIGURE_DEPENDS "${parent}/*/CMakeLists.txt")
+  foreach(list IN LISTS lists)
+    get_filename_component(folder "${list}" DIRECTORY)
+    add_subdirectory("${folder}")
+  endforeach()
+endfunction()
+
+if(BUILD_TESTING)
+  enable_testing()
+endif()
+pm_add_subdirectories("${PROJECT_SOURCE_DIR}")

@@ -1,0 +1,1 @@
+pm_add_library(base PkgConfig::GLIB Threads::Threads)

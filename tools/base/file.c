@@ -1,0 +1,44 @@
+#include "base/file.h"
+
+#include "base/error.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// An O_PATH descriptor has no side effect on a FIFO or a device.
+static int locate(int root, const char *path, pm_open_mode mode) {
+    int flags = O_PATH | O_CLOEXEC | (mode == PM_OPEN_NOFOLLOW ? O_NOFOLLOW : 0);
+    if (root == AT_FDCWD) {
+        return open(path, flags);
+    }
+    struct open_how how = {.flags = (uint64_t)flags,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+}
+
+int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error) {
+    int place = locate(root, path, mode);
+    if (place < 0) {
+        pm_fail_errno(error, "%s", path);
+        return -1;
+    }
+    int fd = -1;
+    struct stat status;
+    if (fstat(place, &status) != 0) {
+        pm_fail_errno(error, "%s", path);
+    } else if (!S_ISREG(status.st_mode)) {
+        pm_fail(error, "%s: %s", path,
+                S_ISLNK(status.st_mode) ? "is a symbolic link" : "is not a regular file");
+    } else {
+        g_autofree char *same = g_strdup_printf("/proc/self/fd/%d", place);
+        fd = open(same, O_RDONLY | O_CLOEXEC);
+        if (fd < 0) {
+            pm_fail_errno(error, "%s", path);
+        }
+    }
+    close(place);
+    return fd;
+}

@@ -1,0 +1,103 @@
+// One process's generated code over time, from a journal, a map or a jitdump.
+//
+// Times are the process's CLOCK_MONOTONIC in nanoseconds. Codes and methods belong to the pm_jit,
+// and keep their address until pm_jit_forget drops them. A pm_jit belongs to one thread at a time.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_BEGIN_DECLS
+
+// For a sample whose time cannot be compared with the process's clock.
+#define PM_TIME_UNKNOWN UINT64_MAX
+
+typedef enum { PM_JIT_JOURNAL, PM_JIT_MAP, PM_JIT_DUMP } pm_jit_source;
+
+typedef struct {
+    pm_jit_source source;
+    uint32_t pid; // in the process's own namespace; 0 when the file does not say
+    // The rest is known only from a journal.
+    uint32_t tag;         // random; the agent's clock thread repeats it in its name
+    uint64_t jvm_address; // an address in libjvm.so's executable mapping
+    uint64_t jvm_offset;  // that address's offset in the file
+    uint64_t start_ticks; // field 22 of /proc/PID/stat
+    char boot_id[37];
+    int64_t wall_offset; // add to a time for Unix time
+    int64_t clock_shift; // the time namespace's offset: add to the host's CLOCK_MONOTONIC
+    bool frame_pointers; // compiled code keeps them
+} pm_jit_identity;
+
+typedef struct pm_method pm_method;
+
+typedef enum {
+    PM_CODE_METHOD,      // a compiled Java method or native wrapper
+    PM_CODE_INTERPRETER, // HotSpot's template interpreter
+    PM_CODE_STUB,        // any other code that HotSpot generated
+    PM_CODE_OTHER,       // another runtime's code
+} pm_code_kind;
+
+typedef struct {
+    uint64_t start;
+    uint32_t size;
+    pm_code_kind kind;
+    uint8_t tier;         // 1 to 4; 0 when unknown
+    const char *name;     // of a stub or another runtime's code, stable between runs
+    const uint8_t *facts; // what the unwinder needs (perfmap/unwind.h), or null
+    uint32_t facts_size;
+} pm_code;
+
+// The answer for an address. It holds for every time from `from` up to, excluding, `until`,
+// until the next pm_jit_refresh that reads something.
+typedef struct {
+    const pm_code *code; // null when no code is known there, or when ambiguous
+    bool ambiguous;
+    uint64_t from, until;
+} pm_code_match;
+
+typedef struct {
+    const pm_method *method;
+    uint32_t line; // 0 when unknown
+} pm_java_frame;
+
+typedef struct pm_jit pm_jit;
+
+// Reads `fd`, which it takes over, and tells the kind of file from its content.
+pm_jit *pm_jit_open(int fd, const char *name, GError **error);
+void pm_jit_free(pm_jit *jit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jit, pm_jit_free)
+
+const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit);
+// Sentences on damage, gaps and lost history.
+const GPtrArray *pm_jit_get_warnings(const pm_jit *jit);
+
+// For live use: reads what the file has gained. Returns whether any answer may have changed.
+bool pm_jit_refresh(pm_jit *jit);
+// Whether the agent has left this file for a new one at the same path. Then give that to
+// pm_jit_continue, which takes over `fd` and keeps what is known.
+bool pm_jit_is_superseded(const pm_jit *jit);
+bool pm_jit_continue(pm_jit *jit, int fd, GError **error);
+// For live use: frees the codes and methods that were gone before `time`.
+void pm_jit_forget(pm_jit *jit, uint64_t time);
+
+// The code that owned `address` at `time`: the one live then, or else the next one loaded there.
+pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time);
+// The Java frames at `offset` in a PM_CODE_METHOD, outermost first, valid until the next call.
+// For a return address, pass the offset less one. There is always at least one frame.
+const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
+                                   size_t *count);
+
+// `java.util.HashMap.get`, or `java.util.HashMap.get(java.lang.Object)` with `signature`.
+const char *pm_method_name(pm_jit *jit, const pm_method *method, bool signature);
+// `java/util/HashMap.java`, or null.
+const char *pm_method_file(pm_jit *jit, const pm_method *method);
+// The source line of a bytecode index; 0 when unknown.
+uint32_t pm_method_line(const pm_method *method, int64_t bci);
+
+// The full Java name at `time` of the thread with this id in the process's own namespace, or null.
+const char *pm_jit_thread_name(pm_jit *jit, uint32_t tid, uint64_t time);
+// Garbage collection pauses, as pairs of uint64_t: start and end.
+const GArray *pm_jit_get_collections(const pm_jit *jit);
+
+G_END_DECLS

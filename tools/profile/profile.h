@@ -1,0 +1,130 @@
+// The one model that every input fills and every writer reads: a tree of named frames, with counts.
+//
+// Strings, frames, nodes and threads are interned and named by dense 32-bit ids. A profile keeps
+// only the detail that it was made with, so two nodes never show the same path. A profile belongs
+// to one thread while it is built; after that any number of threads may read it.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_BEGIN_DECLS
+
+typedef enum {
+    PM_FRAME_PROCESS,  // the root of a stack: `java`, or `java-1234` with PM_DETAIL_PIDS
+    PM_FRAME_THREAD,   // `[main]`, with PM_DETAIL_THREADS
+    PM_FRAME_COMPILED, // a Java method; without PM_DETAIL_KINDS, an interpreted one too
+    PM_FRAME_INLINED,
+    PM_FRAME_INTERPRETED,
+    PM_FRAME_JVM, // libjvm and generated stubs; needs PM_DETAIL_KINDS, else native
+    PM_FRAME_NATIVE,
+    PM_FRAME_KERNEL,
+    PM_FRAME_MARK, // `[unknown]`, `[truncated]`...; needs PM_DETAIL_KINDS, else native
+} pm_frame_kind;
+
+typedef enum {
+    PM_DETAIL_THREADS = 1 << 0,    // --threads: a thread frame below each process
+    PM_DETAIL_PIDS = 1 << 1,       // --pids
+    PM_DETAIL_LINES = 1 << 2,      // the line of every Java frame
+    PM_DETAIL_SIGNATURES = 1 << 3, // --signatures: parameter types in Java names
+    PM_DETAIL_KINDS = 1 << 4,      // every frame kind, and tiers
+    PM_DETAIL_NO_INLINE = 1 << 5,  // --no-inline: physical frames only
+    PM_DETAIL_LEAF_LINES = 1 << 6, // the line of each stack's innermost Java frame alone
+    PM_DETAIL_SOURCES = 1 << 7,    // source files and modules
+    PM_DETAIL_OWNERS = 1 << 8,     // counts are kept apart by thread
+    PM_DETAIL_TIME = 1 << 9,       // counts are kept apart by time slice
+} pm_detail;
+
+// A frame as its maker describes it. `file` and `module` may be null.
+typedef struct {
+    const char *name; // bare: no `_[j]` mark and no line
+    const char *file;
+    const char *module;
+    uint32_t line; // 0 when unknown
+    pm_frame_kind kind;
+    uint8_t tier; // HotSpot's compilation level, 1 to 4; 0 when unknown
+} pm_frame_spec;
+
+// A frame as it is stored. Strings are ids; string 0 is "".
+typedef struct {
+    uint32_t name, file, module, line;
+    uint8_t kind, tier;
+} pm_frame;
+
+// Node 0 is the nameless root. A node's id is greater than its parent's.
+#define PM_ROOT 0U
+typedef struct {
+    uint32_t parent, frame;
+} pm_node;
+
+// Thread 0 stands for "not kept apart".
+typedef struct {
+    uint32_t pid, tid;
+    uint32_t process_name, name;
+} pm_thread;
+
+// The samples whose stack ends at `node`. Several counts may share all three keys: add them.
+typedef struct {
+    uint32_t node, thread, slice;
+    uint64_t samples, weight;
+} pm_count;
+
+// A time span, in nanoseconds from the profile's start.
+typedef struct {
+    uint64_t start, end;
+} pm_span;
+
+// How far the profile can be trusted. Shares are counts of samples.
+typedef struct {
+    uint64_t samples, lost, throttled;
+    uint64_t unknown, ambiguous, interpreted, truncated; // samples with such a frame
+    GPtrArray *notes; // sentences for the user, each with its remedy; added with pm_profile_note
+} pm_quality;
+
+#define PM_MAX_SLICES 256U
+
+typedef struct pm_profile_index pm_profile_index;
+
+// Readers use the fields; makers go through the functions below.
+typedef struct {
+    unsigned detail;    // pm_detail
+    GPtrArray *strings; // valid UTF-8 without control characters; may hold `;` and spaces
+    GArray *frames, *nodes, *threads, *counts;
+    GArray *collections;  // pm_span: garbage collection pauses
+    char *event;          // perf's name; "" when the input does not say
+    const char *unit;     // static: "samples", "nanoseconds" or "events"
+    int64_t start_time;   // Unix time in nanoseconds; 0 when unknown
+    uint64_t duration;    // nanoseconds; 0 when unknown
+    uint64_t slice_width; // nanoseconds; 0 without time. Slices are below PM_MAX_SLICES
+    pm_quality quality;
+    pm_profile_index *index;
+} pm_profile;
+
+pm_profile *pm_profile_new(unsigned detail);
+void pm_profile_free(pm_profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_profile, pm_profile_free)
+
+// Interns a copy of `text`, made valid UTF-8 and free of control characters.
+uint32_t pm_profile_add_string(pm_profile *profile, const char *text);
+// Interns a frame, without whatever the profile's detail leaves out.
+uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec);
+// Interns the child of `parent` that shows `frame`.
+uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame);
+uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
+                               const char *process_name, const char *name);
+// The node that a thread's stacks hang from: its process and, if asked for, its thread frame.
+uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread);
+// Adds samples taken `time` nanoseconds after the profile's start. Slices widen as time grows.
+void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
+                            uint64_t samples, uint64_t weight);
+// Adds a sentence to the quality summary, unless it is there already.
+void pm_profile_note(pm_profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Counts the quality summary's samples and shares from the stacks. Call it after the last change.
+void pm_profile_assess(pm_profile *profile);
+
+static inline const char *pm_profile_string(const pm_profile *profile, uint32_t id) {
+    return (const char *)g_ptr_array_index(profile->strings, id);
+}
+
+G_END_DECLS

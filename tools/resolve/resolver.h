@@ -1,0 +1,45 @@
+// Turns a recording's records into profiles. A pm_resolver belongs to one thread.
+#pragma once
+
+#include "base/file.h"
+#include "perfdata/reader.h"
+#include "profile/profile.h"
+
+G_BEGIN_DECLS
+
+typedef enum { PM_WEIGHT_AUTO, PM_WEIGHT_SAMPLES, PM_WEIGHT_PERIOD } pm_weight;
+
+// All zero is the default. Strings and `files` are borrowed for the resolver's life.
+typedef struct {
+    unsigned detail; // pm_detail
+    const char *event;
+    pm_weight weight;
+    uint64_t from, to; // nanoseconds after the first sample; `to` 0 is the end
+    bool off_cpu;      // weigh each sample by the time until its thread runs again
+    const char *jit_dir, *symfs, *kallsyms;
+    // The source of every binary, map and journal; null for this machine, jit_dir and symfs.
+    // A process's journal is asked for as /tmp/perf-PID.journal with the recording's PID,
+    // whatever it is called in its own namespace. So are its map and jitdump.
+    pm_files *files;
+    // Called now and then with the share of the input that has been read.
+    void (*progress)(double share);
+} pm_resolve_options;
+
+// Reads any supported input: a file, a directory, or "-" for standard input.
+pm_profile *pm_resolve_path(const char *path, const pm_resolve_options *options, GError **error);
+
+typedef struct pm_resolver pm_resolver;
+
+// `recording` is borrowed.
+pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_options *options);
+void pm_resolver_free(pm_resolver *resolver);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_resolver, pm_resolver_free)
+
+// Takes records in time order.
+void pm_resolver_add(pm_resolver *resolver, const pm_record *record);
+// For live use: catches up with the journals. Call it before each batch of records.
+void pm_resolver_refresh(pm_resolver *resolver);
+// The profile of the samples added since the last call, which are then forgotten.
+pm_profile *pm_resolver_take(pm_resolver *resolver, GError **error);
+
+G_END_DECLS
