@@ -78,7 +78,8 @@ bool pm_jit_refresh(pm_jit *jit);
 // pm_jit_continue, which takes over `fd` and keeps what is known.
 bool pm_jit_is_superseded(const pm_jit *jit);
 bool pm_jit_continue(pm_jit *jit, int fd, GError **error);
-// For live use: frees the codes and methods that were gone before `time`.
+// For live use: frees what only times before `time` need. Hold no code or method across this call:
+// when the agent has started a new file, even those still in use get a new address.
 void pm_jit_forget(pm_jit *jit, uint64_t time);
 
 // The code that owned `address` at `time`: the one live then, or else the next one loaded there.
@@ -94,6 +95,11 @@ const char *pm_method_name(pm_jit *jit, const pm_method *method, bool signature)
 const char *pm_method_file(pm_jit *jit, const pm_method *method);
 // The source line of a bytecode index; 0 when unknown.
 uint32_t pm_method_line(const pm_method *method, int64_t bci);
+
+// The method that HotSpot's `Method*` with this address stood for at `time`, or null.
+const pm_method *pm_jit_method_at(pm_jit *jit, uint64_t address, uint64_t time);
+// What the unwinder needs to know about the whole JVM (perfmap/unwind.h), or null.
+const uint8_t *pm_jit_jvm_facts(const pm_jit *jit, uint32_t *size);
 
 // The full Java name at `time` of the thread with this id in the process's own namespace, or null.
 const char *pm_jit_thread_name(pm_jit *jit, uint32_t tid, uint64_t time);

@@ -1,0 +1,29 @@
+// What the agent knows about Java methods. Each is asked of the JVM once and written to the
+// journal under a small number. Any Java thread may call these, holding no lock.
+#pragma once
+
+#include <jvmti.h>
+#include <stdint.h>
+
+typedef struct {
+    uint16_t bci, line;
+} pm_line_entry;
+
+// Never changes, and lives at least until the event that looked it up returns.
+// The strings are the JVM's, in modified UTF-8.
+typedef struct {
+    const char *class_signature; // Ljava/util/HashMap;
+    const char *source_file;     // HashMap.java, or ""
+    const char *name;            // get
+    const char *descriptor;      // (Ljava/lang/Object;)Ljava/lang/Object;
+    const pm_line_entry *lines;  // in the class file's order
+    uint32_t line_count;
+    uint32_t id; // in the journal
+} pm_method_info;
+
+typedef struct pm_methods pm_methods;
+
+// Null when the JVM no longer knows the method, or memory has run out.
+const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method);
+// The source line of a bytecode index; 0 when unknown. Index -1 is the method's entry.
+uint32_t pm_method_info_line(const pm_method_info *method, jint bci);
