@@ -5,9 +5,8 @@
 // to one thread while it is built; after that any number of threads may read it.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/counts.h"
+#include "profile/tree.h"
 
 G_BEGIN_DECLS
 
@@ -52,23 +51,11 @@ typedef struct {
     uint8_t kind, tier;
 } pm_frame;
 
-// Node 0 is the nameless root. A node's id is greater than its parent's.
-#define PM_ROOT 0U
-typedef struct {
-    uint32_t parent, frame;
-} pm_node;
-
 // Thread 0 stands for "not kept apart".
 typedef struct {
     uint32_t pid, tid;
     uint32_t process_name, name;
 } pm_thread;
-
-// The samples whose stack ends at `node`. Several counts may share all three keys: add them.
-typedef struct {
-    uint32_t node, thread, slice;
-    uint64_t samples, weight;
-} pm_count;
 
 // A time span, in nanoseconds from the profile's start.
 typedef struct {
@@ -82,7 +69,12 @@ typedef struct {
     GPtrArray *notes; // sentences for the user, each with its remedy; added with pm_profile_note
 } pm_quality;
 
-#define PM_MAX_SLICES 256U
+// The names of frames that say what is not known.
+#define PM_NAME_UNKNOWN "[unknown]"
+#define PM_NAME_UNKNOWN_CALLER "[unknown caller]"
+#define PM_NAME_AMBIGUOUS "[ambiguous]"
+#define PM_NAME_INTERPRETED "[interpreted]"
+#define PM_NAME_TRUNCATED "[truncated]"
 
 typedef struct pm_profile_index pm_profile_index;
 
@@ -107,10 +99,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_profile, pm_profile_free)
 
 // Interns a copy of `text`, made valid UTF-8 and free of control characters.
 uint32_t pm_profile_add_string(pm_profile *profile, const char *text);
-// Interns a frame, without whatever the profile's detail leaves out.
+// Interns a frame, without whatever the profile's detail leaves out. With PM_DETAIL_LEAF_LINES
+// alone, the maker gives a line only to the innermost Java frame.
 uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec);
 // Interns the child of `parent` that shows `frame`.
 uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame);
+// The same for several frames, outermost first.
+uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
+                             size_t count);
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name);
 // The node that a thread's stacks hang from: its process and, if asked for, its thread frame.

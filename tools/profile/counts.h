@@ -1,0 +1,33 @@
+// Samples counted by node, thread and time slice. Memory follows the number of distinct keys:
+// slices double in width whenever time outgrows them.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_BEGIN_DECLS
+
+#define PM_MAX_SLICES 256U
+
+// The samples whose stack ends at `node`. Several counts may share all three keys: add them.
+typedef struct {
+    uint32_t node, thread, slice;
+    uint64_t samples, weight;
+} pm_count;
+
+typedef struct {
+    GArray *counts;       // pm_count
+    uint64_t slice_width; // nanoseconds; 0 when time is not kept
+    GArray *latest;       // by node: the index of its newest count
+    guint merge_at;
+} pm_counts;
+
+void pm_counts_init(pm_counts *counts, bool keep_time);
+void pm_counts_clear(pm_counts *counts);
+// Widens the slices until they reach `time`.
+void pm_counts_reach(pm_counts *counts, uint64_t time);
+void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
+                   uint64_t samples, uint64_t weight);
+
+G_END_DECLS

@@ -1,0 +1,188 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+struct pm_profile_index {
+    GStringChunk *text;
+    GHashTable *strings;          // text, as given and as kept, to id
+    GHashTable *frames, *threads; // GBytes to id
+    pm_tree tree;
+    pm_counts counts;
+};
+
+static GHashTable *new_value_index(void) {
+    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+pm_profile *pm_profile_new(unsigned detail) {
+    pm_profile_index *index = g_new0(pm_profile_index, 1);
+    index->text = g_string_chunk_new(1 << 16);
+    index->strings = g_hash_table_new(g_str_hash, g_str_equal);
+    index->frames = new_value_index();
+    index->threads = new_value_index();
+    pm_tree_init(&index->tree);
+    pm_counts_init(&index->counts, (detail & PM_DETAIL_TIME) != 0);
+
+    pm_profile *profile = g_new(pm_profile, 1);
+    *profile = (pm_profile){
+        .detail = detail,
+        .strings = g_ptr_array_new(),
+        .frames = g_array_new(FALSE, FALSE, sizeof(pm_frame)),
+        .nodes = index->tree.nodes,
+        .threads = g_array_new(FALSE, FALSE, sizeof(pm_thread)),
+        .counts = index->counts.counts,
+        .collections = g_array_new(FALSE, FALSE, sizeof(pm_span)),
+        .event = g_strdup(""),
+        .unit = "samples",
+        .quality.notes = g_ptr_array_new_with_free_func(g_free),
+        .index = index,
+    };
+    // Id 0 of each table is the nameless one.
+    pm_profile_add_string(profile, "");
+    pm_profile_add_frame(profile, &(pm_frame_spec){.name = "", .kind = PM_FRAME_PROCESS});
+    pm_profile_add_thread(profile, 0, 0, "", "");
+    return profile;
+}
+
+void pm_profile_free(pm_profile *profile) {
+    if (profile == NULL) {
+        return;
+    }
+    pm_profile_index *index = profile->index;
+    g_string_chunk_free(index->text);
+    g_hash_table_unref(index->strings);
+    g_hash_table_unref(index->frames);
+    g_hash_table_unref(index->threads);
+    pm_tree_clear(&index->tree);
+    pm_counts_clear(&index->counts);
+    g_free(index);
+    g_ptr_array_unref(profile->strings);
+    g_array_unref(profile->frames);
+    g_array_unref(profile->threads);
+    g_array_unref(profile->collections);
+    g_ptr_array_unref(profile->quality.notes);
+    g_free(profile->event);
+    g_free(profile);
+}
+
+uint32_t pm_profile_add_string(pm_profile *profile, const char *text) {
+    pm_profile_index *index = profile->index;
+    void *id = NULL;
+    if (g_hash_table_lookup_extended(index->strings, text, NULL, &id)) {
+        return GPOINTER_TO_UINT(id);
+    }
+    char *kept = g_string_chunk_insert(index->text, text);
+    g_autofree char *printable = pm_text_printable(text);
+    if (strcmp(printable, text) == 0) {
+        id = GUINT_TO_POINTER(profile->strings->len);
+        g_ptr_array_add(profile->strings, kept);
+    } else {
+        id = GUINT_TO_POINTER(pm_profile_add_string(profile, printable));
+    }
+    g_hash_table_insert(index->strings, kept, id);
+    return GPOINTER_TO_UINT(id);
+}
+
+// `value` is an element of `values`, and `key` identifies it without padding bytes.
+static uint32_t intern(GHashTable *index, GArray *values, const void *value, const void *key,
+                       size_t key_size) {
+    g_autoptr(GBytes) bytes = g_bytes_new(key, key_size);
+    void *id = NULL;
+    if (!g_hash_table_lookup_extended(index, bytes, NULL, &id)) {
+        id = GUINT_TO_POINTER(values->len);
+        g_array_append_vals(values, value, 1);
+        g_hash_table_insert(index, g_steal_pointer(&bytes), id);
+    }
+    return GPOINTER_TO_UINT(id);
+}
+
+static pm_frame_kind plain_kind(pm_frame_kind kind) {
+    switch (kind) {
+    case PM_FRAME_INTERPRETED:
+        return PM_FRAME_COMPILED;
+    case PM_FRAME_JVM:
+    case PM_FRAME_MARK:
+        return PM_FRAME_NATIVE;
+    default:
+        return kind;
+    }
+}
+
+uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec) {
+    pm_frame frame = {.name = pm_profile_add_string(profile, spec->name),
+                      .kind = (uint8_t)plain_kind(spec->kind)};
+    if (profile->detail & PM_DETAIL_KINDS) {
+        frame.kind = (uint8_t)spec->kind;
+        frame.tier = spec->tier;
+    }
+    if (profile->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES)) {
+        frame.line = spec->line;
+    }
+    if (profile->detail & PM_DETAIL_SOURCES) {
+        frame.file = spec->file != NULL ? pm_profile_add_string(profile, spec->file) : 0;
+        frame.module = spec->module != NULL ? pm_profile_add_string(profile, spec->module) : 0;
+    }
+    uint32_t key[] = {frame.name, frame.file, frame.module, frame.line,
+                      (uint32_t)frame.kind << 8 | frame.tier};
+    return intern(profile->index->frames, profile->frames, &frame, key, sizeof key);
+}
+
+uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame) {
+    return pm_tree_child(&profile->index->tree, parent, frame);
+}
+
+uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
+                             size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        parent = pm_tree_child(&profile->index->tree, parent, frames[i]);
+    }
+    return parent;
+}
+
+uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
+                               const char *process_name, const char *name) {
+    pm_thread thread = {pid, tid, pm_profile_add_string(profile, process_name),
+                        pm_profile_add_string(profile, name)};
+    return intern(profile->index->threads, profile->threads, &thread, &thread, sizeof thread);
+}
+
+static uint32_t add_named_node(pm_profile *profile, uint32_t parent, pm_frame_kind kind,
+                               const char *name) {
+    pm_frame_spec spec = {.name = name, .kind = kind};
+    return pm_profile_add_node(profile, parent, pm_profile_add_frame(profile, &spec));
+}
+
+uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread) {
+    pm_thread owner = g_array_index(profile->threads, pm_thread, thread);
+    const char *process = pm_profile_string(profile, owner.process_name);
+    g_autofree char *root = profile->detail & PM_DETAIL_PIDS
+                                ? g_strdup_printf("%s-%d", process, (int32_t)owner.pid)
+                                : g_strdup(process);
+    uint32_t node = add_named_node(profile, PM_ROOT, PM_FRAME_PROCESS, root);
+    if (profile->detail & PM_DETAIL_THREADS) {
+        g_autofree char *name = g_strdup_printf("[%s]", pm_profile_string(profile, owner.name));
+        node = add_named_node(profile, node, PM_FRAME_THREAD, name);
+    }
+    return node;
+}
+
+void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
+                            uint64_t samples, uint64_t weight) {
+    pm_counts *counts = &profile->index->counts;
+    pm_counts_add(counts, node, profile->detail & PM_DETAIL_OWNERS ? thread : 0, time, samples,
+                  weight);
+    profile->slice_width = counts->slice_width;
+}
+
+void pm_profile_note(pm_profile *profile, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_autofree char *note = pm_text_printable(text);
+    if (!g_ptr_array_find_with_equal_func(profile->quality.notes, note, g_str_equal, NULL)) {
+        g_ptr_array_add(profile->quality.notes, g_steal_pointer(&note));
+    }
+}
