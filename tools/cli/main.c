@@ -1,0 +1,65 @@
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#pragma weak pm_command_record
+#pragma weak pm_command_resolve
+#pragma weak pm_command_top
+#pragma weak pm_command_diff
+#pragma weak pm_command_trace
+#pragma weak pm_command_attach
+#pragma weak pm_command_detach
+#pragma weak pm_command_doctor
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"record", pm_command_record, "profile running JVMs, or a command"},
+    {"resolve", pm_command_resolve, "turn a perf recording into a profile"},
+    {"top", pm_command_top, "show a JVM's hottest methods, live"},
+    {"diff", pm_command_diff, "compare two profiles"},
+    {"trace", pm_command_trace, "count and time the calls of chosen methods"},
+    {"attach", pm_command_attach, "load the agent into a running JVM"},
+    {"detach", pm_command_detach, "stop the agent in a running JVM"},
+    {"doctor", pm_command_doctor, "check this machine, and a JVM, for what profiling needs"},
+};
+
+static void print_usage(FILE *out) {
+    (void)fputs("Usage:\n  perfmap COMMAND [OPTION...]\n\nCommands:\n", out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        (void)fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    }
+    (void)fputs("\n`perfmap COMMAND --help` lists a command's options.\n", out);
+}
+
+int main(int argc, char **argv) {
+    // Only the character set: numbers in the results must not depend on the user's locale.
+    (void)setlocale(LC_CTYPE, "");
+    if (argc < 2) {
+        print_usage(stderr);
+        return 2;
+    }
+    const char *name = argv[1];
+    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, name)) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (strcmp(name, "--version") == 0) {
+        (void)puts("perfmap " PERFMAP_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            g_autofree char *program = g_strconcat("perfmap ", name, NULL);
+            g_set_prgname(program);
+            return commands[i].run(argc - 1, argv + 1);
+        }
+    }
+    pm_say("unknown command '%s'; `perfmap --help` lists the commands", name);
+    return 2;
+}
