@@ -1,0 +1,292 @@
+// A compiled method's prologue and epilogues have a few fixed forms
+// (MacroAssembler::verified_entry, MachEpilogNode::emit, C1_MacroAssembler::build_frame), and all
+// of them hold the frame's size. So they are found by searching for bytes, which is many times
+// quicker than decoding instructions.
+#include "unwind_facts.h"
+
+#include "buffer.h"
+#include "perfmap/unwind.h"
+
+#include <string.h>
+
+enum {
+    WORD = 8,
+    MAX_BEFORE_FRAME = 256,  // receiver check, class initialisation barrier and stack bangs
+    MAX_STUB_SIZE = 1 << 19, // the interpreter takes up to half of it
+    PUSH_RBP = 0x55,
+    POP_RBP = 0x5d,
+    LEAVE = 0xc9,
+    INT3 = 0xcc, // HotSpot fills unused code space with it, or with zeros
+};
+
+#ifdef __x86_64__
+static const bool is_x86_64 = true;
+#else
+static const bool is_x86_64 = false;
+#endif
+
+// An instruction with the distance from rsp to the saved rbp as its last operand, in its form for
+// one signed byte and its form for four.
+typedef struct {
+    const char *narrow, *wide;
+} sized_instruction;
+
+static const sized_instruction sub_rsp = {"\x48\x83\xec", "\x48\x81\xec"};
+static const sized_instruction add_rsp = {"\x48\x83\xc4", "\x48\x81\xc4"};
+static const sized_instruction add_rbp = {"\x48\x83\xc5", "\x48\x81\xc5"};
+static const sized_instruction store_rbp = {"\x48\x89\x6c\x24", "\x48\x89\xac\x24"};
+static const char mov_rbp_rsp[] = "\x48\x8b\xec";
+
+// What stands between the removal of a frame and the return.
+static const struct {
+    const char *opcode;
+    uint8_t length;
+} after_frame[] = {
+    {"\x49\x3b\xa7", 7}, {"\x49\x3b\x67", 4}, // cmp rsp, [r15 + poll]
+    {"\x0f\x87", 6},     {"\x0f\x85", 6},     // ja, jne
+    {"\x4d\x8b\x97", 7}, {"\x4d\x8b\x57", 4}, // mov r10, [r15 + poll]
+    {"\x49\xba", 10},                         // mov r10, polling page
+    {"\x41\x85\x02", 3}, {"\x85\x05", 6},     // test eax, [polling page]
+    {"\x49\x81\x7f", 8}, {"\x49\x83\x7f", 5}, // cmp [r15 + pending exception], 0
+};
+
+typedef struct {
+    uint32_t offsets[4]; // where each phase begins
+    pm_phase phases[4];
+    size_t count;
+    bool links;
+} prologue;
+
+typedef struct {
+    const pm_method_shape *shape;
+    uint32_t below_rbp; // bytes of the frame below the saved rbp
+    pm_hotspot_code *out;
+    uint32_t last_mark;
+} writer;
+
+static void put(pm_hotspot_code *out, uint32_t number) {
+    pm_buffer buffer = {
+        .bytes = out->facts, .size = out->facts_size, .capacity = sizeof out->facts};
+    if (buffer.capacity - buffer.size >= PM_VARINT_MAX) { // so it never grows
+        pm_buffer_add_varint(&buffer, number);
+        out->facts_size = (uint32_t)buffer.size;
+    }
+}
+
+static void mark(writer *w, uint32_t offset, pm_phase phase) {
+    if (offset >= w->last_mark) {
+        put(w->out, (offset - w->last_mark) << PM_PHASE_BITS | phase);
+        w->last_mark = offset;
+    }
+}
+
+// The length of `bytes` if the code has them at `at`, else 0.
+static uint32_t match(const writer *w, uint32_t at, const char *bytes) {
+    uint32_t length = 0;
+    for (; bytes[length] != '\0'; length++) {
+        if (at + length >= w->shape->size ||
+            w->shape->code[at + length] != (uint8_t)bytes[length]) {
+            return 0;
+        }
+    }
+    return length;
+}
+
+static uint32_t match_operand(const writer *w, uint32_t at, const char *opcode, uint32_t width) {
+    uint32_t length = match(w, at, opcode);
+    uint32_t operand = 0;
+    if (length == 0 || at + length + width > w->shape->size) {
+        return 0;
+    }
+    memcpy(&operand, w->shape->code + at + length, width);
+    return operand == w->below_rbp ? length + width : 0;
+}
+
+static uint32_t match_sized(const writer *w, uint32_t at, const sized_instruction *instruction) {
+    uint32_t length = match_operand(w, at, instruction->narrow, 1);
+    return length != 0 ? length : match_operand(w, at, instruction->wide, 4);
+}
+
+static void add_phase(prologue *p, uint32_t offset, pm_phase phase) {
+    p->offsets[p->count] = offset;
+    p->phases[p->count++] = phase;
+}
+
+// push rbp; [mov rbp, rsp;] sub rsp, N
+static bool match_pushing_prologue(const writer *w, uint32_t at, prologue *p) {
+    if (w->shape->code[at++] != PUSH_RBP) {
+        return false;
+    }
+    uint32_t link = match(w, at, mov_rbp_rsp);
+    uint32_t allocate = match_sized(w, at + link, &sub_rsp);
+    if (allocate == 0 && (w->below_rbp != 0 || link == 0)) {
+        return false;
+    }
+    p->links = link != 0;
+    add_phase(p, at, PM_PHASE_PUSHED);
+    if (p->links) {
+        add_phase(p, at + link, PM_PHASE_LINKED);
+    }
+    add_phase(p, at + link + allocate, PM_PHASE_BODY);
+    return true;
+}
+
+// sub rsp, N + 8; mov [rsp + N], rbp; [mov rbp, rsp; add rbp, N]. The match starts at the second
+// instruction, because HotSpot overwrites the first when it retires the method.
+static bool match_storing_prologue(const writer *w, uint32_t at, prologue *p) {
+    uint32_t store = match_sized(w, at, &store_rbp);
+    if (store == 0) {
+        return false;
+    }
+    add_phase(p, at, PM_PHASE_ALLOCATED);
+    at += store;
+    uint32_t link = match(w, at, mov_rbp_rsp);
+    uint32_t adjust = link != 0 ? match_sized(w, at + link, &add_rbp) : 0;
+    p->links = adjust != 0;
+    if (p->links) {
+        add_phase(p, at + link, PM_PHASE_LINKING);
+        at += link + adjust;
+    }
+    add_phase(p, at, PM_PHASE_BODY);
+    return true;
+}
+
+static prologue find_prologue(const writer *w) {
+    const pm_method_shape *shape = w->shape;
+    prologue p = {0};
+    for (uint32_t at = shape->entry; at < shape->size && at < shape->entry + MAX_BEFORE_FRAME;
+         at++) {
+        if (match_pushing_prologue(w, at, &p) || match_storing_prologue(w, at, &p)) {
+            return p;
+        }
+    }
+    add_phase(&p, shape->entry, PM_PHASE_UNKNOWN);
+    add_phase(&p, shape->frame_complete > shape->entry ? shape->frame_complete : shape->entry,
+              PM_PHASE_BODY);
+    return p;
+}
+
+// The offset of the first instruction from `at` on that is not part of a return's checks.
+static uint32_t skip_return_checks(const writer *w, uint32_t at) {
+    for (size_t i = 0; i < sizeof after_frame / sizeof *after_frame;) {
+        if (match(w, at, after_frame[i].opcode) != 0) {
+            at += after_frame[i].length;
+            i = 0;
+        } else {
+            i++;
+        }
+    }
+    return at;
+}
+
+// Compiled code ends with `add rsp, N; pop rbp` and wrappers with `leave`, then a return or jump.
+static void mark_if_epilogue(writer *w, uint32_t at) {
+    if (!w->shape->is_wrapper && (at < 4 || match_sized(w, at - 4, &add_rsp) != 4) &&
+        (at < 7 || match_sized(w, at - 7, &add_rsp) != 7)) {
+        return;
+    }
+    uint32_t exit = skip_return_checks(w, at + 1);
+    if (!w->shape->is_wrapper) {
+        mark(w, at, PM_PHASE_LINKED);
+    } else if (match(w, exit, "\xc3") == 0) {
+        return;
+    }
+    mark(w, at + 1, PM_PHASE_NO_FRAME);
+    mark(w, exit + 1, PM_PHASE_BODY);
+}
+
+static void mark_epilogues(writer *w, uint32_t from, uint32_t until) {
+    // An epilogue takes three marks, and the prologue and stubs may still need six.
+    const uint32_t full = PM_HOTSPOT_FACTS_MAX - 9 * PM_VARINT_MAX;
+    const uint8_t *code = w->shape->code;
+    while (from < until && w->out->facts_size < full) {
+        const uint8_t *last =
+            memchr(code + from, w->shape->is_wrapper ? LEAVE : POP_RBP, until - from);
+        if (last == NULL) {
+            break;
+        }
+        from = (uint32_t)(last - code);
+        mark_if_epilogue(w, from++);
+    }
+}
+
+static void mark_phases(writer *w, const prologue *p) {
+    const pm_method_shape *shape = w->shape;
+    if (shape->entry != 0) {
+        mark(w, 0, PM_PHASE_BODY);
+        mark_epilogues(w, 0, shape->entry);
+        mark(w, shape->entry, PM_PHASE_NO_FRAME);
+    }
+    for (size_t i = 0; i < p->count; i++) {
+        mark(w, p->offsets[i], p->phases[i]);
+    }
+    mark_epilogues(w, w->last_mark, shape->stubs != 0 ? shape->stubs : shape->size);
+    // The stub section starts with the stubs through which this method calls interpreted ones.
+    if (shape->stubs != 0 && shape->stubs < shape->exception_handler) {
+        mark(w, shape->stubs, PM_PHASE_NO_FRAME);
+        mark(w, shape->exception_handler, PM_PHASE_BODY);
+    }
+}
+
+void pm_unwind_facts_of_method(const pm_method_shape *shape, pm_hotspot_code *code) {
+    if (!is_x86_64) {
+        return;
+    }
+    if (shape->frame_words < 2) { // a method handle intrinsic
+        put(code, PM_FACTS_FRAMELESS);
+        return;
+    }
+    writer w = {.shape = shape, .below_rbp = (shape->frame_words - 2) * WORD, .out = code};
+    prologue p = find_prologue(&w);
+    put(code, PM_FACTS_METHOD);
+    put(code, shape->frame_words);
+    put(code, p.links);
+    put(code, shape->deopt_handlers[0]);
+    put(code, shape->deopt_handlers[1]);
+    put(code, shape->deopt_handlers[0] != 0 ? shape->original_pc : 0);
+    mark_phases(&w, &p);
+}
+
+// Returns 0 for the compilers' scratch space, which never runs.
+static pm_facts_kind kind_of_stub(const char *name) {
+    // The frameless ones are filled in or rewritten after their event, so their bytes say nothing.
+    static const struct {
+        const char *part;
+        pm_facts_kind kind;
+    } kinds[] = {
+        {"Interpreter", PM_FACTS_INTERPRETER},
+        {"adapters", PM_FACTS_ADAPTER},
+        {"vtable", PM_FACTS_FRAMELESS},
+        {"itable", PM_FACTS_FRAMELESS},
+        {"InlineCacheBuffer", PM_FACTS_FRAMELESS},
+        {"native signature handlers", PM_FACTS_FRAMELESS},
+        {"temporary", 0},
+        {"scratch", 0},
+    };
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        if (strstr(name, kinds[i].part) != NULL) {
+            return kinds[i].kind;
+        }
+    }
+    return PM_FACTS_STUB;
+}
+
+void pm_unwind_facts_of_stub(const char *name, const uint8_t *start, uint32_t frame_words,
+                             pm_hotspot_code *code) {
+    pm_facts_kind kind = kind_of_stub(name);
+    if (!is_x86_64 || kind == 0) {
+        return;
+    }
+    put(code, kind);
+    if (kind == PM_FACTS_FRAMELESS) {
+        return;
+    }
+    put(code, frame_words);
+    uint32_t size = code->size < MAX_STUB_SIZE ? code->size : MAX_STUB_SIZE;
+    uint32_t used = size;
+    while (used > 0 && (start[used - 1] == 0 || start[used - 1] == INT3)) {
+        used--;
+    }
+    // The last instruction's operand may end in such bytes.
+    code->code_size = size - used > WORD ? used + WORD : size;
+}

@@ -1,0 +1,40 @@
+// The unwind facts of a piece of x86-64 code, which the agent writes and the tool reads. Numbers
+// are unsigned LEB128, and offsets count from the code's start. The first number is a
+// pm_facts_kind:
+//
+//   PM_FACTS_METHOD       frame size in words, with the return address
+//                         1 when rbp points at the frame, else 0
+//                         offsets of the two deoptimisation handlers; 0 for none
+//                         where a deoptimised frame keeps its real address, in bytes above rsp
+//                         to the end, marks: (bytes since the last mark << PM_PHASE_BITS) |
+//                         pm_phase
+//   PM_FACTS_STUB,
+//   PM_FACTS_ADAPTER,
+//   PM_FACTS_INTERPRETER  frame size in words; 0 when HotSpot has none
+//                         to the end, the code itself, less unused space at its end
+//   PM_FACTS_FRAMELESS    nothing
+//
+// Methods are many and regular, so they are summarised. Stubs are few and each is different, so the
+// tool reads their instructions.
+#pragma once
+
+typedef enum {
+    PM_FACTS_METHOD = 1,
+    PM_FACTS_STUB,
+    PM_FACTS_ADAPTER, // between the interpreter's and the compilers' calling conventions
+    PM_FACTS_INTERPRETER,
+    PM_FACTS_FRAMELESS, // never touches rsp or rbp
+} pm_facts_kind;
+
+// How much of a compiled method's frame exists, from one mark to the next.
+typedef enum {
+    PM_PHASE_NO_FRAME,  // the return address is at rsp; also before the first mark
+    PM_PHASE_PUSHED,    // the caller's rbp is at rsp, and still in the register
+    PM_PHASE_LINKED,    // the caller's rbp is at rsp, and the register has changed
+    PM_PHASE_ALLOCATED, // the frame has its size, and the caller's rbp is still in the register
+    PM_PHASE_LINKING,   // the frame is whole, but rbp does not point at it yet
+    PM_PHASE_BODY,      // the frame is whole
+    PM_PHASE_UNKNOWN,   // a prologue of an unknown form
+} pm_phase;
+
+#define PM_PHASE_BITS 3
