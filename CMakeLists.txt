@@ -7,6 +7,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(BUILD_TESTING "Build the tests" ON)
 option(PERFMAP_WERROR "Treat compiler warnings as errors" OFF)
+option(PERFMAP_FUZZ "Build the fuzz targets instead of the tests (needs clang)" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
@@ -14,6 +15,12 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${PERFMAP_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE PERFMAP_VERSION="${PROJECT_VERSION}")
 include(GNUInstallDirs)
+
+if(PERFMAP_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1 -UNDEBUG)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 # Every folder below `parent` that has a CMakeLists.txt.
 function(pm_add_subdirectories parent)
@@ -24,7 +31,15 @@ function(pm_add_subdirectories parent)
   endforeach()
 endfunction()
 
-if(BUILD_TESTING)
+foreach(part agent tools)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt")
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+if(PERFMAP_FUZZ)
+  add_subdirectory(tests/fuzz)
+elseif(BUILD_TESTING)
   enable_testing()
+  add_subdirectory(tests)
 endif()
-pm_add_subdirectories("${PROJECT_SOURCE_DIR}")
