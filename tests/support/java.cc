@@ -121,7 +121,7 @@ Args h2_workload(const Args &flags, int milliseconds, const Jdk &jdk) {
 }
 
 Args tomcat_workload(const Args &flags, int milliseconds, const Jdk &jdk) {
-    return with_jars(jdk, {"tomcat10-embed-core.jar", "tomcat10-annotations-api.jar"},
+    return with_jars(jdk, {"tomcat10-embed-core.jar", "jakarta-annotation-api.jar"},
                      flags + Args{"TomcatLoad", std::to_string(milliseconds)});
 }
 

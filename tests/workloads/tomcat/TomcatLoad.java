@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.PrintWriter;
 import java.io.UncheckedIOException;
+import java.net.URI;
 import java.net.URL;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,7 +26,8 @@ public final class TomcatLoad {
         Logger.getLogger("").setLevel(Level.SEVERE);
         Path base = Files.createTempDirectory("tomcat-load");
         Tomcat tomcat = start(base);
-        URL url = new URL("http://127.0.0.1:" + tomcat.getConnector().getLocalPort() + "/?rows=50");
+        int port = tomcat.getConnector().getLocalPort();
+        URL url = URI.create("http://127.0.0.1:" + port + "/?rows=50").toURL();
         System.out.println("ready");
 
         long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000L;
