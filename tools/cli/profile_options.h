@@ -1,6 +1,7 @@
 // The options of every command that makes a profile, and the writing of its result.
 #pragma once
 
+#include "profile/labels.h"
 #include "resolve/resolver.h"
 
 typedef struct pm_profile_options pm_profile_options;
@@ -13,6 +14,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_profile_options, pm_profile_options_free)
 // Checks the parsed values. `default_format` applies when neither --format nor -o names one.
 bool pm_profile_options_check(pm_profile_options *options, const char *default_format,
                               GError **error);
+// The same for `perfmap diff`, whose formats need less detail.
+bool pm_profile_options_check_comparison(pm_profile_options *options, const char *default_format,
+                                         GError **error);
+// Refuses an -o that would replace the file at `input`.
+bool pm_profile_options_spare(const pm_profile_options *options, const char *input, GError **error);
+// Call this before the check if the command makes file names of its own from -o, which may then be
+// a directory. It is left to the command to try them with pm_sink_check (output/sink.h).
+void pm_profile_options_set_series(pm_profile_options *options);
+// After the check: the usual extension of the chosen format, such as ".pb.gz".
+const char *pm_profile_options_extension(const pm_profile_options *options);
 // After the check: what to give the resolver. A command may change it.
 pm_resolve_options *pm_profile_options_resolve(pm_profile_options *options);
 // The value of -o, or null.
@@ -21,3 +32,11 @@ const char *pm_profile_options_output(const pm_profile_options *options);
 // quality summary.
 bool pm_profile_options_write(const pm_profile_options *options, pm_profile *profile,
                               const char *path, GError **error);
+// Applies --include and --exclude alone, for a command that shows the profile in its own way.
+void pm_profile_options_filter(const pm_profile_options *options, pm_profile *profile);
+// The pm_label_style that --lines and --tiers ask for.
+unsigned pm_profile_options_style(const pm_profile_options *options);
+// As pm_profile_options_write, for two profiles and their inputs' names, indexed by side.
+bool pm_profile_options_write_comparison(const pm_profile_options *options,
+                                         pm_profile *const profiles[PM_SIDES],
+                                         const char *const inputs[PM_SIDES], GError **error);

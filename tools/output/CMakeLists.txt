@@ -1,0 +1,1 @@
+pm_add_library(output pm_profile m)

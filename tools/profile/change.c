@@ -1,0 +1,54 @@
+#include "profile/change.h"
+
+#include "profile/stacks.h"
+
+// Kish's effective sample size: a few heavy samples are noisier than their number suggests.
+static double effective_samples(const pm_profile *profile, uint64_t weight) {
+    double squares = 0;
+    for (guint i = 0; i < profile->counts->len; i++) {
+        const pm_count *count = &g_array_index(profile->counts, pm_count, i);
+        squares += (double)count->weight * (double)count->weight / (double)MAX(count->samples, 1);
+    }
+    return squares > 0 ? (double)weight * (double)weight / squares : 0;
+}
+
+pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline) {
+    const pm_profile *profiles[PM_SIDES] = {profile, baseline};
+    pm_totals totals = {0};
+    for (int side = 0; side < PM_SIDES && profiles[side]; side++) {
+        totals.weights[side] = pm_profile_weight(profiles[side]);
+        totals.samples[side] = effective_samples(profiles[side], totals.weights[side]);
+    }
+    return totals;
+}
+
+static double share(const pm_totals *totals, const uint64_t weights[PM_SIDES], int side) {
+    return (double)weights[side] / (double)MAX(totals->weights[side], 1);
+}
+
+// The two-proportion z-test.
+pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]) {
+    pm_change change = {.before = share(totals, weights, PM_SIDE_BASELINE),
+                        .after = share(totals, weights, PM_SIDE_PROFILE)};
+    double before = totals->samples[PM_SIDE_BASELINE];
+    double after = totals->samples[PM_SIDE_PROFILE];
+    if (before > 0 && after > 0) {
+        double pooled = (change.before * before + change.after * after) / (before + after);
+        double variance = pooled * (1 - pooled) * (1 / before + 1 / after);
+        double difference = change.after - change.before;
+        change.real =
+            variance > 0 && difference * difference > PM_NOISE_LIMIT * PM_NOISE_LIMIT * variance;
+    }
+    return change;
+}
+
+pm_scaler pm_scaler_make(uint64_t from, uint64_t to) {
+    // There is no sense in scaling from or to nothing.
+    return from == 0 || to == 0 ? (pm_scaler){1, 1, 0} : (pm_scaler){from, to, from / 2};
+}
+
+uint64_t pm_scaler_next(pm_scaler *scaler, uint64_t weight) {
+    __uint128_t exact = (__uint128_t)weight * scaler->to + scaler->remainder;
+    scaler->remainder = (uint64_t)(exact % scaler->from);
+    return (uint64_t)(exact / scaler->from);
+}

@@ -1,0 +1,38 @@
+// The arithmetic of a comparison. Two runs seldom have the same length, so it works on shares.
+#pragma once
+
+#include "profile/labels.h"
+
+G_BEGIN_DECLS
+
+// A change of this many standard errors is more than sampling noise. Among thousands of methods,
+// the usual two or three would often be reached by chance.
+#define PM_NOISE_LIMIT 4.0
+
+// What the two profiles of a comparison add up to.
+typedef struct {
+    uint64_t weights[PM_SIDES];
+    // As many samples of equal weight would be as noisy as the profile's own.
+    double samples[PM_SIDES];
+} pm_totals;
+
+pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline);
+
+typedef struct {
+    double before, after; // shares, from 0 to 1
+    bool real;            // beyond sampling noise
+} pm_change;
+
+pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]);
+
+// Scales a series of weights that add up to `from`, so that they add up to exactly `to`. Each
+// rounding error is carried to the next, so any run of neighbours is right to within one.
+typedef struct {
+    uint64_t from, to;
+    uint64_t remainder;
+} pm_scaler;
+
+pm_scaler pm_scaler_make(uint64_t from, uint64_t to);
+uint64_t pm_scaler_next(pm_scaler *scaler, uint64_t weight);
+
+G_END_DECLS

@@ -1,0 +1,179 @@
+#include "profile/stacks.h"
+
+#include "profile/walk.h"
+
+// Large enough that the threads seldom meet, and small enough to stay in the cache.
+#define BATCH_STACKS 2048
+#define BATCH_COUNT 8
+
+// The stacks' steps and parts lie one after the other. A batch that is not full is the last.
+typedef struct {
+    pm_stack stacks[BATCH_STACKS];
+    uint32_t count;
+    GArray *steps, *parts;
+} batch;
+
+struct pm_stacks {
+    const pm_profile *profiles[PM_SIDES];
+    unsigned style;
+    pm_labels *labels;
+    GArray *threads;
+    uint32_t *of_thread[PM_SIDES];
+
+    GThread *walker;
+    batch batches[BATCH_COUNT];
+    GAsyncQueue *empty, *full;
+    gint abandoned;
+    batch *filling; // the walker's
+    batch *reading; // the reader's
+    uint32_t read;
+};
+
+static int compare_threads(const void *left_thread, const void *right_thread) {
+    const pm_stack_thread *left = left_thread;
+    const pm_stack_thread *right = right_thread;
+    uint64_t left_key = (uint64_t)left->pid << 32 | left->tid;
+    uint64_t right_key = (uint64_t)right->pid << 32 | right->tid;
+    if (left_key == right_key) {
+        left_key = (uint64_t)left->process_name << 32 | left->name;
+        right_key = (uint64_t)right->process_name << 32 | right->name;
+    }
+    return (left_key > right_key) - (left_key < right_key);
+}
+
+static pm_stack_thread thread_of(const pm_stacks *stacks, int side, guint id) {
+    pm_stack_thread thread = g_array_index(stacks->profiles[side]->threads, pm_thread, id);
+    thread.process_name = stacks->labels->of_string[side][thread.process_name];
+    thread.name = stacks->labels->of_string[side][thread.name];
+    return thread;
+}
+
+static void order_threads(pm_stacks *stacks) {
+    stacks->threads = g_array_new(false, false, sizeof(pm_stack_thread));
+    for (int side = 0; side < PM_SIDES && stacks->profiles[side]; side++) {
+        for (guint id = 0; id < stacks->profiles[side]->threads->len; id++) {
+            pm_stack_thread thread = thread_of(stacks, side, id);
+            g_array_append_val(stacks->threads, thread);
+        }
+    }
+    g_array_sort(stacks->threads, compare_threads);
+    for (int side = 0; side < PM_SIDES && stacks->profiles[side]; side++) {
+        stacks->of_thread[side] = g_new(uint32_t, stacks->profiles[side]->threads->len);
+        for (guint id = 0; id < stacks->profiles[side]->threads->len; id++) {
+            pm_stack_thread thread = thread_of(stacks, side, id);
+            g_array_binary_search(stacks->threads, &thread, compare_threads,
+                                  &stacks->of_thread[side][id]);
+        }
+    }
+}
+
+static void hand_over(pm_stacks *stacks) {
+    batch *done = stacks->filling;
+    size_t steps = 0;
+    size_t parts = 0;
+    for (uint32_t i = 0; i < done->count; i++) {
+        done->stacks[i].steps = &g_array_index(done->steps, pm_step, steps);
+        done->stacks[i].parts = &g_array_index(done->parts, pm_part, parts);
+        steps += done->stacks[i].added;
+        parts += done->stacks[i].part_count;
+    }
+    g_async_queue_push(stacks->full, done);
+}
+
+static void start_batch(pm_stacks *stacks) {
+    stacks->filling = g_async_queue_pop(stacks->empty);
+    stacks->filling->count = 0;
+    g_array_set_size(stacks->filling->steps, 0);
+    g_array_set_size(stacks->filling->parts, 0);
+}
+
+static bool keep_stack(const pm_stack *stack, void *data) {
+    pm_stacks *stacks = data;
+    batch *filling = stacks->filling;
+    filling->stacks[filling->count++] = *stack;
+    g_array_append_vals(filling->steps, stack->steps, stack->added);
+    g_array_append_vals(filling->parts, stack->parts, stack->part_count);
+    if (filling->count == BATCH_STACKS) {
+        hand_over(stacks);
+        start_batch(stacks);
+    }
+    return !g_atomic_int_get(&stacks->abandoned);
+}
+
+static gpointer walk_ahead(gpointer data) {
+    pm_stacks *stacks = data;
+    pm_walk *walk = pm_walk_new(stacks->profiles, stacks->style);
+    start_batch(stacks); // waits for the labels, because the batches come after them
+    pm_walk_run(walk, stacks->labels, stacks->of_thread, keep_stack, stacks);
+    hand_over(stacks);
+    pm_walk_free(walk);
+    return NULL;
+}
+
+pm_stacks *pm_stacks_new(const pm_profile *profile, const pm_profile *baseline, unsigned style) {
+    pm_stacks *stacks = g_new0(pm_stacks, 1);
+    stacks->profiles[PM_SIDE_PROFILE] = profile;
+    stacks->profiles[PM_SIDE_BASELINE] = baseline;
+    stacks->style = style;
+    stacks->empty = g_async_queue_new();
+    stacks->full = g_async_queue_new();
+    stacks->walker = g_thread_new("stacks", walk_ahead, stacks);
+    stacks->labels = pm_labels_new(stacks->profiles, style);
+    order_threads(stacks);
+    for (int i = 0; i < BATCH_COUNT; i++) {
+        stacks->batches[i].steps = g_array_sized_new(false, false, sizeof(pm_step), 1);
+        stacks->batches[i].parts = g_array_sized_new(false, false, sizeof(pm_part), 1);
+        g_async_queue_push(stacks->empty, &stacks->batches[i]);
+    }
+    return stacks;
+}
+
+const pm_stack *pm_stacks_next(pm_stacks *stacks) {
+    if (!stacks->reading || stacks->read == BATCH_STACKS) {
+        if (stacks->reading) {
+            g_async_queue_push(stacks->empty, stacks->reading);
+        }
+        stacks->reading = g_async_queue_pop(stacks->full);
+        stacks->read = 0;
+    }
+    return stacks->read < stacks->reading->count ? &stacks->reading->stacks[stacks->read++] : NULL;
+}
+
+void pm_stacks_free(pm_stacks *stacks) {
+    if (!stacks) {
+        return;
+    }
+    g_atomic_int_set(&stacks->abandoned, true);
+    while (pm_stacks_next(stacks)) {
+        // The walker may be waiting for an empty batch.
+    }
+    g_thread_join(stacks->walker);
+    for (int i = 0; i < BATCH_COUNT; i++) {
+        g_array_unref(stacks->batches[i].steps);
+        g_array_unref(stacks->batches[i].parts);
+    }
+    for (int side = 0; side < PM_SIDES; side++) {
+        g_free(stacks->of_thread[side]);
+    }
+    g_async_queue_unref(stacks->empty);
+    g_async_queue_unref(stacks->full);
+    g_array_unref(stacks->threads);
+    pm_labels_free(stacks->labels);
+    g_free(stacks);
+}
+
+const pm_labels *pm_stacks_labels(const pm_stacks *stacks) {
+    return stacks->labels;
+}
+
+const GArray *pm_stacks_threads(const pm_stacks *stacks) {
+    return stacks->threads;
+}
+
+uint64_t pm_profile_weight(const pm_profile *profile) {
+    uint64_t weight = 0;
+    for (guint i = 0; profile && i < profile->counts->len; i++) {
+        weight += g_array_index(profile->counts, pm_count, i).weight;
+    }
+    return weight;
+}
