@@ -53,7 +53,9 @@ typedef enum {
     PM_RECORD_KSYMBOL, // kernel code made at run time, such as BPF: in `mapping`, named by `path`
 } pm_record_kind;
 
-// Pointers in a record are valid until the next call on its reader.
+// Pointers in a record are valid until the next call on its reader. Each thread's records come in
+// time order. Between threads, a record may come late: the kernel wrote it late, or it waited for
+// its deferred call chain.
 typedef struct {
     pm_record_kind kind;
     uint32_t pid, tid;
@@ -75,7 +77,8 @@ typedef struct {
     };
 } pm_record;
 
-// What is known of a recording. In a pipe, it fills as records are read.
+// What is known of a recording. In a pipe, it fills as records are read: events may be renamed and
+// merged until the first sample, and keep their index from then on.
 typedef struct {
     GPtrArray *events;       // pm_event *
     char *arch, *os_release; // null when not recorded
@@ -109,10 +112,15 @@ pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **err
 
 // For live use on a non-blocking pipe. The reader keeps draining the pipe, delivers every record up
 // to `time` without waiting for a round to end, and holds back later ones until the horizon moves
-// or the pipe ends.
+// or the pipe ends. Set the first horizon before the first pm_reader_next.
 void pm_reader_set_horizon(pm_reader *reader, uint64_t time);
 
 // Whether `wanted`, as a user types it, names the event that perf calls `name`.
 bool pm_event_matches(const char *name, const char *wanted);
+// Whether the periods of the event that perf calls `name` are nanoseconds.
+bool pm_event_counts_time(const char *name);
+// `cycles:P` for `cpu_atom/cycles/P`: the whole of which `name` is one kind of core's half. Null
+// for any other event. The caller frees it.
+char *pm_event_without_core(const char *name);
 
 G_END_DECLS
