@@ -2,12 +2,10 @@
 // journal under a small number. Any Java thread may call these, holding no lock.
 #pragma once
 
+#include "perfmap/journal.h"
+
 #include <jvmti.h>
 #include <stdint.h>
-
-typedef struct {
-    uint16_t bci, line;
-} pm_line_entry;
 
 // Never changes, and lives at least until the event that looked it up returns.
 // The strings are the JVM's, in modified UTF-8.

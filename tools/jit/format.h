@@ -16,6 +16,9 @@ typedef struct {
     // Take a reference to keep the bytes. Returns -1 with an error when the file is of no use.
     gssize (*read)(void *reader, GBytes *bytes, uint64_t offset, GError **error);
     void (*destroy)(void *reader);
+    // Optional. Called after each reading, with the start of the file as it was before it and the
+    // number of bytes used so far. Returns whether any answer may have changed.
+    bool (*review)(void *reader, pm_cursor head, uint64_t used);
 } pm_jit_format;
 
 // Tried in this order.

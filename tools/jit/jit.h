@@ -69,7 +69,7 @@ void pm_jit_free(pm_jit *jit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jit, pm_jit_free)
 
 const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit);
-// Sentences on damage, gaps and lost history.
+// Sentences on damage, gaps and lost history. Look-ups add to them, so read them last.
 const GPtrArray *pm_jit_get_warnings(const pm_jit *jit);
 
 // For live use: reads what the file has gained. Returns whether any answer may have changed.
@@ -83,6 +83,7 @@ bool pm_jit_continue(pm_jit *jit, int fd, GError **error);
 void pm_jit_forget(pm_jit *jit, uint64_t time);
 
 // The code that owned `address` at `time`: the one live then, or else the next one loaded there.
+// Of nested stubs, the innermost. With PM_TIME_UNKNOWN, the only one that the address ever had.
 pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time);
 // The Java frames at `offset` in a PM_CODE_METHOD, outermost first, valid until the next call.
 // For a return address, pass the offset less one. There is always at least one frame.
@@ -96,10 +97,15 @@ const char *pm_method_file(pm_jit *jit, const pm_method *method);
 // The source line of a bytecode index; 0 when unknown.
 uint32_t pm_method_line(const pm_method *method, int64_t bci);
 
-// The method that HotSpot's `Method*` with this address stood for at `time`, or null.
-const pm_method *pm_jit_method_at(pm_jit *jit, uint64_t address, uint64_t time);
-// What the unwinder needs to know about the whole JVM (perfmap/unwind.h), or null.
-const uint8_t *pm_jit_jvm_facts(const pm_jit *jit, uint32_t *size);
+// The answer for the address of a HotSpot `Method`. It holds for as long as a pm_code_match does.
+typedef struct {
+    const pm_method *method; // null when unknown or ambiguous
+    uint64_t bytecodes;      // the address of bytecode 0
+    uint32_t bytecodes_size;
+    uint64_t from, until;
+} pm_method_match;
+
+pm_method_match pm_jit_find_method(pm_jit *jit, uint64_t address, uint64_t time);
 
 // The full Java name at `time` of the thread with this id in the process's own namespace, or null.
 const char *pm_jit_thread_name(pm_jit *jit, uint32_t tid, uint64_t time);

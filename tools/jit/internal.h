@@ -1,0 +1,107 @@
+// The inside of a pm_jit, shared by the files of this folder.
+#pragma once
+
+#include "jit/format.h"
+#include "perfmap/journal.h"
+
+#define PM_NEVER UINT64_MAX
+
+// A stretch of time in which the agent followed the JVM. It owns all that was recorded in it.
+// A map or a jitdump is a single section.
+typedef struct pm_section {
+    pm_start_cause cause;
+    bool first; // nothing is known of earlier times
+    uint64_t start;
+    uint64_t stop; // from when the code may have changed unseen; PM_NEVER until then
+    bool renewed;  // the next section took over without a gap
+
+    GPtrArray *chunks;      // GBytes, which the records point into
+    GPtrArray *codes;       // pm_entry, by number
+    GPtrArray *methods;     // pm_method, by number; null until the class is decoded
+    GPtrArray *classes;     // private to methods.c, like the three below
+    guint indexed_classes;  // how many are in the index by address
+    GArray *string_records; // pm_cursor, not yet split
+    GPtrArray *strings;     // by number
+} pm_section;
+
+typedef struct pm_inline_table pm_inline_table;
+
+// A code and its life.
+typedef struct pm_entry {
+    pm_code code;
+    pm_section *section;
+    struct pm_entry *next; // in its bucket of the timeline
+    uint64_t order;        // of arrival
+    uint64_t loaded;
+    uint64_t unloaded; // PM_NEVER when no unload was seen
+    // When the JVM began the unbroken run of events that held the load, or the unload.
+    uint64_t load_run, unload_run;
+    pm_seen seen;
+    uint32_t identity; // equal for the same method in any section
+    uint32_t method;   // the number of the outermost
+    pm_cursor steps;   // the inline table as the journal has it
+    pm_inline_table *table;
+} pm_entry;
+
+struct pm_jit {
+    char *name;
+    int fd;
+    uint64_t used; // bytes of the file
+    const pm_jit_format *format;
+    void *reader;
+    bool superseded;
+
+    pm_jit_identity identity;
+    GPtrArray *warnings;
+    GPtrArray *sections;
+    GStringChunk *names; // of stubs, and of a map's methods
+    GString *scratch;
+    GArray *collections;
+    GHashTable *threads;
+
+    GHashTable *buckets;  // timeline.c
+    uint64_t levels;      // one bit for each level that has a bucket
+    uint64_t arrivals;    // counts the codes
+    GPtrArray *owners;    // scratch
+    unsigned blind_spots; // one bit for each kind that has been reported
+
+    GHashTable *methods_by_address, *methods_by_name; // methods.c
+    GArray *frames;                                   // frames.c
+};
+
+// jit.c
+
+pm_section *pm_jit_open_section(pm_jit *jit, pm_start_cause cause, uint64_t start);
+// The latest section. For a map or a jitdump, the first call makes it.
+pm_section *pm_jit_section(pm_jit *jit);
+
+// timeline.c
+
+// Adds a copy of `entry` to the latest section, with no unload.
+pm_entry *pm_timeline_add(pm_jit *jit, const pm_entry *entry);
+// Builds the index anew, after sections have gone.
+void pm_timeline_rebuild(pm_jit *jit);
+// The earliest time that something found by a replay in this section may be taken to have existed.
+uint64_t pm_section_horizon(const pm_section *section);
+
+// frames.c
+
+void pm_inline_table_free(pm_inline_table *table);
+
+// methods.c
+
+void pm_methods_init(pm_section *section);
+void pm_methods_clear(pm_section *section);
+// These keep the record's bytes, and decode them when a method is first asked for.
+void pm_methods_add_strings(pm_section *section, pm_cursor record);
+bool pm_methods_add_class(pm_section *section, pm_cursor record);
+// Never null: a number that no record explains gives a method named `[unknown]`.
+const pm_method *pm_methods_get(pm_jit *jit, pm_section *section, uint32_t number);
+uint32_t pm_method_number(const pm_method *method);
+
+// threads.c
+
+GHashTable *pm_threads_new(void);
+// A null name is the thread's end.
+void pm_threads_add(pm_jit *jit, uint32_t tid, uint64_t time, const char *name);
+void pm_threads_forget(pm_jit *jit, uint64_t time);
