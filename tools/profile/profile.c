@@ -129,6 +129,16 @@ uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec) {
     return intern(profile->index->frames, profile->frames, &frame, key, sizeof key);
 }
 
+pm_frame_spec pm_profile_spec(const pm_profile *profile, uint32_t frame) {
+    const pm_frame *stored = &g_array_index(profile->frames, pm_frame, frame);
+    return (pm_frame_spec){.name = pm_profile_string(profile, stored->name),
+                           .file = pm_profile_string(profile, stored->file),
+                           .module = pm_profile_string(profile, stored->module),
+                           .line = stored->line,
+                           .kind = (pm_frame_kind)stored->kind,
+                           .tier = stored->tier};
+}
+
 uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame) {
     return pm_tree_child(&profile->index->tree, parent, frame);
 }

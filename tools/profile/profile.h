@@ -119,6 +119,9 @@ void pm_profile_note(pm_profile *profile, const char *format, ...) G_GNUC_PRINTF
 // Counts the quality summary's samples and shares from the stacks. Call it after the last change.
 void pm_profile_assess(pm_profile *profile);
 
+// A stored frame as a spec, whose strings live as long as the profile.
+pm_frame_spec pm_profile_spec(const pm_profile *profile, uint32_t frame);
+
 static inline const char *pm_profile_string(const pm_profile *profile, uint32_t id) {
     return (const char *)g_ptr_array_index(profile->strings, id);
 }

@@ -39,6 +39,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_resolver, pm_resolver_free)
 void pm_resolver_add(pm_resolver *resolver, const pm_record *record);
 // For live use: catches up with the journals. Call it before each batch of records.
 void pm_resolver_refresh(pm_resolver *resolver);
+// For live use: no record up to `time` is outstanding, so the profile lasts until then.
+void pm_resolver_advance(pm_resolver *resolver, uint64_t time);
 // The profile of the samples added since the last call, which are then forgotten.
 pm_profile *pm_resolver_take(pm_resolver *resolver, GError **error);
 

@@ -1,0 +1,103 @@
+#include "resolve/java_frames.h"
+
+struct pm_java_frames {
+    pm_profile *profile;
+    pm_table plain;   // a pm_method or pm_code, by address, to its frame without any detail
+    pm_table variant; // that frame, with a kind, tier and line, to the frame that shows them
+};
+
+pm_java_frames *pm_java_frames_new(pm_profile *profile) {
+    pm_java_frames *java = g_new0(pm_java_frames, 1);
+    java->profile = profile;
+    return java;
+}
+
+void pm_java_frames_free(pm_java_frames *java) {
+    if (java != NULL) {
+        pm_table_clear(&java->plain);
+        pm_table_clear(&java->variant);
+        g_free(java);
+    }
+}
+
+static uint32_t plain_frame(pm_java_frames *java, pm_jit *jit, const pm_method *method) {
+    uint32_t *frame = pm_table_at(&java->plain, (uintptr_t)method);
+    if (*frame == 0) {
+        unsigned detail = java->profile->detail;
+        pm_frame_spec spec = {
+            .name = pm_method_name(jit, method, (detail & PM_DETAIL_SIGNATURES) != 0),
+            .file = detail & PM_DETAIL_SOURCES ? pm_method_file(jit, method) : NULL,
+            .kind = PM_FRAME_COMPILED,
+        };
+        *frame = pm_profile_add_frame(java->profile, &spec);
+    }
+    return *frame;
+}
+
+static uint32_t variant_frame(pm_java_frames *java, uint32_t plain, pm_frame_kind kind,
+                              uint8_t tier, uint32_t line) {
+    if (kind == PM_FRAME_COMPILED && tier == 0 && line == 0) {
+        return plain;
+    }
+    // Class files hold lines in 16 bits; anything past 24 is not one.
+    line = line < 1U << 24 ? line : 0;
+    uint32_t *frame =
+        pm_table_at(&java->variant, pm_table_pair(plain, line << 8 | (tier & 15U) << 4 | kind));
+    if (*frame == 0) {
+        pm_frame_spec spec = pm_profile_spec(java->profile, plain);
+        spec.kind = kind;
+        spec.tier = tier;
+        spec.line = line;
+        *frame = pm_profile_add_frame(java->profile, &spec);
+    }
+    return *frame;
+}
+
+static uint32_t append_methods(pm_java_frames *java, pm_jit *jit, const pm_java_frame *methods,
+                               size_t count, pm_frame_kind outer, uint8_t tier, GArray *frames) {
+    unsigned detail = java->profile->detail;
+    tier = detail & PM_DETAIL_KINDS ? tier : 0;
+    g_array_set_size(frames, frames->len + (guint)count);
+    uint32_t *out = &g_array_index(frames, uint32_t, frames->len - count);
+    uint32_t plain = 0;
+    pm_frame_kind kind = outer;
+    for (size_t i = 0; i < count; i++) {
+        plain = plain_frame(java, jit, methods[i].method);
+        kind = i == 0 ? outer : PM_FRAME_INLINED;
+        out[i] =
+            variant_frame(java, plain, kind, tier, detail & PM_DETAIL_LINES ? methods[i].line : 0);
+    }
+    return detail & PM_DETAIL_LEAF_LINES
+               ? variant_frame(java, plain, kind, tier, methods[count - 1].line)
+               : out[count - 1];
+}
+
+static pm_frame_spec spec_of_blob(const pm_code *code) {
+    if (code->kind == PM_CODE_INTERPRETER) {
+        return (pm_frame_spec){.name = PM_NAME_INTERPRETED, .kind = PM_FRAME_MARK};
+    }
+    return (pm_frame_spec){.name = code->name,
+                           .kind = code->kind == PM_CODE_STUB ? PM_FRAME_JVM : PM_FRAME_NATIVE};
+}
+
+uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                uint32_t offset, GArray *frames) {
+    if (code->kind == PM_CODE_METHOD) {
+        size_t count = 0;
+        const pm_java_frame *methods = pm_jit_frames(jit, code, offset, &count);
+        count = java->profile->detail & PM_DETAIL_NO_INLINE ? 1 : count;
+        return append_methods(java, jit, methods, count, PM_FRAME_COMPILED, code->tier, frames);
+    }
+    uint32_t *frame = pm_table_at(&java->plain, (uintptr_t)code);
+    if (*frame == 0) {
+        pm_frame_spec spec = spec_of_blob(code);
+        *frame = pm_profile_add_frame(java->profile, &spec);
+    }
+    g_array_append_vals(frames, frame, 1);
+    return *frame;
+}
+
+uint32_t pm_java_frames_of_interpreted(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
+                                       GArray *frames) {
+    return append_methods(java, jit, &frame, 1, PM_FRAME_INTERPRETED, 0, frames);
+}

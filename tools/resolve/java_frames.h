@@ -1,0 +1,26 @@
+// Turns generated code into a profile's frames, naming each method once.
+#pragma once
+
+#include "jit/jit.h"
+#include "profile/profile.h"
+
+G_BEGIN_DECLS
+
+// Borrows the profile. It remembers methods by address, so it must not outlive any pm_jit that it
+// was given, nor a call of pm_jit_forget.
+typedef struct pm_java_frames pm_java_frames;
+
+pm_java_frames *pm_java_frames_new(pm_profile *profile);
+void pm_java_frames_free(pm_java_frames *java);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_java_frames, pm_java_frames_free)
+
+// Each of these appends frame ids (uint32_t) to `frames`, outermost first. It returns the id that
+// replaces the last one when no Java frame follows it in a stack: see PM_DETAIL_LEAF_LINES.
+
+// The frames at `offset` in any kind of code. For a return address, pass the offset less one.
+uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                uint32_t offset, GArray *frames);
+uint32_t pm_java_frames_of_interpreted(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
+                                       GArray *frames);
+
+G_END_DECLS
