@@ -1,0 +1,272 @@
+// The JVM's side is attachListener_posix.cpp. It listens on /tmp/.java_pidPID, and starts to do so
+// when SIGQUIT finds the file .attach_pidPID. Without that file the signal prints a thread dump,
+// and without a handler it kills the process.
+#include "jvm/attach.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    LAUNCH_SECONDS = 2, // for a process as young as this to load a JVM
+    START_SECONDS = 10, // for a JVM to start
+    LISTEN_SECONDS = 5, // for its listener to start
+    ANSWER_SECONDS = 30,
+    MAX_ANSWER = 64 << 10,
+    FIRST_PAUSE = 500, // microseconds
+    LONGEST_PAUSE = 50000,
+};
+
+// Waiting for a condition in ever longer pauses.
+typedef struct {
+    int64_t deadline;
+    gulong pause;
+} patience;
+
+static patience patience_of(int seconds) {
+    return (patience){g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND, FIRST_PAUSE};
+}
+
+static bool keep_waiting(patience *waiting) {
+    g_usleep(waiting->pause);
+    waiting->pause = MIN(waiting->pause * 3 / 2, LONGEST_PAUSE);
+    return g_get_monotonic_time() < waiting->deadline;
+}
+
+static bool check_running(pm_process *process, GError **error) {
+    if (!pm_process_refresh(process)) {
+        return pm_fail(error, "process %d has ended", process->pid);
+    }
+    if (process->state == 'T') {
+        return pm_fail(error, "process %d is stopped; resume it with 'kill -CONT %d'", process->pid,
+                       process->pid);
+    }
+    if (process->state == 't') {
+        return pm_fail(error, "process %d is stopped in a debugger; let it continue first",
+                       process->pid);
+    }
+    return true;
+}
+
+pm_jvm *pm_attach_await(pm_process *process, GError **error) {
+    patience waiting = patience_of(START_SECONDS);
+    do {
+        if (!check_running(process, error)) {
+            return NULL;
+        }
+        bool launching = pm_process_age(process) < LAUNCH_SECONDS;
+        g_autoptr(pm_jvm) jvm = pm_jvm_inspect(process, launching ? NULL : error);
+        if (jvm != NULL ? jvm->started : !launching) {
+            return g_steal_pointer(&jvm);
+        }
+    } while (keep_waiting(&waiting));
+    pm_fail(error,
+            "JVM %d is still starting after %d s; try again later, or start it with "
+            "-agentpath:libperfmap.so",
+            process->pid, START_SECONDS);
+    return NULL;
+}
+
+// The JVM accepts only its own user and group, and cannot recognise the host's root from inside a
+// user namespace.
+static bool connect_as_owner(const pm_process *process, int connection, int place) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", place);
+    struct timeval timeout = {.tv_sec = LISTEN_SECONDS};
+    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    pm_process_assume_identity(process);
+    int result = connect(connection, (struct sockaddr *)&address, sizeof address);
+    pm_process_restore_identity();
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return result == 0 && getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.pid == process->pid;
+}
+
+// An O_PATH descriptor for the socket, unless something else stands in its place.
+static int locate_socket(const pm_process *process, int tmp) {
+    g_autofree char *name = g_strdup_printf(".java_pid%d", process->inner_pid);
+    int place = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (place >= 0 && (fstat(place, &status) != 0 || !S_ISSOCK(status.st_mode) ||
+                       status.st_uid != process->uid)) {
+        close(place);
+        return -1;
+    }
+    return place;
+}
+
+static int try_connect(const pm_process *process, int tmp) {
+    int place = locate_socket(process, tmp);
+    if (place < 0) {
+        return -1;
+    }
+    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connection >= 0 && !connect_as_owner(process, connection, place)) {
+        close(connection);
+        connection = -1;
+    }
+    close(place);
+    return connection;
+}
+
+static bool fail_unreachable(const pm_process *process, const char *cause, GError **error) {
+    return pm_fail(error,
+                   "cannot attach to JVM %d: %s; restart it with -agentpath:libperfmap.so, or "
+                   "through 'perfmap record -- java ...'",
+                   process->pid, cause);
+}
+
+static bool check_enabled(const pm_process *process, const pm_jvm *jvm, GError **error) {
+    return !jvm->attach_disabled ||
+           fail_unreachable(process, "it runs with -XX:+DisableAttachMechanism", error);
+}
+
+// The thread shows that the handler is the JVM's, not that of a program which embeds it.
+static bool check_signal_is_safe(const pm_process *process, GError **error) {
+    return (process->catches_quit && pm_process_has_thread(process, "Signal Dispatcher")) ||
+           fail_unreachable(process,
+                            "its socket in /tmp is gone, and it takes no signal to make another "
+                            "(-Xrs)",
+                            error);
+}
+
+bool pm_attach_check(const pm_process *process, const pm_jvm *jvm, GError **error) {
+    int tmp =
+        check_enabled(process, jvm, error) ? pm_process_open_directory(process, "/tmp", error) : -1;
+    if (tmp < 0) {
+        return false;
+    }
+    int place = locate_socket(process, tmp);
+    close(tmp);
+    if (place < 0) {
+        return check_signal_is_safe(process, error);
+    }
+    close(place);
+    return true;
+}
+
+static bool make_trigger(const pm_process *process, int tmp, const char *name, GError **error) {
+    pm_process_assume_identity(process);
+    unlinkat(tmp, name, 0);
+    int fd = openat(tmp, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    pm_process_restore_identity();
+    if (fd < 0) {
+        return pm_fail(error, "cannot attach to JVM %d, which needs a writable /tmp: %s: %s",
+                       process->pid, name, g_strerror(errno));
+    }
+    close(fd);
+    return true;
+}
+
+static int await_listener(pm_process *process, int tmp, GError **error) {
+    patience waiting = patience_of(LISTEN_SECONDS);
+    while (keep_waiting(&waiting)) {
+        int connection = try_connect(process, tmp);
+        if (connection >= 0 || !check_running(process, error)) {
+            return connection;
+        }
+    }
+    fail_unreachable(process,
+                     pm_process_has_thread(process, "Attach Listener")
+                         ? "its socket in /tmp is gone, and it makes no other"
+                         : "it does not answer: it is frozen or hung, or has attaching turned off",
+                     error);
+    return -1;
+}
+
+static int start_listener(pm_process *process, int tmp, GError **error) {
+    g_autofree char *trigger = g_strdup_printf(".attach_pid%d", process->inner_pid);
+    if (!check_signal_is_safe(process, error) || !make_trigger(process, tmp, trigger, error)) {
+        return -1;
+    }
+    int connection = -1;
+    if (check_running(process, error) &&
+        (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid))) {
+        connection = await_listener(process, tmp, error);
+    }
+    pm_process_remove_temporary(process, trigger);
+    return connection;
+}
+
+static int open_connection(pm_process *process, GError **error) {
+    int tmp = pm_process_open_directory(process, "/tmp", error);
+    if (tmp < 0) {
+        return -1;
+    }
+    int connection = try_connect(process, tmp);
+    if (connection < 0) {
+        connection = start_listener(process, tmp, error);
+    }
+    close(tmp);
+    return connection;
+}
+
+// The version, the command and exactly three arguments, each ended by a NUL.
+static bool encode_request(GString *request, const char *command, const char *const *arguments,
+                           GError **error) {
+    g_string_append_printf(request, "1%c%s%c", 0, command, 0);
+    for (int i = 0; i < PM_ATTACH_ARGUMENTS; i++) {
+        const char *argument = arguments[i] != NULL ? arguments[i] : "";
+        if (strlen(argument) > PM_ATTACH_MAX_ARGUMENT) {
+            return pm_fail_usage(error, "a JVM accepts at most %d bytes of options or path",
+                                 PM_ATTACH_MAX_ARGUMENT);
+        }
+        g_string_append_len(request, argument, (gssize)strlen(argument) + 1);
+    }
+    return true;
+}
+
+static bool read_answer(const pm_process *process, int connection, GString *answer,
+                        GError **error) {
+    int64_t deadline = patience_of(ANSWER_SECONDS).deadline;
+    while (answer->len < MAX_ANSWER) {
+        struct pollfd readable = {.fd = connection, .events = POLLIN};
+        int64_t left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
+        if (left <= 0) {
+            return pm_fail(error,
+                           "JVM %d did not answer within %d s; it may still carry out the request",
+                           process->pid, ANSWER_SECONDS);
+        }
+        if (poll(&readable, 1, (int)left) > 0) {
+            char block[4096];
+            ssize_t count = read(connection, block, sizeof block);
+            if (count <= 0) {
+                break;
+            }
+            g_string_append_len(answer, block, count);
+        }
+    }
+    return strchr(answer->str, '\n') != NULL ||
+           pm_fail(error, "JVM %d hung up: it is exiting, or accepts only user %u with group %u",
+                   process->pid, process->uid, process->gid);
+}
+
+char *pm_attach_run(pm_process *process, const pm_jvm *jvm, const char *command,
+                    const char *const arguments[PM_ATTACH_ARGUMENTS], int *status, GError **error) {
+    g_autoptr(GString) request = g_string_new(NULL);
+    if (!encode_request(request, command, arguments, error) ||
+        !check_enabled(process, jvm, error)) {
+        return NULL;
+    }
+    int connection = open_connection(process, error);
+    if (connection < 0) {
+        return NULL;
+    }
+    g_autoptr(GString) answer = g_string_new(NULL);
+    send(connection, request->str, request->len, MSG_NOSIGNAL); // a failure shows as no answer
+    bool answered = read_answer(process, connection, answer, error);
+    close(connection);
+    if (!answered) {
+        return NULL;
+    }
+    *status = (int)g_ascii_strtoll(answer->str, NULL, 10);
+    return g_strchomp(g_strdup(strchr(answer->str, '\n') + 1));
+}

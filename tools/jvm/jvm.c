@@ -1,0 +1,136 @@
+#include "jvm/jvm.h"
+
+#include "base/error.h"
+#include "jvm/counters.h"
+
+#include <unistd.h>
+
+// HotSpot maps 32 or 64 KiB unless told otherwise, and cuts its strings at 1,024 characters.
+enum { MAX_COUNTERS_SIZE = 256 << 10, MAX_COUNTER_TEXT = 1023 };
+// Without counters, the age at which a JVM that has its threads is taken to have started.
+#define START_SECONDS 0.5
+
+bool pm_jvm_is_library(const char *path) {
+    return g_str_has_suffix(path, "/libjvm.so") || g_str_has_suffix(path, "/libjvm.so (deleted)");
+}
+
+static const char *find_mapping(const GArray *mappings, const char *part) {
+    for (guint i = 0; i < mappings->len; i++) {
+        const char *path = g_array_index(mappings, pm_process_mapping, i).path;
+        if (strstr(path, part) != NULL) {
+            return path;
+        }
+    }
+    return NULL;
+}
+
+// The file is copied, not mapped, because its owner could truncate it.
+static GHashTable *read_counters(const pm_process *process, const char *path) {
+    g_autofree uint8_t *bytes = g_malloc(MAX_COUNTERS_SIZE);
+    ssize_t size = 0;
+    int fd = path != NULL ? pm_process_open_own(process, path, NULL) : -1;
+    if (fd >= 0) {
+        size = read(fd, bytes, MAX_COUNTERS_SIZE);
+        close(fd);
+    }
+    return pm_counters_parse(bytes, (size_t)MAX(size, 0));
+}
+
+static void add_words(GStrvBuilder *options, const char *text) {
+    g_auto(GStrv) words = g_strsplit_set(text != NULL ? text : "", " \t\n\"'", 0);
+    g_strv_builder_addv(options, (const char **)words);
+}
+
+static bool takes_value(const char *option) {
+    static const char *const short_options[] = {"-cp", "-classpath", "-p", NULL};
+    static const char *const prefixes[] = {"--add-",   "--class-", "--module-",       "--upgrade-",
+                                           "--limit-", "--patch-", "--enable-native", "--source"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(option, prefixes[i])) {
+            return strchr(option, '=') == NULL;
+        }
+    }
+    return g_strv_contains(short_options, option);
+}
+
+// Adds the launcher's options and returns the rest of the command line.
+static char *add_launcher_options(GStrvBuilder *options, const pm_process *process) {
+    g_auto(GStrv) arguments = pm_process_read_strings(process, "cmdline");
+    char **at = arguments[0] != NULL ? arguments + 1 : arguments;
+    while (*at != NULL && (**at == '-' || **at == '@')) {
+        // The JDK's other tools pass -JOPTION on to their JVM.
+        g_strv_builder_add(options, g_str_has_prefix(*at, "-J") ? *at + 2 : *at);
+        at += takes_value(*at) && at[1] != NULL ? 2 : 1;
+    }
+    return g_strjoinv(" ", at);
+}
+
+static void read_options(pm_jvm *jvm, const pm_process *process, const char *counted) {
+    g_autoptr(GStrvBuilder) options = g_strv_builder_new();
+    g_auto(GStrv) environment = pm_process_read_strings(process, "environ");
+    add_words(options, counted);
+    add_words(options, g_environ_getenv(environment, "JAVA_TOOL_OPTIONS"));
+    add_words(options, g_environ_getenv(environment, "JDK_JAVA_OPTIONS"));
+    jvm->command = add_launcher_options(options, process);
+    add_words(options, g_environ_getenv(environment, "_JAVA_OPTIONS"));
+    if (counted != NULL && strlen(counted) < MAX_COUNTER_TEXT) {
+        add_words(options, counted); // complete, so it has the last word
+    }
+    jvm->options = g_strv_builder_end(options);
+}
+
+bool pm_jvm_flag(const pm_jvm *jvm, const char *name, bool otherwise) {
+    bool value = otherwise;
+    for (char **option = jvm->options; *option != NULL; option++) {
+        bool on = g_str_has_prefix(*option, "-XX:+");
+        if ((on || g_str_has_prefix(*option, "-XX:-")) && strcmp(*option + 5, name) == 0) {
+            value = on;
+        }
+    }
+    return value;
+}
+
+static void read_state(pm_jvm *jvm, const pm_process *process, GHashTable *counters) {
+    const char *capabilities = g_hash_table_lookup(counters, "sun.rt.jvmCapabilities");
+    jvm->attach_disabled = capabilities != NULL && capabilities[0] != '\0'
+                               ? capabilities[0] == '0'
+                               : pm_jvm_flag(jvm, "DisableAttachMechanism", false);
+    const char *end_of_start = g_hash_table_lookup(counters, "sun.rt.createVmEndTime");
+    if (end_of_start != NULL) {
+        jvm->started = strcmp(end_of_start, "0") != 0;
+    } else {
+        jvm->started = pm_process_age(process) > START_SECONDS &&
+                       pm_process_has_thread(process, "Service Thread");
+    }
+}
+
+pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
+    g_autoptr(GArray) mappings = pm_process_mappings(process);
+    if (find_mapping(mappings, "/libj9vm") != NULL) {
+        pm_fail(error, "process %d runs OpenJ9; perfmap works with HotSpot", process->pid);
+        return NULL;
+    }
+    if (find_mapping(mappings, "/libjvm.so") == NULL) {
+        pm_fail(error, "process %d (%s) is not a JVM; 'perfmap record' lists the running ones",
+                process->pid, process->name);
+        return NULL;
+    }
+    g_autoptr(GHashTable) counters = read_counters(process, find_mapping(mappings, "/hsperfdata_"));
+    pm_jvm *jvm = g_new0(pm_jvm, 1);
+    jvm->version = g_strdup(g_hash_table_lookup(counters, "java.property.java.version"));
+    jvm->agent = g_strdup(find_mapping(mappings, "libperfmap"));
+    read_options(jvm, process, g_hash_table_lookup(counters, "java.rt.vmArgs"));
+    read_state(jvm, process, counters);
+    return jvm;
+}
+
+void pm_jvm_free(pm_jvm *jvm) {
+    if (jvm == NULL) {
+        return;
+    }
+    g_free(jvm->version);
+    g_free(jvm->command);
+    g_strfreev(jvm->options);
+    g_free(jvm->agent);
+    g_free(jvm);
+}

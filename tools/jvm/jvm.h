@@ -1,0 +1,27 @@
+// What a process shows of the HotSpot JVM in it, learned without disturbing it.
+#pragma once
+
+#include "jvm/process.h"
+
+G_BEGIN_DECLS
+
+typedef struct {
+    char *version; // such as "17.0.15"; null when the JVM keeps no counters
+    char *command; // the main class or jar, with its arguments
+    GStrv options; // the JVM's options in the order that they take effect, as far as they show
+    char *agent;   // the path from which it has loaded a library named like our agent, or null
+    bool started;  // it has finished starting
+    bool attach_disabled;
+} pm_jvm;
+
+// Fails when the process holds no HotSpot JVM, or none yet.
+pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error);
+void pm_jvm_free(pm_jvm *jvm);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jvm, pm_jvm_free)
+
+// Whether `path`, that of a mapping, is HotSpot's library.
+bool pm_jvm_is_library(const char *path);
+// The value of -XX:+NAME or -XX:-NAME, or `otherwise`.
+bool pm_jvm_flag(const pm_jvm *jvm, const char *name, bool otherwise);
+
+G_END_DECLS

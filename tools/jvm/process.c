@@ -1,0 +1,321 @@
+#include "jvm/process.h"
+
+#include "base/error.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static char *read_at(int directory, const char *name, size_t *size) {
+    int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return NULL;
+    }
+    GString *text = g_string_new(NULL);
+    char block[4096];
+    for (ssize_t count = 0; (count = read(fd, block, sizeof block)) > 0;) {
+        g_string_append_len(text, block, count);
+    }
+    close(fd);
+    if (size != NULL) {
+        *size = text->len;
+    }
+    return g_string_free(text, FALSE);
+}
+
+char *pm_process_read(const pm_process *process, const char *name, size_t *size) {
+    return read_at(process->directory, name, size);
+}
+
+GStrv pm_process_read_strings(const pm_process *process, const char *name) {
+    size_t size = 0;
+    g_autofree char *text = pm_process_read(process, name, &size);
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1) {
+        g_strv_builder_add(strings, text + at);
+    }
+    return g_strv_builder_end(strings);
+}
+
+// The values of a line of /proc/PID/status, or "". The kernel escapes newlines in the name, so a
+// process cannot forge a line.
+static const char *status_line(const char *status, const char *label) {
+    g_autofree char *start = g_strdup_printf("\n%s:\t", label);
+    const char *line = strstr(status, start);
+    return line != NULL ? line + strlen(start) : "";
+}
+
+// Column `index` of a line of numbers, or its last column when there are fewer.
+static uint32_t status_number(const char *status, const char *label, unsigned index) {
+    char *end = NULL;
+    uint64_t value = g_ascii_strtoull(status_line(status, label), &end, 10);
+    for (; index > 0 && *end == '\t'; index--) {
+        value = g_ascii_strtoull(end, &end, 10);
+    }
+    return (uint32_t)value;
+}
+
+pid_t pm_process_parent_of(pid_t pid) {
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
+    g_autofree char *status = read_at(AT_FDCWD, path, NULL);
+    if (status == NULL || (pid_t)status_number(status, "Tgid", 0) != pid) {
+        return 0;
+    }
+    return (pid_t)status_number(status, "PPid", 0);
+}
+
+static bool read_status(pm_process *process) {
+    g_autofree char *status = pm_process_read(process, "status", NULL);
+    g_autofree char *name = pm_process_read(process, "comm", NULL);
+    if (status == NULL || name == NULL || strchr("ZX", *status_line(status, "State")) != NULL) {
+        return false;
+    }
+    process->state = *status_line(status, "State");
+    process->pid = (pid_t)status_number(status, "Tgid", 0);
+    process->inner_pid = (pid_t)status_number(status, "NStgid", G_MAXUINT);
+    process->parent = (pid_t)status_number(status, "PPid", 0);
+    process->uid = status_number(status, "Uid", 1);
+    process->gid = status_number(status, "Gid", 1);
+    uint64_t caught = g_ascii_strtoull(status_line(status, "SigCgt"), NULL, 16);
+    process->catches_quit = (caught >> (SIGQUIT - 1) & 1) != 0;
+    g_strlcpy(process->name, g_strchomp(name), sizeof process->name);
+    return true;
+}
+
+static bool is_same_file(int directory, const char *name, const char *other) {
+    struct stat first;
+    struct stat second;
+    return fstatat(directory, name, &first, 0) == 0 && stat(other, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static void release_root(pm_process *process) {
+    if (process->root != AT_FDCWD) {
+        close(process->root);
+        close(process->mounts);
+    }
+    process->root = AT_FDCWD;
+    process->mounts = -1;
+}
+
+// Leaves the cause of a failure in errno.
+static bool hold_root(pm_process *process) {
+    if (is_same_file(process->directory, "ns/mnt", "/proc/self/ns/mnt") &&
+        is_same_file(process->directory, "root", "/")) {
+        release_root(process);
+        return true;
+    }
+    int mounts = openat(process->directory, "ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (mounts < 0) {
+        return false;
+    }
+    int root = openat(process->directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0) {
+        close(mounts);
+        return false;
+    }
+    release_root(process);
+    process->root = root;
+    process->mounts = mounts;
+    return true;
+}
+
+bool pm_process_refresh(pm_process *process) {
+    if (!read_status(process)) {
+        return false;
+    }
+    hold_root(process);
+    return true;
+}
+
+static bool inspect(pm_process *process, pid_t pid, GError **error) {
+    if (process->directory < 0 || !read_status(process)) {
+        return pm_fail(error, "there is no process %d", pid);
+    }
+    if (process->pid != pid) {
+        return pm_fail(error, "%d is a thread; its process is %d", pid, process->pid);
+    }
+    if (hold_root(process)) {
+        return true;
+    }
+    if (errno == EACCES || errno == EPERM) {
+        return pm_fail(error,
+                       "no permission to inspect process %d, which runs as user %u and group %u; "
+                       "run perfmap with both, or as root",
+                       pid, process->uid, process->gid);
+    }
+    return pm_fail_errno(error, "process %d", pid);
+}
+
+pm_process *pm_process_open(pid_t pid, GError **error) {
+    g_autoptr(pm_process) process = g_new0(pm_process, 1);
+    g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+    process->root = AT_FDCWD;
+    process->mounts = -1;
+    process->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return inspect(process, pid, error) ? g_steal_pointer(&process) : NULL;
+}
+
+void pm_process_free(pm_process *process) {
+    if (process == NULL) {
+        return;
+    }
+    release_root(process);
+    if (process->directory >= 0) {
+        close(process->directory);
+    }
+    g_free(process);
+}
+
+bool pm_process_parse_pid(const char *text, pid_t *pid, GError **error) {
+    guint64 value = 0;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT32, &value, NULL)) {
+        return pm_fail_usage(error, "'%s' is not a process id", text);
+    }
+    *pid = (pid_t)value;
+    return true;
+}
+
+static GArray *list_ids(int parent, const char *name) {
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    DIR *directory = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (directory == NULL) {
+        return ids;
+    }
+    for (const struct dirent *entry = NULL; (entry = readdir(directory)) != NULL;) {
+        pid_t id = 0;
+        if (pm_process_parse_pid(entry->d_name, &id, NULL)) {
+            g_array_append_val(ids, id);
+        }
+    }
+    closedir(directory);
+    return ids;
+}
+
+GArray *pm_process_list(void) {
+    return list_ids(AT_FDCWD, "/proc");
+}
+
+GArray *pm_process_threads(const pm_process *process) {
+    return list_ids(process->directory, "task");
+}
+
+bool pm_process_has_thread(const pm_process *process, const char *name) {
+    g_autofree char *wanted = g_strdup_printf("%.15s\n", name);
+    g_autoptr(GArray) threads = pm_process_threads(process);
+    for (guint i = 0; i < threads->len; i++) {
+        g_autofree char *path = g_strdup_printf("task/%d/comm", g_array_index(threads, pid_t, i));
+        g_autofree char *found = pm_process_read(process, path, NULL);
+        if (g_strcmp0(found, wanted) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+double pm_process_age(const pm_process *process) {
+    enum { START_TIME = 20 }; // counted from the name, which may hold spaces
+    g_autofree char *line = pm_process_read(process, "stat", NULL);
+    const char *name_end = line != NULL ? strrchr(line, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(name_end != NULL ? name_end : "", " ", 0);
+    struct timespec now;
+    if (g_strv_length(fields) <= START_TIME || clock_gettime(CLOCK_BOOTTIME, &now) != 0) {
+        return 0;
+    }
+    double start = g_ascii_strtod(fields[START_TIME], NULL) / (double)sysconf(_SC_CLK_TCK);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - start;
+}
+
+static void clear_mapping(void *mapping) {
+    g_free(((pm_process_mapping *)mapping)->path);
+}
+
+// A line reads "START-END PERMISSIONS OFFSET DEVICE INODE   PATH".
+static void add_mapping(GArray *mappings, const char *line, const char *root) {
+    const char *path = strchr(line, '/');
+    if (path == NULL) {
+        return;
+    }
+    g_auto(GStrv) fields = g_strsplit_set(line, "- ", 2);
+    g_auto(GStrv) rest = g_strsplit(fields[1], " ", 6);
+    size_t prefix = strlen(root);
+    pm_process_mapping mapping = {
+        .start = g_ascii_strtoull(fields[0], NULL, 16),
+        .end = g_ascii_strtoull(rest[0], NULL, 16),
+        .inode = g_ascii_strtoull(rest[4], NULL, 10),
+        .executable = strchr(rest[1], 'x') != NULL,
+        .path =
+            g_strdup(g_str_has_prefix(path, root) && path[prefix] == '/' ? path + prefix : path),
+    };
+    g_array_append_val(mappings, mapping);
+}
+
+GArray *pm_process_mappings(const pm_process *process) {
+    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(pm_process_mapping));
+    g_array_set_clear_func(mappings, clear_mapping);
+    // For a process in a chroot, the kernel puts the root's own path in front.
+    char root[PATH_MAX] = "";
+    g_autofree char *maps = pm_process_read(process, "maps", NULL);
+    if (maps == NULL || readlinkat(process->directory, "root", root, sizeof root - 1) < 0) {
+        return mappings;
+    }
+    g_auto(GStrv) lines = g_strsplit(maps, "\n", 0);
+    for (char **line = lines; *line != NULL; line++) {
+        add_mapping(mappings, *line, strcmp(root, "/") == 0 ? "" : root);
+    }
+    return mappings;
+}
+
+// The C library's seteuid would change every thread. The real and saved ids stay as they are, so
+// the process's user gains no right to signal or trace the tool.
+void pm_process_assume_identity(const pm_process *process) {
+    syscall(SYS_setresgid, -1, process->gid, -1);
+    syscall(SYS_setresuid, -1, process->uid, -1);
+}
+
+void pm_process_restore_identity(void) {
+    int cause = errno;
+    syscall(SYS_setresuid, -1, getuid(), -1);
+    syscall(SYS_setresgid, -1, getgid(), -1);
+    errno = cause;
+}
+
+int pm_process_open_directory(const pm_process *process, const char *path, GError **error) {
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = process->root == AT_FDCWD
+                 ? open(path, (int)how.flags)
+                 : (int)syscall(SYS_openat2, process->root, path, &how, sizeof how);
+    if (fd < 0) {
+        pm_fail_errno(error, "%s of process %d", path, process->pid);
+    }
+    return fd;
+}
+
+int pm_process_open_own(const pm_process *process, const char *path, GError **error) {
+    int fd = pm_file_open(process->root, path, PM_OPEN_NOFOLLOW, error);
+    struct stat status;
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_uid != process->uid)) {
+        pm_fail(error, "%s: belongs to another user than process %d", path, process->pid);
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+void pm_process_remove_temporary(const pm_process *process, const char *name) {
+    int directory = pm_process_open_directory(process, "/tmp", NULL);
+    if (directory >= 0) {
+        pm_process_assume_identity(process);
+        unlinkat(directory, name, 0);
+        pm_process_restore_identity();
+        close(directory);
+    }
+}
