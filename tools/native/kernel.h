@@ -23,4 +23,7 @@ const char *pm_kernel_module(const pm_kernel *kernel, uint64_t address);
 // Why look-ups gave no names, with the remedy; else null.
 const char *pm_kernel_problem(const pm_kernel *kernel);
 
+// Writes the symbols that were used, if any, as a file for --kallsyms that names its kernel.
+bool pm_kernel_save(const pm_kernel *kernel, const char *path, GError **error);
+
 G_END_DECLS

@@ -11,7 +11,7 @@ G_BEGIN_DECLS
 
 // A mapped file as the recording describes it.
 typedef struct {
-    const char *path; // or "[vdso]"
+    const char *path; // or "[vdso]"; "[vdso32]" for a 32-bit process on a 64-bit kernel
     pm_build_id build_id;
     uint32_t major, minor;
     uint64_t inode, inode_generation; // inode 0 when unknown
@@ -33,6 +33,9 @@ void pm_modules_free(pm_modules *modules);
 
 // The module for a mapping of process `pid`. Cheap: nothing is read until it is needed.
 pm_module *pm_modules_get(pm_modules *modules, uint32_t pid, const pm_module_key *key);
+
+// Copies the binaries and debug files that were used into `directory`, as a tree for --symfs.
+bool pm_modules_save(const pm_modules *modules, const char *directory, GError **error);
 
 const char *pm_module_path(const pm_module *module);
 // The demangled name of the function at a file offset, or null. It lives as long as the module.
