@@ -28,7 +28,7 @@ typedef struct {
     uint32_t line;           // of an interpreted frame; 0 when unknown
 } pm_walked_frame;
 
-// Innermost first. Valid until the next walk.
+// Innermost first, and never empty. Valid until the next walk.
 typedef struct {
     const pm_walked_frame *frames;
     uint32_t depth;
@@ -40,6 +40,8 @@ typedef struct pm_unwinder pm_unwinder;
 
 pm_unwinder *pm_unwinder_new(void);
 void pm_unwinder_free(pm_unwinder *unwinder);
+// Drops what is cached about generated code. Call it whenever a pm_jit has changed or been freed.
+void pm_unwinder_forget(pm_unwinder *unwinder);
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                          const pm_stack_copy *copy);
 
@@ -52,9 +54,11 @@ typedef enum {
 } pm_link;
 
 // `leaf` is true for the sampled instruction, and false for a call in an outer frame.
-pm_link pm_link_of_code(const pm_jit *jit, const pm_code *code, uint32_t offset, bool leaf);
+pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code *code,
+                        uint32_t offset, bool leaf);
 pm_link pm_link_of_native(pm_unwinder *unwinder, pm_module *module, uint64_t offset);
-// Whether the native frame at a file offset is the outermost one of its thread.
+// Whether the native frame at a file offset is the outermost one of its thread, or the one in the C
+// library where a thread's frame-pointer chain ends.
 bool pm_is_thread_root(pm_unwinder *unwinder, pm_module *module, uint64_t offset);
 
 G_END_DECLS

@@ -1,0 +1,65 @@
+#include "unwind/facts.h"
+
+#include "base/cursor.h"
+
+enum { MAX_FRAME_WORDS = 1 << 20 };
+
+static pm_phase read_phase(pm_cursor *marks, uint32_t offset) {
+    pm_phase phase = PM_PHASE_NO_FRAME;
+    uint64_t left = offset;
+    while (pm_cursor_left(marks) > 0) {
+        uint64_t mark = pm_cursor_varint(marks);
+        if (mark >> PM_PHASE_BITS > left) {
+            break;
+        }
+        left -= mark >> PM_PHASE_BITS;
+        phase = (pm_phase)MIN(mark & ((1 << PM_PHASE_BITS) - 1), PM_PHASE_UNKNOWN);
+    }
+    return phase;
+}
+
+static void read_method(pm_cursor *cursor, uint32_t offset, pm_facts *facts) {
+    facts->links = pm_cursor_varint(cursor) != 0;
+    for (int i = 0; i < 2; i++) {
+        facts->is_deopt_handler |= pm_cursor_varint(cursor) == offset && offset != 0;
+    }
+    facts->original_pc = (uint32_t)pm_cursor_varint(cursor);
+    facts->phase = read_phase(cursor, offset);
+    if (facts->frame_size < 2 * PM_WORD) {
+        pm_cursor_fail(cursor);
+    }
+}
+
+pm_facts pm_facts_at(const pm_code *code, uint32_t offset) {
+    pm_cursor cursor = pm_cursor_of(code->facts, code->facts != NULL ? code->facts_size : 0);
+    uint64_t kind = pm_cursor_varint(&cursor);
+    uint64_t words = kind != PM_FACTS_FRAMELESS ? pm_cursor_varint(&cursor) : 0;
+    if (kind < PM_FACTS_METHOD || kind > PM_FACTS_FRAMELESS || words > MAX_FRAME_WORDS) {
+        return (pm_facts){0};
+    }
+    pm_facts facts = {.kind = (pm_facts_kind)kind, .frame_size = (uint32_t)words * PM_WORD};
+    if (kind == PM_FACTS_METHOD) {
+        read_method(&cursor, offset, &facts);
+    } else {
+        facts.size = (uint32_t)pm_cursor_left(&cursor);
+        facts.bytes = pm_cursor_take(&cursor, facts.size);
+    }
+    return cursor.failed ? (pm_facts){0} : facts;
+}
+
+pm_rule pm_facts_rule(const pm_facts *facts) {
+    switch (facts->phase) {
+    case PM_PHASE_NO_FRAME:
+        return pm_rule_of_frame(PM_RSP, PM_WORD, false);
+    case PM_PHASE_PUSHED:
+    case PM_PHASE_LINKED:
+        return pm_rule_of_frame(PM_RSP, 2 * PM_WORD, true);
+    case PM_PHASE_ALLOCATED:
+        return pm_rule_of_frame(PM_RSP, (int32_t)facts->frame_size, false);
+    case PM_PHASE_LINKING:
+    case PM_PHASE_BODY:
+        return pm_rule_of_frame(PM_RSP, (int32_t)facts->frame_size, true);
+    default:
+        return (pm_rule){0};
+    }
+}

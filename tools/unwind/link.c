@@ -1,0 +1,133 @@
+// The kernel follows rbp blindly. These say, for each address that it reports, whether the next one
+// is really its caller.
+#include "unwind/unwinder.h"
+
+#include <string.h>
+
+static pm_link link_of_rule(const pm_rule *rule) {
+    if (pm_value_equal(rule->pc, pm_value_at(PM_RBP, PM_WORD))) {
+        return PM_LINK_OWN;
+    }
+    return pm_value_equal(rule->fp, pm_value_of(PM_RBP, 0)) ? PM_LINK_CALLERS : PM_LINK_BROKEN;
+}
+
+static pm_link link_of_method(const pm_facts *facts, bool leaf) {
+    if (!facts->links) {
+        return PM_LINK_BROKEN;
+    }
+    switch (leaf ? facts->phase : PM_PHASE_BODY) {
+    case PM_PHASE_BODY:
+    case PM_PHASE_LINKED:
+        return PM_LINK_OWN;
+    case PM_PHASE_LINKING:
+        return PM_LINK_BROKEN;
+    case PM_PHASE_UNKNOWN:
+        return PM_LINK_UNSURE;
+    default:
+        return PM_LINK_CALLERS;
+    }
+}
+
+static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32_t offset,
+                            bool leaf) {
+    if (!leaf && facts->kind != PM_FACTS_INTERPRETER &&
+        pm_call_before(facts, offset + 1) == PM_CALL_NONE) {
+        return PM_LINK_BROKEN;
+    }
+    pm_rule rule = pm_sites_stub_rule(&unwinder->sites, facts, leaf ? offset : offset + 1, leaf);
+    if (rule.kind == PM_RULE_INTERPRETED) {
+        return rule.fp.loads == 0 ? PM_LINK_OWN : PM_LINK_BROKEN;
+    }
+    // Only `leave` shows that rbp points at the frame. Stubs that end with `pop rbp` set it too, a
+    // moment after they have saved it.
+    bool pops = rule.fp.base == PM_RSP && rule.fp.loads == 1 &&
+                pm_value_equal(rule.pc, pm_value_at(PM_RSP, rule.fp.offsets[0] + PM_WORD));
+    if (rule.kind == PM_RULE_NONE || (pops && leaf)) {
+        return PM_LINK_UNSURE;
+    }
+    return pops ? PM_LINK_OWN : link_of_rule(&rule);
+}
+
+static pm_link link_without_facts(const pm_jit_identity *identity, const pm_code *code) {
+    if (code->kind == PM_CODE_METHOD && identity->source == PM_JIT_JOURNAL &&
+        !identity->frame_pointers) {
+        return PM_LINK_BROKEN;
+    }
+    bool is_frameless = code->kind == PM_CODE_STUB && (g_str_has_prefix(code->name, "vtable") ||
+                                                       g_str_has_prefix(code->name, "itable"));
+    return is_frameless ? PM_LINK_CALLERS : PM_LINK_OWN;
+}
+
+pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code *code,
+                        uint32_t offset, bool leaf) {
+    const pm_jit_identity *identity = pm_jit_get_identity(jit);
+    pm_facts facts = pm_facts_at(code, offset);
+    if (facts.kind == 0) {
+        return link_without_facts(identity, code);
+    }
+    pm_link link = facts.kind == PM_FACTS_METHOD ? link_of_method(&facts, leaf)
+                                                 : link_of_stub(unwinder, &facts, offset, leaf);
+    // A compiled caller without a frame pointer may hold anything in rbp.
+    return link == PM_LINK_OWN || identity->frame_pointers ? link : PM_LINK_BROKEN;
+}
+
+pm_link pm_link_of_native(pm_unwinder *unwinder, pm_module *module, uint64_t offset) {
+    pm_cfi *cfi = pm_sites_cfi(&unwinder->sites, module);
+    uint64_t next = 0;
+    pm_rule rule = pm_cfi_rule(cfi, offset, &next);
+    if (rule.kind == PM_RULE_SIGNAL) {
+        return PM_LINK_CALLERS; // rbp is the interrupted code's
+    }
+    if (rule.kind != PM_RULE_RETURN) {
+        return rule.kind == PM_RULE_ROOT ? PM_LINK_BROKEN : PM_LINK_OWN;
+    }
+    if (rule.sp.base == PM_RBP) {
+        return PM_LINK_OWN;
+    }
+    // Between `push rbp` and `mov rbp, rsp`, the register is saved but not yet changed.
+    if (pm_value_equal(rule.fp, pm_value_at(PM_RSP, 0)) &&
+        pm_cfi_rule(cfi, next, NULL).sp.base == PM_RBP) {
+        return PM_LINK_CALLERS;
+    }
+    return link_of_rule(&rule);
+}
+
+static bool is_c_library(const pm_module *module) {
+    static const char *const names[] = {"/libc.so", "/libc-", "/libpthread", "/ld-musl-"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (strstr(pm_module_path(module), names[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// A stripped C library has no name for the functions that start a thread or a program. They are the
+// ones that call through a pointer and never return, so that no epilogue follows the call.
+static bool calls_and_never_returns(pm_cfi *cfi, uint64_t offset) {
+    const pm_facts *code = pm_cfi_code(cfi);
+    if (offset >= code->size || pm_call_before(code, (uint32_t)offset + 1) != PM_CALL_INDIRECT) {
+        return false;
+    }
+    uint64_t next = 0;
+    pm_rule here = pm_cfi_rule(cfi, offset, &next);
+    pm_rule after = pm_cfi_rule(cfi, next, NULL);
+    enum { RET = 0xc3 };
+    return here.kind == PM_RULE_RETURN && next < code->size && code->bytes[next] != RET &&
+           (after.kind == PM_RULE_NONE || pm_value_equal(after.sp, pm_value_of(PM_RSP, PM_WORD)));
+}
+
+bool pm_is_thread_root(pm_unwinder *unwinder, pm_module *module, uint64_t offset) {
+    static const char *const starters[] = {"start_thread",           "start",
+                                           "__libc_start_call_main", "__libc_start_main",
+                                           "libc_start_main_stage2", NULL};
+    pm_cfi *cfi = pm_sites_cfi(&unwinder->sites, module);
+    if (pm_cfi_rule(cfi, offset, NULL).kind == PM_RULE_ROOT) {
+        return true;
+    }
+    if (!is_c_library(module)) {
+        return false;
+    }
+    const char *name = pm_module_symbol(module, offset);
+    return name != NULL ? g_strv_contains(starters, name) : calls_and_never_returns(cfi, offset);
+}

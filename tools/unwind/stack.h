@@ -1,0 +1,60 @@
+// A sample's registers and its copy of the stack.
+#pragma once
+
+#include "base/cursor.h"
+#include "unwind/rule.h"
+#include "unwind/unwind.h"
+
+G_BEGIN_DECLS
+
+typedef struct {
+    uint64_t pc;
+    uint64_t values[PM_REGISTERS];
+    uint32_t known; // a bit for each of `values`
+} pm_registers;
+
+typedef struct {
+    uint64_t start; // the address of the first byte
+    const uint8_t *bytes;
+    uint32_t size;
+    bool overrun; // a read failed only because the copy is too short
+} pm_stack;
+
+static inline bool pm_stack_read(pm_stack *stack, uint64_t address, uint64_t *word) {
+    // No frame is larger; an address further away is junk.
+    const uint64_t max_frame = 1 << 20;
+    uint64_t offset = address - stack->start;
+    if (G_UNLIKELY(offset >= stack->size || stack->size - offset < PM_WORD)) {
+        stack->overrun |= offset < stack->size + max_frame;
+        return false;
+    }
+    *word = pm_word_at(stack->bytes + offset, 0);
+    return true;
+}
+
+static inline bool pm_registers_have(const pm_registers *registers, unsigned number) {
+    return number < PM_REGISTERS && (registers->known >> number & 1) != 0;
+}
+
+static inline bool pm_stack_evaluate(pm_stack *stack, const pm_registers *registers,
+                                     const pm_value *value, uint64_t *result) {
+    if (!pm_registers_have(registers, value->base)) {
+        return false;
+    }
+    uint64_t word = registers->values[value->base] + (uint64_t)(int64_t)value->offsets[0];
+    for (size_t i = 1; i <= value->loads; i++) {
+        if (!pm_stack_read(stack, word, &word)) {
+            return false;
+        }
+        word += (uint64_t)(int64_t)value->offsets[i];
+    }
+    *result = word;
+    return true;
+}
+
+// The registers of the sampled instruction.
+pm_registers pm_registers_of_sample(const pm_stack_copy *copy);
+// The registers of the code that a signal interrupted, from the kernel's record at `address`.
+bool pm_registers_of_signal(pm_stack *stack, uint64_t address, pm_registers *registers);
+
+G_END_DECLS
