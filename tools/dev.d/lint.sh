@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# The linters, one function for each language. Each takes the files to check.
+
+node_tools=tools/dev.d/node_modules/.bin
+
+lint_format() {
+    clang-format --dry-run --Werror "$@"
+}
+
+# Headers are checked through the sources that include them.
+lint_tidy() {
+    configure build -DBUILD_TESTING=ON
+    build build product || return # Makes the generated headers.
+    # clang cannot read GCC's precompiled header.
+    mkdir -p build/lint
+    sed -E 's/ -include [^ ]*cmake_pch\.hxx//' build/compile_commands.json \
+        >build/lint/compile_commands.json
+    printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --quiet \
+        --extra-arg=-Wno-unknown-warning-option 2>&1 | sed '/ warnings\? generated\.$/d'
+}
+
+lint_shell() {
+    shellcheck --external-sources "$@"
+}
+
+lint_java() {
+    checkstyle -c .checkstyle.xml "$@" | sed '/^Starting audit\|^Audit done/d'
+}
+
+lint_cmake() {
+    cmake-lint --suppress-decorations --config-files .cmake-lint.json -- "$@"
+}
+
+# Types are checked over all scripts, which share their declarations.
+lint_javascript() {
+    if [[ ! $node_tools/eslint -nt tools/dev.d/package-lock.json ]]; then
+        say "installing eslint and typescript from npm into tools/dev.d/node_modules"
+        npm ci --prefix tools/dev.d --no-audit --no-fund --ignore-scripts --silent || return
+        touch "$node_tools/eslint"
+    fi
+    local status=0 project
+    "$node_tools/eslint" --config tools/dev.d/eslint.config.mjs --max-warnings 0 "$@" || status=1
+    for project in tools/dev.d/tsconfig.*.json; do
+        "$node_tools/tsc" --project "$project" || status=1
+    done
+    return $status
+}
+
+# Runs lint_$1 on those of the remaining arguments that match the regular expression $2.
+lint_matching() {
+    local files
+    mapfile -t files < <(printf '%s\n' "${@:3}" | grep -E "$2")
+    ((${#files[@]} > 0)) || return 0
+    say "lint: $1, ${#files[@]} files"
+    "lint_$1" "${files[@]}"
+}
+
+task_lint() {
+    provide build gtest lint
+    local files=("$@") failed=()
+    (($# > 0)) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+    lint_matching format '\.(c|h|cc)$' "${files[@]}" || failed+=(clang-format)
+    lint_matching shell '\.(sh|bash)$|^tools/dev$|^\.ci/' "${files[@]}" || failed+=(shellcheck)
+    lint_matching java '\.java$' "${files[@]}" || failed+=(checkstyle)
+    lint_matching cmake 'CMakeLists\.txt$|\.cmake$' "${files[@]}" || failed+=(cmake-lint)
+    lint_matching javascript '\.[cm]?js$' "${files[@]}" || failed+=(eslint/tsc)
+    lint_matching tidy '\.(c|cc)$' "${files[@]}" || failed+=(clang-tidy)
+    if ((${#failed[@]} > 0)); then
+        say "failed: ${failed[*]}"
+        return 1
+    fi
+}
