@@ -7,11 +7,14 @@ set(CMAKE_CXX_STANDARD 17)
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 set(CMAKE_CXX_FLAGS_${build_type} "")
 # Options are passed with designated initialisers that leave most fields at their defaults.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers;-Wno-error=invalid-pch>")
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers;-Wno-error=invalid-pch>")
 
 include(jdks.cmake)
 add_subdirectory(workloads)
 add_subdirectory(support)
+# Not built here, but the linters need their compile commands.
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 
 # The program `target`, made of the C and C++ sources in `folder`. The folder's own CMakeLists.txt,
 # if it has one, is read afterwards and can add to the target.
@@ -23,17 +26,8 @@ function(pm_add_test_program target folder)
   target_link_libraries(${target} PRIVATE pm_test_support ${ARGN})
   target_precompile_headers(${target} REUSE_FROM pm_test_support)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory("${folder}")
+    add_subdirectory("${folder}" "${target}.dir")
   endif()
-endfunction()
-
-# Makes `target` wait for the product and the workloads.
-function(pm_needs_product target)
-  foreach(part perfmap perfmap_agent agent workloads)
-    if(TARGET ${part})
-      add_dependencies(${target} ${part})
-    endif()
-  endforeach()
 endfunction()
 
 # One program for each folder with tests: unit/jit gives `unit_jit`, whose tests are `unit.jit.*`.
@@ -52,7 +46,7 @@ foreach(folder IN LISTS folders)
     target_link_libraries(${target} PRIVATE $<TARGET_NAME_IF_EXISTS:pm_${CMAKE_MATCH_1}>)
     set(timeout 300)
   else()
-    pm_needs_product(${target})
+    add_dependencies(${target} product workloads)
     set(timeout 900)
   endif()
   gtest_discover_tests(${target} TEST_PREFIX "${prefix}" NO_PRETTY_VALUES
@@ -60,4 +54,4 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 pm_add_test_program(bench bench)
-pm_needs_product(bench)
+add_dependencies(bench product workloads)
