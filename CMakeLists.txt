@@ -25,9 +25,9 @@ endif()
 
 # Every folder below `parent` that has a CMakeLists.txt.
 function(pm_add_subdirectories parent)
-  file(GLOB lists CONFIGURE_DEPENDS "${parent}/*/CMakeLists.txt")
-  foreach(list IN LISTS lists)
-    get_filename_component(folder "${list}" DIRECTORY)
+  file(GLOB files CONFIGURE_DEPENDS "${parent}/*/CMakeLists.txt")
+  foreach(file IN LISTS files)
+    get_filename_component(folder "${file}" DIRECTORY)
     add_subdirectory("${folder}")
   endforeach()
 endfunction()

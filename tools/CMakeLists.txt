@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET GLOBAL glib-2.0)
 
-# The static library pm_NAME, made of the calling folder's sources and linked to the other arguments.
+# The static library pm_NAME, made of the calling folder's sources, linked to the other arguments.
 function(pm_add_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.c)
   add_library(pm_${name} STATIC ${sources})

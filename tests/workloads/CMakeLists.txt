@@ -40,7 +40,8 @@ file(GLOB libraries CONFIGURE_DEPENDS *.c)
 foreach(source IN LISTS libraries)
   get_filename_component(name "${source}" NAME_WE)
   add_library(workload_${name} MODULE "${source}")
-  target_include_directories(workload_${name} SYSTEM PRIVATE "${jdk}/include" "${jdk}/include/linux")
+  target_include_directories(workload_${name} SYSTEM PRIVATE "${jdk}/include"
+                                                             "${jdk}/include/linux")
   set_target_properties(workload_${name} PROPERTIES OUTPUT_NAME ${name}
                                                     LIBRARY_OUTPUT_DIRECTORY "${classes}")
   add_dependencies(workloads workload_${name})
