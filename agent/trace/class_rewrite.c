@@ -1,0 +1,200 @@
+#include "class_rewrite.h"
+#include "class_annotations.h"
+#include "class_code.h"
+
+#define MAGIC 0xcafebabeU
+
+enum {
+    FIRST_VERSION = 45 << 16 | 3, // before it, JVMs disagree about the layout of Code
+    HOOKS_VERSION = 52,
+};
+
+typedef struct {
+    pm_class_method method;
+    pm_class_reader whole; // the method_info structure
+    pm_class_reader code;  // the contents of its Code attribute; `at` is null when it has none
+} method_entry;
+
+static void add_hook_constants(pm_class *owner) {
+    pm_pool *pool = &owner->pool;
+    uint32_t hooks = pm_pool_class(pool, pm_class_text_of(PM_HOOKS_CLASS));
+    owner->enter = pm_pool_add_method(pool, hooks, PM_HOOK_ENTER);
+    owner->returned = pm_pool_add_method(pool, hooks, PM_HOOK_RETURNED);
+    owner->threw = pm_pool_add_method(pool, hooks, PM_HOOK_THREW);
+    owner->throwable = pm_pool_class(pool, pm_class_text_of("java/lang/Throwable"));
+    owner->stack_overflow = pm_pool_class(pool, pm_class_text_of("java/lang/StackOverflowError"));
+    owner->frames_name = pm_pool_add_text(pool, pm_class_text_of("StackMapTable"));
+}
+
+static void read_annotations(const pm_pool *pool, pm_class_reader list, pm_class_method *method) {
+    for (uint32_t count = pm_class_read(&list, 2); count > 0 && !list.failed; count--) {
+        pm_class_text type = pm_pool_text(pool, pm_annotation_skip(&list));
+        method->intrinsic |=
+            pm_class_text_is(type, "Ljdk/internal/HotSpotIntrinsicCandidate;") ||
+            pm_class_text_is(type, "Ljdk/internal/vm/annotation/IntrinsicCandidate;");
+        method->switches_thread |=
+            pm_class_text_is(type, "Ljdk/internal/vm/annotation/ChangesCurrentThread;") ||
+            pm_class_text_is(type, "Ljdk/internal/vm/annotation/JvmtiMountTransition;") ||
+            pm_class_text_is(type, "Ljdk/internal/vm/annotation/JvmtiHideEvents;");
+    }
+}
+
+// Fields have the same layout as methods.
+static method_entry read_member(const pm_class *owner, pm_class_reader *reader) {
+    const pm_pool *pool = &owner->pool;
+    method_entry entry = {.whole = *reader};
+    entry.method.class_name = pm_pool_class_name(pool, owner->this_class);
+    entry.method.access = pm_class_read(reader, 2);
+    entry.method.name = pm_pool_text(pool, pm_class_read(reader, 2));
+    entry.method.descriptor = pm_pool_text(pool, pm_class_read(reader, 2));
+    for (uint32_t count = pm_class_read(reader, 2); count > 0 && !reader->failed; count--) {
+        pm_class_text name = pm_pool_text(pool, pm_class_read(reader, 2));
+        pm_class_reader contents = pm_class_split(reader, pm_class_read(reader, 4));
+        if (pm_class_text_is(name, "Code")) {
+            entry.code = contents;
+        } else if (pm_class_text_is(name, "RuntimeVisibleAnnotations")) {
+            read_annotations(pool, contents, &entry.method);
+        }
+    }
+    entry.whole.left -= reader->left;
+    return entry;
+}
+
+// Writes nothing when it returns a refusal.
+static const char *write_traced_method(pm_class *owner, const method_entry *entry, uint32_t site,
+                                       pm_buffer *out) {
+    if (entry->code.at == NULL) {
+        return (entry->method.access & PM_ACCESS_NATIVE) != 0 ? "it is native" : "it is abstract";
+    }
+    if (owner->enter == 0) {
+        add_hook_constants(owner);
+    }
+    size_t before = out->size;
+    size_t head = (size_t)(entry->code.at - entry->whole.at);
+    pm_class_write_bytes(out, entry->whole.at, head);
+    const char *refusal = pm_code_rewrite(owner, &entry->method, site, entry->code, out);
+    if (refusal != NULL) {
+        out->size = before;
+        return refusal;
+    }
+    pm_class_end_attribute(out, before + head);
+    pm_class_write_bytes(out, entry->code.at + entry->code.left,
+                         entry->whole.left - head - entry->code.left);
+    return NULL;
+}
+
+// Returns the number of methods that were rewritten.
+static unsigned write_methods(pm_class *owner, pm_class_reader *reader, pm_class_chooser *chooser,
+                              pm_buffer *out) {
+    unsigned rewritten = 0;
+    for (uint32_t count = pm_class_copy(reader, out, 2); count > 0 && !out->failed; count--) {
+        method_entry entry = read_member(owner, reader);
+        uint32_t site = 0;
+        if (reader->failed) {
+            break;
+        }
+        if (chooser->choose(chooser, &entry.method, &site)) {
+            const char *refusal = write_traced_method(owner, &entry, site, out);
+            chooser->report(chooser, site, refusal);
+            if (refusal == NULL) {
+                rewritten++;
+                continue;
+            }
+        }
+        pm_class_write_bytes(out, entry.whole.at, entry.whole.left);
+    }
+    return rewritten;
+}
+
+// Reads from the access flags to the end of the fields, and returns those bytes.
+static pm_class_reader read_declaration(pm_class *owner, pm_class_reader *reader) {
+    pm_class_reader declaration = *reader;
+    pm_class_split(reader, 2);
+    owner->this_class = pm_class_read(reader, 2);
+    owner->super_class = pm_class_read(reader, 2);
+    pm_class_split(reader, 2 * (uint64_t)pm_class_read(reader, 2)); // interfaces
+    for (uint32_t count = pm_class_read(reader, 2); count > 0 && !reader->failed; count--) {
+        read_member(owner, reader);
+    }
+    declaration.left -= reader->left;
+    return declaration;
+}
+
+static bool is_attribute_list(pm_class_reader reader) {
+    for (uint32_t count = pm_class_read(&reader, 2); count > 0 && !reader.failed; count--) {
+        pm_class_split(&reader, 2);
+        pm_class_split(&reader, pm_class_read(&reader, 4));
+    }
+    return !reader.failed && reader.left == 0;
+}
+
+// The pool comes first in the file but is complete last, so the methods wait in a buffer.
+static const char *rewrite(pm_class *owner, pm_class_reader reader, pm_class_chooser *chooser,
+                           pm_buffer *methods, pm_buffer *out) {
+    uint32_t magic = pm_class_read(&reader, 4);
+    uint32_t minor_version = pm_class_read(&reader, 2);
+    owner->major_version = pm_class_read(&reader, 2);
+    if (magic != MAGIC || !pm_pool_read(&owner->pool, &reader)) {
+        return PM_CODE_MALFORMED;
+    }
+    if ((owner->major_version << 16 | minor_version) < FIRST_VERSION) {
+        return "its class file is older than version 45.3";
+    }
+    pm_class_reader declaration = read_declaration(owner, &reader);
+    unsigned rewritten = write_methods(owner, &reader, chooser, methods);
+    if (methods->failed) {
+        return PM_CODE_NO_MEMORY;
+    }
+    if (!is_attribute_list(reader)) {
+        return PM_CODE_MALFORMED;
+    }
+    if (rewritten > 0) {
+        pm_class_write(out, 4, MAGIC);
+        pm_class_write(out, 4, minor_version << 16 | owner->major_version);
+        pm_pool_write(&owner->pool, out);
+        pm_class_write_bytes(out, declaration.at, declaration.left);
+        pm_class_write_bytes(out, methods->bytes, methods->size);
+        pm_class_write_bytes(out, reader.at, reader.left);
+    }
+    return out->failed ? PM_CODE_NO_MEMORY : NULL;
+}
+
+const char *pm_class_rewrite(const uint8_t *bytes, size_t size, pm_class_chooser *chooser,
+                             pm_buffer *out) {
+    pm_class owner = {0};
+    pm_buffer methods = {0};
+    const char *refusal =
+        rewrite(&owner, (pm_class_reader){bytes, size, false}, chooser, &methods, out);
+    pm_pool_clear(&owner.pool);
+    pm_buffer_free(&methods);
+    return refusal;
+}
+
+static void write_hook(pm_pool *pool, pm_buffer *out, const char *name, const char *descriptor) {
+    pm_class_write(out, 2, PM_ACCESS_PUBLIC | PM_ACCESS_STATIC | PM_ACCESS_NATIVE);
+    pm_class_write(out, 2, pm_pool_add_text(pool, pm_class_text_of(name)));
+    pm_class_write(out, 2, pm_pool_add_text(pool, pm_class_text_of(descriptor)));
+    pm_class_write(out, 2, 0); // attributes
+}
+
+void pm_class_write_hooks(pm_buffer *out) {
+    pm_pool pool = {0};
+    pm_buffer rest = {0};
+    pm_class_write(&rest, 2, PM_ACCESS_PUBLIC | PM_ACCESS_FINAL);
+    pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of(PM_HOOKS_CLASS)));
+    pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of("java/lang/Object")));
+    pm_class_write(&rest, 4, 0); // interfaces and fields
+    pm_class_write(&rest, 2, 3);
+    write_hook(&pool, &rest, PM_HOOK_ENTER);
+    write_hook(&pool, &rest, PM_HOOK_RETURNED);
+    write_hook(&pool, &rest, PM_HOOK_THREW);
+    pm_class_write(&rest, 2, 0); // attributes
+
+    pm_class_write(out, 4, MAGIC);
+    pm_class_write(out, 4, HOOKS_VERSION);
+    pm_pool_write(&pool, out);
+    pm_class_write_bytes(out, rest.bytes, rest.size);
+    out->failed |= rest.failed;
+    pm_pool_clear(&pool);
+    pm_buffer_free(&rest);
+}

@@ -1,0 +1,171 @@
+#include "retransform.h"
+
+#include "exclusions.h"
+#include "now.h"
+#include "transform.h"
+
+#include <stdio.h>
+
+enum { MAX_ROUNDS = 3, LOCAL_REFERENCES = 16, REASON_SIZE = 128 };
+
+static const struct timespec load_time = {.tv_nsec = 20 * PM_MILLISECOND};
+
+typedef struct {
+    jvmtiEnv *jvmti;
+    const pm_patterns *changed;
+    // Both hold jclass. A class that is not linked yet does not show its methods.
+    pm_buffer linked, unlinked;
+} selection;
+
+static void release(const selection *self, void *memory) {
+    (*self->jvmti)->Deallocate(self->jvmti, memory);
+}
+
+// The name within a signature; empty for arrays and primitive types.
+static pm_class_text name_in(const char *signature) {
+    bool named = signature != NULL && signature[0] == 'L';
+    return named ? (pm_class_text){signature + 1, strlen(signature) - 2} : pm_class_text_of("");
+}
+
+// Returns whether a method matches. With a refusal, reports it for each that does.
+static bool visit_methods(const selection *self, jclass type, pm_class_text class_name,
+                          const char *refusal) {
+    jvmtiEnv *jvmti = self->jvmti;
+    jint count = 0;
+    jmethodID *methods = NULL;
+    if ((*jvmti)->GetClassMethods(jvmti, type, &count, &methods) != JVMTI_ERROR_NONE) {
+        return false;
+    }
+    bool any = false;
+    for (jint i = 0; i < count; i++) {
+        char *name = NULL;
+        char *descriptor = NULL;
+        jint access = 0;
+        if ((*jvmti)->GetMethodName(jvmti, methods[i], &name, &descriptor, NULL) ==
+                JVMTI_ERROR_NONE &&
+            pm_patterns_match(self->changed, class_name, pm_class_text_of(name)) != PM_CHOSEN_NOT) {
+            any = true;
+            if (refusal != NULL) {
+                (*jvmti)->GetMethodModifiers(jvmti, methods[i], &access);
+                pm_class_method method = {class_name, pm_class_text_of(name),
+                                          pm_class_text_of(descriptor), .access = (uint32_t)access};
+                pm_transform_refuse(&method, refusal);
+            }
+        }
+        release(self, name);
+        release(self, descriptor);
+    }
+    release(self, methods);
+    return any;
+}
+
+static void consider(selection *self, jclass type, pm_class_text name) {
+    jvmtiEnv *jvmti = self->jvmti;
+    if (name.size == 0 || pm_class_is_generated(name) ||
+        !pm_patterns_match_class(self->changed, name)) {
+        return;
+    }
+    jint status = 0;
+    jboolean modifiable = JNI_FALSE;
+    (*jvmti)->GetClassStatus(jvmti, type, &status);
+    (*jvmti)->IsModifiableClass(jvmti, type, &modifiable);
+    if ((status & JVMTI_CLASS_STATUS_ERROR) != 0) {
+        visit_methods(self, type, name, "its class failed to initialise");
+    } else if (!modifiable) {
+        visit_methods(self, type, name, "the JVM does not let agents change its class");
+    } else if ((status & JVMTI_CLASS_STATUS_PREPARED) == 0) {
+        pm_buffer_add(&self->unlinked, &type, sizeof(jclass));
+    } else if (visit_methods(self, type, name, NULL)) {
+        pm_buffer_add(&self->linked, &type, sizeof(jclass));
+    }
+}
+
+static void select_classes(selection *self) {
+    jvmtiEnv *jvmti = self->jvmti;
+    jint count = 0;
+    jclass *types = NULL;
+    if ((*jvmti)->GetLoadedClasses(jvmti, &count, &types) != JVMTI_ERROR_NONE) {
+        self->linked.failed = true;
+        return;
+    }
+    for (jint i = 0; i < count; i++) {
+        char *signature = NULL;
+        (*jvmti)->GetClassSignature(jvmti, types[i], &signature, NULL);
+        consider(self, types[i], name_in(signature));
+        release(self, signature);
+    }
+    release(self, types);
+}
+
+static void report_rejection(const selection *self, jclass type, jvmtiError error) {
+    jvmtiEnv *jvmti = self->jvmti;
+    char *signature = NULL;
+    char *error_name = NULL;
+    char reason[REASON_SIZE];
+    (*jvmti)->GetClassSignature(jvmti, type, &signature, NULL);
+    (*jvmti)->GetErrorName(jvmti, error, &error_name);
+    (void)snprintf(reason, sizeof reason, "the JVM refused to change its class (%s)",
+                   error_name != NULL ? error_name : "unknown error");
+    visit_methods(self, type, name_in(signature), reason);
+    release(self, error_name);
+    release(self, signature);
+}
+
+// Each call stops the JVM once, and changes all of its classes or none. So they go together, and
+// in ever smaller groups where that fails.
+static bool retransform_all(const selection *self, const pm_buffer *list) {
+    const jclass *types = (const jclass *)list->bytes;
+    size_t count = list->size / sizeof(jclass);
+    bool all = !list->failed;
+    for (size_t done = 0, group = count; done < count;) {
+        group = group < count - done ? group : count - done;
+        jvmtiError error =
+            (*self->jvmti)->RetransformClasses(self->jvmti, (jint)group, types + done);
+        if (error == JVMTI_ERROR_WRONG_PHASE) {
+            break;
+        }
+        if (error != JVMTI_ERROR_NONE && group > 1) {
+            group /= 2;
+            continue;
+        }
+        if (error != JVMTI_ERROR_NONE) {
+            report_rejection(self, types[done], error);
+            all = false;
+        }
+        done += group;
+        group *= 2;
+    }
+    return all;
+}
+
+// A class that is being defined while the patterns change has seen the old ones, and is not listed
+// as loaded yet. So the work is repeated when, a moment later, there are more classes.
+bool pm_retransform(jvmtiEnv *jvmti, JNIEnv *jni, const pm_patterns *changed, bool others_run) {
+    bool all = true;
+    size_t before = 0;
+    for (int round = 0; round < (others_run ? MAX_ROUNDS : 1); round++) {
+        if (round > 0) {
+            nanosleep(&load_time, NULL);
+        }
+        if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
+            (*jni)->ExceptionClear(jni);
+            return false;
+        }
+        selection self = {.jvmti = jvmti, .changed = changed};
+        select_classes(&self);
+        size_t found = self.linked.size + self.unlinked.size;
+        bool settled = round > 0 && found <= before;
+        if (!settled) {
+            all = retransform_all(&self, &self.linked);
+            retransform_all(&self, &self.unlinked);
+        }
+        before = found;
+        pm_buffer_free(&self.linked);
+        pm_buffer_free(&self.unlinked);
+        (*jni)->PopLocalFrame(jni, NULL);
+        if (settled) {
+            break;
+        }
+    }
+    return all;
+}

@@ -1,0 +1,25 @@
+// The methods that have ever been chosen for tracing, by the number that their code passes to the
+// hooks. A frame can run rewritten code long after its class was restored, so a site is never
+// freed; tracing the method again finds the same one. Any thread may call these.
+#pragma once
+
+#include "class_rewrite.h"
+#include "probes.h"
+
+#include <stdatomic.h>
+
+enum { PM_MAX_SITES = 1 << 18 };
+
+typedef struct {
+    uint32_t number;
+    pm_probe_method method; // in UTF-8
+    atomic_bool in_jdk;     // the boot loader has defined a class with this method
+    atomic_bool warned;     // the JVM's stderr has been told that it cannot be traced
+    // The last tallies that were told that the method is traced, and that it is not.
+    atomic_uint traced_in, refused_in;
+} pm_site;
+
+// Null when there are too many, or memory has run out.
+pm_site *pm_site_for(const pm_class_method *method);
+// Null for a number that is no site's.
+pm_site *pm_site_at(uint32_t number);

@@ -1,0 +1,347 @@
+// Counters are kept in stripes, each behind a lock that nobody waits for: a thread that finds its
+// stripe taken moves to the next, and stays there. So threads that run at the same time come to
+// share no cache line, and a call costs one atomic instruction at each end.
+#include "tally.h"
+
+#include "keys.h"
+#include "now.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/memfd.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    STRIPES = 64,
+    HOME_BITS = 12,
+    CACHE_LINE = 64,
+    STACKS_LIMIT = PM_TALLY_SIZE / 2, // the rest is kept for counts
+    TIME_RESOLUTION = 256,            // a sample spans at most this fraction of the time so far
+    FRAME_STRINGS = 4,
+};
+
+typedef struct {
+    alignas(CACHE_LINE) atomic_flag taken;
+    uint32_t *counts; // by site: an offset in the tally, or 0
+    size_t site_count;
+} stripe;
+
+static stripe stripes[STRIPES];
+static atomic_uchar homes[1 << HOME_BITS]; // by a hash of the thread: its stripe
+
+// Holding a stripe or the mutex, and finding `number` set, makes the next three fields safe to use.
+static struct {
+    atomic_uint number; // 0 when closed
+    pm_tally_header *header;
+    pm_trace_request request;
+    uint64_t start;
+    unsigned opened;
+} tally;
+
+// Guards the end of the tally and these tables. It may be taken while holding a stripe.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pm_keys frames;  // to the offset of the frame
+static pm_keys samples; // from a call's key to the offset of its latest sample
+
+static pm_tally_record *record_at(uint32_t offset) {
+    return (pm_tally_record *)((uint8_t *)tally.header + offset);
+}
+
+static void *contents_at(uint32_t offset) {
+    return record_at(offset) + 1;
+}
+
+// Returns the record's offset, or 0 when it would pass `limit`. Needs the mutex.
+static uint32_t append(pm_tally_kind kind, uint32_t subject, const void *contents, size_t size,
+                       size_t limit) {
+    uint64_t offset = tally.header->used;
+    size_t padded = (size + PM_TALLY_ALIGNMENT - 1) / PM_TALLY_ALIGNMENT * PM_TALLY_ALIGNMENT;
+    uint64_t end = offset + sizeof(pm_tally_record) + padded;
+    if (end > limit) {
+        return 0;
+    }
+    *record_at((uint32_t)offset) = (pm_tally_record){kind, subject, padded};
+    memcpy(contents_at((uint32_t)offset), contents, size);
+    __atomic_store_n(&tally.header->used, end, __ATOMIC_RELEASE);
+    return (uint32_t)offset;
+}
+
+static uint32_t append_counters(pm_tally_kind kind, const pm_site *site, const void *contents,
+                                size_t size) {
+    pthread_mutex_lock(&lock);
+    uint32_t offset = append(kind, site->number, contents, size, PM_TALLY_SIZE);
+    pthread_mutex_unlock(&lock);
+    return offset;
+}
+
+// Passing the limit on file sizes would raise SIGXFSZ, which a starting JVM does not survive.
+static bool set_size(int fd) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < PM_TALLY_SIZE) {
+        errno = EFBIG;
+        return false;
+    }
+    // Without the seal, whoever holds the descriptor could make the hooks die of SIGBUS.
+    return ftruncate(fd, PM_TALLY_SIZE) == 0 &&
+           fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+int pm_tally_open(const pm_trace_request *request) {
+    int fd = (int)syscall(SYS_memfd_create, "perfmap-trace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0) {
+        return -1;
+    }
+    void *memory = set_size(fd)
+                       ? mmap(NULL, PM_TALLY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                       : MAP_FAILED;
+    if (memory == MAP_FAILED) {
+        int cause = errno;
+        close(fd);
+        errno = cause;
+        return -1;
+    }
+    tally.header = memory;
+    tally.request = *request;
+    tally.start = tally.header->start = pm_now();
+    tally.header->used = sizeof *tally.header;
+    tally.number = ++tally.opened;
+    return fd;
+}
+
+static bool try_stripe(stripe *wanted) {
+    return !atomic_flag_test_and_set_explicit(&wanted->taken, memory_order_acquire);
+}
+
+static void release_stripe(stripe *held) {
+    atomic_flag_clear_explicit(&held->taken, memory_order_release);
+}
+
+void pm_tally_close(void) {
+    tally.number = 0;
+    for (stripe *each = stripes; each < stripes + STRIPES; each++) {
+        while (!try_stripe(each)) {
+            sched_yield();
+        }
+        free(each->counts);
+        each->counts = NULL;
+        each->site_count = 0;
+        release_stripe(each);
+    }
+    pthread_mutex_lock(&lock);
+    pm_keys_clear(&frames);
+    pm_keys_clear(&samples);
+    munmap(tally.header, PM_TALLY_SIZE);
+    pthread_mutex_unlock(&lock);
+}
+
+uint8_t *pm_tally_matches(void) {
+    return tally.header->matches;
+}
+
+void pm_tally_add_method(pm_site *site, const char *refusal) {
+    pm_buffer text = {0};
+    pm_buffer_add_string(&text, site->method.class_name);
+    pm_buffer_add_string(&text, site->method.name);
+    pm_buffer_add_string(&text, site->method.descriptor);
+    pm_buffer_add_string(&text, refusal != NULL ? refusal : "");
+    atomic_uint *told = refusal != NULL ? &site->refused_in : &site->traced_in;
+    pthread_mutex_lock(&lock);
+    unsigned number = tally.number;
+    if (number != 0 && *told != number) {
+        if (!text.failed) {
+            append(PM_TALLY_METHOD, site->number, text.bytes, text.size, PM_TALLY_SIZE);
+        }
+        *told = number;
+    }
+    pthread_mutex_unlock(&lock);
+    pm_buffer_free(&text);
+}
+
+static bool is_counted(const pm_site *site) {
+    unsigned number = tally.number;
+    return number != 0 && site->traced_in == number;
+}
+
+static inline stripe *take_stripe(const void *thread) {
+    atomic_uchar *home =
+        &homes[(uintptr_t)thread * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HOME_BITS)];
+    unsigned first = atomic_load_explicit(home, memory_order_relaxed);
+    unsigned index = first;
+    while (!try_stripe(&stripes[index])) {
+        index = (index + 1) % STRIPES;
+        atomic_store_explicit(home, index, memory_order_relaxed);
+        if (index == first) {
+            sched_yield();
+        }
+    }
+    return &stripes[index];
+}
+
+static pm_tally_counts *add_counts(stripe *held, const pm_site *site) {
+    if (site->number >= held->site_count) {
+        size_t site_count = 2 * (size_t)site->number;
+        uint32_t *grown = realloc(held->counts, site_count * sizeof *grown);
+        if (grown == NULL) {
+            return NULL;
+        }
+        memset(grown + held->site_count, 0, (site_count - held->site_count) * sizeof *grown);
+        held->counts = grown;
+        held->site_count = site_count;
+    }
+    pm_tally_counts counts = {.shortest = UINT64_MAX};
+    uint32_t offset = append_counters(PM_TALLY_COUNTS, site, &counts, sizeof counts);
+    held->counts[site->number] = offset;
+    return offset != 0 ? contents_at(offset) : NULL;
+}
+
+static inline pm_tally_counts *counts_of(stripe *held, const pm_site *site) {
+    uint32_t offset = site->number < held->site_count ? held->counts[site->number] : 0;
+    return offset != 0 ? contents_at(offset) : add_counts(held, site);
+}
+
+void pm_tally_count_start(const pm_site *site, const void *thread) {
+    if (!is_counted(site)) {
+        return;
+    }
+    stripe *held = take_stripe(thread);
+    pm_tally_counts *counts = is_counted(site) ? counts_of(held, site) : NULL;
+    if (counts != NULL) {
+        counts->started++;
+    }
+    release_stripe(held);
+}
+
+// False when there is no room.
+static bool count_duration(pm_tally_counts *counts, const pm_site *site, uint64_t duration,
+                           bool threw) {
+    unsigned bucket = pm_tally_bucket(duration);
+    uint32_t *offset = &counts->rows[bucket / PM_TALLY_BUCKETS];
+    if (*offset == 0) {
+        pm_tally_row empty = {.row = bucket / PM_TALLY_BUCKETS};
+        *offset = append_counters(PM_TALLY_ROW, site, &empty, sizeof empty);
+        if (*offset == 0) {
+            return false;
+        }
+    }
+    pm_tally_row *row = contents_at(*offset);
+    row->calls[bucket % PM_TALLY_BUCKETS]++;
+    counts->exceptions += threw;
+    counts->total += duration;
+    counts->shortest = duration < counts->shortest ? duration : counts->shortest;
+    counts->longest = duration > counts->longest ? duration : counts->longest;
+    return true;
+}
+
+unsigned pm_tally_count_end(const pm_site *site, const void *thread, uint64_t start, uint64_t end,
+                            bool threw) {
+    if (!is_counted(site)) {
+        return 0;
+    }
+    unsigned wanted_by = 0;
+    stripe *held = take_stripe(thread);
+    // An earlier start is that of a frame that has run since an earlier trace.
+    if (is_counted(site) && start >= tally.start && end >= start) {
+        pm_tally_counts *counts = counts_of(held, site);
+        if (counts != NULL && end - start < tally.request.threshold) {
+            counts->quick++;
+        } else if (counts != NULL && count_duration(counts, site, end - start, threw)) {
+            wanted_by = tally.request.wants_callers ? tally.opened : 0;
+        } else {
+            __atomic_fetch_add(&tally.header->dropped, 1, __ATOMIC_RELAXED);
+        }
+    }
+    release_stripe(held);
+    return wanted_by;
+}
+
+// Takes one frame off the front of `text`. Returns its offset, or 0.
+static uint32_t add_frame(const uint8_t **text) {
+    const uint8_t *start = *text;
+    uint32_t line = 0;
+    memcpy(&line, start, sizeof line);
+    *text += sizeof line;
+    for (int i = 0; i < FRAME_STRINGS; i++) {
+        *text += strlen((const char *)*text) + 1;
+    }
+    size_t size = (size_t)(*text - start);
+    uint32_t *offset = pm_keys_add(&frames, start, size);
+    if (offset != NULL && *offset == 0) {
+        *offset =
+            append(PM_TALLY_FRAME, line, start + sizeof line, size - sizeof line, STACKS_LIMIT);
+    }
+    return offset != NULL ? *offset : 0;
+}
+
+static uint32_t add_stack(const pm_site *site, const pm_tally_stack *stack) {
+    uint32_t head[2] = {stack->truncated, 0};
+    pm_buffer contents = {.failed = stack->frames.failed};
+    pm_buffer_add(&contents, head, sizeof head);
+    const uint8_t *text = stack->frames.bytes;
+    for (; !contents.failed && (size_t)(text - stack->frames.bytes) < stack->frames.size;
+         head[1]++) {
+        uint32_t frame = add_frame(&text);
+        pm_buffer_add(&contents, &frame, sizeof frame);
+        contents.failed |= frame == 0;
+    }
+    pm_buffer_add_string(&contents, stack->thread);
+    uint32_t offset = 0;
+    if (!contents.failed) {
+        memcpy(contents.bytes, head, sizeof head);
+        offset = append(PM_TALLY_STACK, site->number, contents.bytes, contents.size, STACKS_LIMIT);
+    }
+    pm_buffer_free(&contents);
+    return offset;
+}
+
+// Starts a sample of the stack at `stack`, if there is room.
+static void begin_sample(uint32_t *latest, uint32_t stack, uint64_t time) {
+    pm_tally_sample sample = {.time = time};
+    uint32_t offset = append(PM_TALLY_SAMPLE, stack, &sample, sizeof sample, STACKS_LIMIT);
+    *latest = offset != 0 ? offset : *latest;
+}
+
+static void count_call(uint32_t *latest, const pm_tally_call *call) {
+    uint64_t time = call->end - tally.start;
+    pm_tally_sample *sample = contents_at(*latest);
+    if (time > sample->time + time / TIME_RESOLUTION + PM_MILLISECOND) {
+        begin_sample(latest, record_at(*latest)->subject, time);
+        sample = contents_at(*latest);
+    }
+    sample->calls++;
+    sample->total += call->end - call->start;
+}
+
+static bool add_call(const pm_tally_call *call, const pm_tally_stack *stack) {
+    uint32_t *latest = pm_keys_find(&samples, call->key.bytes, call->key.size);
+    if (latest == NULL) {
+        if (tally.header->used + frames.memory + samples.memory > STACKS_LIMIT) {
+            return true;
+        }
+        if (stack == NULL) {
+            return false;
+        }
+        uint32_t offset = add_stack(call->site, stack);
+        latest = offset != 0 ? pm_keys_add(&samples, call->key.bytes, call->key.size) : NULL;
+        if (latest != NULL) {
+            begin_sample(latest, offset, call->end - tally.start);
+        }
+    }
+    if (latest != NULL && *latest != 0) {
+        count_call(latest, call);
+    }
+    return true;
+}
+
+bool pm_tally_add_call(const pm_tally_call *call, const pm_tally_stack *stack) {
+    pthread_mutex_lock(&lock);
+    bool done = tally.number != call->tally || call->key.failed || add_call(call, stack);
+    pthread_mutex_unlock(&lock);
+    return done;
+}

@@ -1,0 +1,320 @@
+#include "trace.h"
+
+#include "hooks.h"
+#include "log.h"
+#include "retransform.h"
+#include "tally.h"
+#include "tool.h"
+#include "transform.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define THREAD_NAME "perfmap-trace"
+
+enum { THREAD_STACK = 2 << 20, MESSAGE_SIZE = 200, ATTACH_TRIES = 60 };
+
+// A `perfmap trace`. Its thread owns it.
+typedef struct {
+    int tool;
+    bool begun;
+    pm_patterns patterns;
+} session;
+
+// Guards everything here, and is held while classes are retransformed. That is safe because no
+// callback takes it, except VMInit's, which runs before the program does.
+static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
+static JavaVM *vm;
+static jvmtiEnv *jvmti;
+static pm_patterns probe_patterns;
+static session *current;
+
+static jvmtiPhase phase(void) {
+    jvmtiPhase now = JVMTI_PHASE_DEAD;
+    (*jvmti)->GetPhase(jvmti, &now);
+    return now;
+}
+
+// This thread's JNI environment, for as long as it needs one. Null unless the JVM is running.
+typedef struct {
+    JNIEnv *jni;
+    bool attached;
+} visit;
+
+static visit begin_visit(void) {
+    visit result = {0};
+    if (phase() == JVMTI_PHASE_LIVE &&
+        (*vm)->GetEnv(vm, (void **)&result.jni, JNI_VERSION_1_6) != JNI_OK) {
+        JavaVMAttachArgs arguments = {JNI_VERSION_1_6, THREAD_NAME, NULL};
+        result.attached =
+            (*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&result.jni, &arguments) == JNI_OK;
+        result.jni = result.attached ? result.jni : NULL;
+    }
+    return result;
+}
+
+static void end_visit(visit ended) {
+    if (ended.attached) {
+        (*vm)->DetachCurrentThread(vm);
+    }
+}
+
+static void watch_class_loading(jvmtiEventMode mode) {
+    (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
+}
+
+// Rewrites what patterns that have come into force match, now and from now on.
+static bool instrument(JNIEnv *jni, const pm_patterns *added, bool others_run) {
+    if (jni == NULL || !pm_hooks_define(jvmti, jni)) {
+        return false;
+    }
+    watch_class_loading(JVMTI_ENABLE);
+    pm_retransform(jvmti, jni, added, others_run);
+    return true;
+}
+
+// Restores what patterns that are no longer in force had matched.
+static bool restore(const pm_patterns *removed) {
+    visit here = begin_visit();
+    // Attaching fails while the heap is full, which may pass.
+    for (int tries = 0; here.jni == NULL && phase() == JVMTI_PHASE_LIVE; tries++) {
+        if (tries == ATTACH_TRIES) {
+            return false;
+        }
+        sleep(1);
+        here = begin_visit();
+    }
+    if (here.jni == NULL) {
+        return true;
+    }
+    if (current == NULL && probe_patterns.texts.size == 0) {
+        watch_class_loading(JVMTI_DISABLE);
+    }
+    bool restored = pm_retransform(jvmti, here.jni, removed, true);
+    end_visit(here);
+    return restored;
+}
+
+static void instrument_for_probes(JNIEnv *jni, bool others_run) {
+    if (!instrument(jni, &probe_patterns, others_run)) {
+        pm_log("cannot trace: the class " PM_HOOKS_DOTTED " could not be defined");
+    }
+}
+
+static void instrument_for_tool(JNIEnv *jni, bool others_run) {
+    if (instrument(jni, &current->patterns, others_run)) {
+        pm_tool_send(current->tool, PM_TRACE_READY, "", -1);
+    } else {
+        pm_tool_send(current->tool, PM_TRACE_FAILED,
+                     "the class " PM_HOOKS_DOTTED " could not be defined in it", -1);
+    }
+}
+
+static void JNICALL on_vm_init(jvmtiEnv *environment, JNIEnv *jni, jthread thread) {
+    (void)environment;
+    (void)thread;
+    pthread_mutex_lock(&control);
+    if (probe_patterns.texts.size > 0) {
+        instrument_for_probes(jni, false);
+    }
+    if (current != NULL) {
+        instrument_for_tool(jni, false);
+    }
+    pthread_mutex_unlock(&control);
+}
+
+static bool prepare(JavaVM *java) {
+    if (jvmti != NULL) {
+        return true;
+    }
+    jvmtiEnv *made = NULL;
+    if ((*java)->GetEnv(java, (void **)&made, JVMTI_VERSION_1_1) != JNI_OK) {
+        return false;
+    }
+    jvmtiCapabilities capabilities = {
+        .can_retransform_classes = 1, .can_get_line_numbers = 1, .can_get_source_file_name = 1};
+    jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .ClassFileLoadHook = pm_transform_class};
+    if ((*made)->AddCapabilities(made, &capabilities) != JVMTI_ERROR_NONE ||
+        (*made)->SetEventCallbacks(made, &callbacks, sizeof callbacks) != JVMTI_ERROR_NONE ||
+        (*made)->SetEventNotificationMode(made, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL) !=
+            JVMTI_ERROR_NONE) {
+        (*made)->DisposeEnvironment(made);
+        return false;
+    }
+    vm = java;
+    jvmti = made;
+    return true;
+}
+
+static bool add_patterns(JavaVM *java, const char *const *patterns, size_t count) {
+    pm_patterns all = {0};
+    pm_buffer_add(&all.texts, probe_patterns.texts.bytes, probe_patterns.texts.size);
+    for (size_t i = 0; i < count; i++) {
+        if (!pm_patterns_add(&all, patterns[i])) {
+            pm_log("bad option trace=%s: " PM_TRACE_PATTERN_FORM, patterns[i]);
+            pm_patterns_clear(&all);
+            return false;
+        }
+    }
+    if (!prepare(java)) {
+        pm_log("cannot trace: this JVM does not let agents change classes");
+        pm_patterns_clear(&all);
+        return false;
+    }
+    pm_transform_use(PM_FOR_PROBES, &all);
+    pm_patterns_clear(&probe_patterns);
+    probe_patterns = all;
+    visit here = begin_visit();
+    if (here.jni != NULL) {
+        instrument_for_probes(here.jni, true);
+    }
+    end_visit(here);
+    return true;
+}
+
+bool pm_trace_add_patterns(JavaVM *java, const char *const *patterns, size_t count) {
+    pthread_mutex_lock(&control);
+    bool added = count == 0 || add_patterns(java, patterns, count);
+    pthread_mutex_unlock(&control);
+    return added;
+}
+
+static void open_session(session *self, const pm_trace_request *request) {
+    if (current != NULL) {
+        pm_tool_send(self->tool, PM_TRACE_FAILED, "another `perfmap trace` is tracing it", -1);
+        return;
+    }
+    int tally = pm_tally_open(request);
+    if (tally < 0) {
+        char message[MESSAGE_SIZE];
+        (void)snprintf(message, sizeof message, "it cannot share memory: %m");
+        pm_tool_send(self->tool, PM_TRACE_FAILED, message, -1);
+        return;
+    }
+    pm_tool_send(self->tool, PM_TRACE_TALLY, "", tally);
+    close(tally);
+    current = self;
+    self->patterns.matches = pm_tally_matches();
+    pm_transform_use(PM_FOR_TOOL, &self->patterns);
+    if (phase() == JVMTI_PHASE_LIVE) {
+        visit here = begin_visit();
+        instrument_for_tool(here.jni, true);
+        end_visit(here);
+    }
+}
+
+static void begin_session(session *self) {
+    self->begun = true;
+    pm_trace_request request;
+    const char *problem = pm_tool_read_request(self->tool, &request, &self->patterns);
+    if (problem != NULL) {
+        pm_tool_send(self->tool, PM_TRACE_FAILED, problem, -1);
+        return;
+    }
+    pthread_mutex_lock(&control);
+    open_session(self, &request);
+    pthread_mutex_unlock(&control);
+}
+
+// Counting stops first, so that the restoring is not in the results.
+static void close_session(void) {
+    session *self = current;
+    current = NULL;
+    pm_transform_use(PM_FOR_TOOL, NULL);
+    self->patterns.matches = NULL;
+    pm_tally_close();
+    if (!restore(&self->patterns)) {
+        pm_tool_send(self->tool, PM_TRACE_FAILED, "it refused to restore a class", -1);
+    }
+    shutdown(self->tool, SHUT_RDWR);
+}
+
+static void end_session(session *self) {
+    pthread_mutex_lock(&control);
+    if (current == self) {
+        close_session();
+    }
+    pthread_mutex_unlock(&control);
+    close(self->tool);
+    pm_patterns_clear(&self->patterns);
+    free(self);
+}
+
+static void *serve(void *argument) {
+    session *self = argument;
+    prctl(PR_SET_NAME, THREAD_NAME);
+    if (!self->begun) {
+        begin_session(self);
+    }
+    pthread_mutex_lock(&control);
+    bool open = current == self;
+    pthread_mutex_unlock(&control);
+    if (open) {
+        pm_tool_await_end(self->tool);
+    }
+    end_session(self);
+    return NULL;
+}
+
+static bool start_thread(session *self) {
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    bool started = pthread_create(&thread, &attributes, serve, self) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+// A JVM that is starting waits for the request, so that it misses no call. A running one must not:
+// the tool sends the request only when the attach has been answered.
+bool pm_trace_connect(JavaVM *java, const char *address) {
+    int tool = pm_tool_connect(address);
+    session *self = tool >= 0 ? calloc(1, sizeof *self) : NULL;
+    if (self == NULL) {
+        // A command's later JVMs still get the option when the trace is over.
+        if (errno != ECONNREFUSED) {
+            pm_log("cannot reach `perfmap trace` at %s: %m", address);
+        }
+        if (tool >= 0) {
+            close(tool);
+        }
+        return false;
+    }
+    self->tool = tool;
+    pthread_mutex_lock(&control);
+    bool prepared = prepare(java);
+    pthread_mutex_unlock(&control);
+    if (prepared && phase() != JVMTI_PHASE_LIVE) {
+        begin_session(self);
+    }
+    if (prepared && start_thread(self)) {
+        return true;
+    }
+    pm_tool_send(tool, PM_TRACE_FAILED,
+                 prepared ? "it cannot start a thread" : "it does not let agents change classes",
+                 -1);
+    end_session(self);
+    return false;
+}
+
+void pm_trace_stop(void) {
+    pthread_mutex_lock(&control);
+    pm_patterns removed = probe_patterns;
+    probe_patterns = (pm_patterns){0};
+    pm_transform_use(PM_FOR_PROBES, NULL);
+    if (current != NULL) {
+        pm_tool_send(current->tool, PM_TRACE_DETACHED, "", -1);
+        close_session();
+    }
+    if (removed.texts.size > 0 && !restore(&removed)) {
+        pm_log("the JVM refused to restore a traced class");
+    }
+    pm_patterns_clear(&removed);
+    pthread_mutex_unlock(&control);
+}

@@ -1,0 +1,144 @@
+// How `perfmap trace` and the agent work together.
+//
+// The tool listens on a SOCK_SEQPACKET socket and names it in the agent's options. The agent
+// connects and reads one request. It answers with the tally: sealed memory without a name, in which
+// it counts the calls. So the results outlive a JVM that is killed, and no file is left behind.
+// The trace lasts until the tool stops writing, which the kernel also reports when the tool dies.
+// The agent then restores the classes and closes its end.
+//
+// Both sides run on one machine, so numbers are in its byte order.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+// Its value is a path, or `@` and an abstract name.
+#define PM_OPTION_TRACE_SOCKET "trace_socket"
+
+enum {
+    PM_TRACE_VERSION = 1,
+    PM_TRACE_MAX_PATTERNS = 256,
+    PM_TRACE_MAX_MESSAGE = 65536,
+    PM_TALLY_SIZE = 64 << 20,
+    PM_TALLY_ALIGNMENT = 8,
+    PM_TALLY_ROW_BITS = 5,
+    PM_TALLY_BUCKETS = 1 << PM_TALLY_ROW_BITS,
+    PM_TALLY_ROWS = 64 - PM_TALLY_ROW_BITS + 1,
+};
+
+// The patterns follow, each with a terminator.
+typedef struct {
+    uint32_t version;
+    uint32_t wants_callers;
+    uint64_t threshold; // nanoseconds; quicker calls are left out
+} pm_trace_request;
+
+// The first byte of a message from the agent.
+typedef enum {
+    PM_TRACE_TALLY = 'T',    // comes with the tally's descriptor
+    PM_TRACE_READY = 'R',    // the classes that were loaded have been rewritten
+    PM_TRACE_DETACHED = 'D', // the agent was detached, which ends the trace
+    PM_TRACE_FAILED = 'F',   // a phrase follows
+} pm_trace_message;
+
+// Bits that say what a pattern has matched.
+typedef enum { PM_MATCHED_CLASS = 1, PM_MATCHED_METHOD = 2 } pm_trace_match;
+
+// The start of the tally. Records follow.
+typedef struct {
+    uint64_t used;    // bytes of this header and of whole records
+    uint64_t start;   // the JVM's CLOCK_MONOTONIC
+    uint64_t dropped; // calls for whose counts there was no room
+    uint8_t matches[PM_TRACE_MAX_PATTERNS];
+} pm_tally_header;
+
+// Strings end with a terminator. Names are in modified UTF-8. Classes may be given with dots,
+// with slashes or as signatures.
+typedef enum {
+    PM_TALLY_METHOD = 1, // class, name, descriptor, and why it is not traced or ""
+    PM_TALLY_COUNTS,     // pm_tally_counts; those of one site add up
+    PM_TALLY_ROW,        // pm_tally_row; likewise
+    PM_TALLY_FRAME,      // class, name, descriptor or "", source file or ""; `subject` is the line
+    PM_TALLY_STACK,      // 1 when the root is missing, a count and that many frames' offsets, leaf
+                         // first, each in 32 bits; then the thread's name
+    PM_TALLY_SAMPLE,     // pm_tally_sample; `subject` is the offset of a stack
+} pm_tally_kind;
+
+typedef struct {
+    uint32_t kind;
+    uint32_t subject; // the number of a traced method (a site), unless stated above
+    uint64_t size;    // of what follows, padded to PM_TALLY_ALIGNMENT
+} pm_tally_record;
+
+// Times are nanoseconds. Calls below the threshold are in `started` and `quick` alone.
+typedef struct {
+    uint64_t started, quick, exceptions, total, shortest, longest;
+    uint32_t rows[PM_TALLY_ROWS]; // offsets, for the agent's own use
+} pm_tally_counts;
+
+// Calls by duration. Row 0 has one bucket for each nanosecond; each later row splits a doubling.
+typedef struct {
+    uint64_t row;
+    uint64_t calls[PM_TALLY_BUCKETS];
+} pm_tally_row;
+
+// Calls with one stack that ended at about one time.
+typedef struct {
+    uint64_t time; // since the start
+    uint64_t calls, total;
+} pm_tally_sample;
+
+// The bucket of a duration, counted over all rows.
+static inline unsigned pm_tally_bucket(uint64_t duration) {
+    if (duration < PM_TALLY_BUCKETS) {
+        return (unsigned)duration;
+    }
+    unsigned shift = 63 - (unsigned)__builtin_clzll(duration) - PM_TALLY_ROW_BITS;
+    return shift * PM_TALLY_BUCKETS + (unsigned)(duration >> shift);
+}
+
+// The duration in the middle of a bucket.
+static inline uint64_t pm_tally_bucket_middle(unsigned bucket) {
+    if (bucket < PM_TALLY_BUCKETS) {
+        return bucket;
+    }
+    unsigned shift = bucket / PM_TALLY_BUCKETS - 1;
+    uint64_t lowest = (uint64_t)(PM_TALLY_BUCKETS + bucket % PM_TALLY_BUCKETS) << shift;
+    return lowest + (UINT64_C(1) << shift) / 2;
+}
+
+// Splits CLASS.METHOD, CLASS#METHOD or CLASS::METHOD. Returns the method, or null when the text is
+// no pattern.
+static inline const char *pm_trace_pattern_split(const char *pattern, size_t *class_size) {
+    const char *method = pattern + strlen(pattern);
+    while (method > pattern && strchr(".#:", method[-1]) == NULL) {
+        method--;
+    }
+    size_t separator = method - pattern > 1 && method[-1] == ':' && method[-2] == ':' ? 2 : 1;
+    if ((size_t)(method - pattern) <= separator || *method == '\0' || strchr(pattern, '(')) {
+        return NULL;
+    }
+    *class_size = (size_t)(method - pattern) - separator;
+    return method;
+}
+
+#define PM_TRACE_PATTERN_FORM                                                                      \
+    "a pattern is CLASS.METHOD without parameters, such as com.shop.Cart.total or com.shop.*.get*"
+
+// Fills in the socket address that `name` stands for. Returns its size, or 0 when it is too long.
+static inline socklen_t pm_trace_address(const char *name, struct sockaddr_un *address) {
+    size_t size = strlen(name);
+    if (size >= sizeof address->sun_path) {
+        return 0;
+    }
+    address->sun_family = AF_UNIX;
+    memcpy(address->sun_path, name, size + 1);
+    if (name[0] == '@') {
+        address->sun_path[0] = '\0';
+    }
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size);
+}
