@@ -23,6 +23,9 @@ pm_code_kind pm_name_append_stub(GString *out, const char *name, size_t size);
 // The rest reads names as other programs write them: jcmd Compiler.perfmap, perf-map-agent and our
 // agent with any options, jitdumps, perf's demangler, OpenJ9 and async-profiler.
 
+// HotSpot inlines at most 100 levels, even when forced. A longer chain is kept as one name.
+enum { PM_NAME_MAX_FRAMES = 256 };
+
 typedef struct {
     const char *name;
     const char *signature; // the name with its parameters; just the name when they are not given

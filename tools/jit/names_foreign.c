@@ -13,9 +13,6 @@
 
 #include <string.h>
 
-// HotSpot inlines at most 100 levels, even when forced. The limit keeps the parsing linear.
-enum { MAX_FRAMES = 256 };
-
 struct pm_name_parser {
     GString *text;      // the input as UTF-8, terminated
     GString *spelling;  // of the frame being read
@@ -143,7 +140,8 @@ static const char *read_class_first(pm_name_parser *parser, const char *text) {
 
 static bool read_chain(pm_name_parser *parser) {
     const char *at = parser->text->str;
-    while (parser->frames->len < MAX_FRAMES && (at = read_class_first(parser, at)) != NULL) {
+    while (parser->frames->len < PM_NAME_MAX_FRAMES &&
+           (at = read_class_first(parser, at)) != NULL) {
         if (*at == '\0') {
             return true;
         }

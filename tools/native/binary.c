@@ -138,7 +138,7 @@ static bool to_symbol(const pm_binary *binary, const GElf_Sym *entry, bool compl
     symbol->start = entry->st_value & ~(uint64_t)thumb;
     symbol->size = (uint32_t)entry->st_size;
     symbol->sized = entry->st_size > 0;
-    symbol->rank = label                                       ? PM_RANK_MARKER
+    symbol->rank = label                                       ? PM_RANK_LABEL
                    : GELF_ST_BIND(entry->st_info) == STB_LOCAL ? PM_RANK_LOCAL
                                                                : PM_RANK_EXPORTED;
     return symbol->sized || (complete && limit_to_section(binary, entry, symbol));

@@ -29,23 +29,15 @@ static void note_landmark(pm_kallsyms *kallsyms, const char *name, uint64_t addr
 }
 
 // The linker script puts symbols around each group of functions, with the type of code.
-static void demote_marker(pm_symbol *symbol, size_t size) {
-    static const struct {
-        const char *suffix;
-        bool ends;
-    } markers[] = {{"_text", false},      {"_stext", false}, {"_sinittext", false},
-                   {"text_start", false}, {"_etext", true},  {"_einittext", true},
-                   {"text_end", true}};
-    char last = symbol->name[size - 1];
-    for (size_t i = 0; (last == 't' || last == 'd') && i < G_N_ELEMENTS(markers); i++) {
-        const char *suffix = markers[i].suffix;
-        if (suffix[0] == '_' ? strcmp(symbol->name, suffix) == 0
-                             : g_str_has_suffix(symbol->name, suffix)) {
-            symbol->rank = PM_RANK_MARKER;
-            symbol->name = markers[i].ends ? NULL : symbol->name;
-            return;
+static bool is_marker(const char *name, size_t size) {
+    static const char *const whole[] = {"_text", "_stext", "_etext", "_sinittext", "_einittext"};
+    for (size_t i = 0; name[1] != '_' && i < G_N_ELEMENTS(whole); i++) {
+        if (strcmp(name, whole[i]) == 0) {
+            return true;
         }
     }
+    return (name[size - 1] == 't' && g_str_has_suffix(name, "_text_start")) ||
+           (name[size - 1] == 'd' && g_str_has_suffix(name, "_text_end"));
 }
 
 static void add_to_module(pm_kallsyms *kallsyms, pm_cursor tag, pm_symbol symbol) {
@@ -89,12 +81,10 @@ static void parse_line(pm_kallsyms *kallsyms, pm_cursor line) {
         }
         return;
     }
-    if (name[0] == '_') {
-        if (name[1] != '_') {
-            note_landmark(kallsyms, symbol.name, symbol.start);
-        }
-        demote_marker(&symbol, (size_t)(name_end - name));
+    if (name[0] == '_' && name[1] != '_') {
+        note_landmark(kallsyms, symbol.name, symbol.start);
     }
+    code &= name[0] != '_' || !is_marker(symbol.name, (size_t)(name_end - name));
     symbol.name = code ? symbol.name : NULL;
     pm_symbols_add(kallsyms->kernel, symbol);
 }

@@ -8,7 +8,7 @@
 G_BEGIN_DECLS
 
 // Among the symbols at one address, the highest rank gives the name.
-typedef enum { PM_RANK_MARKER, PM_RANK_LOCAL, PM_RANK_EXPORTED } pm_symbol_rank;
+typedef enum { PM_RANK_LABEL, PM_RANK_LOCAL, PM_RANK_EXPORTED } pm_symbol_rank;
 
 typedef struct {
     uint64_t start;
