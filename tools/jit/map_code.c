@@ -103,6 +103,14 @@ pm_named_code pm_named_codes_parse(pm_named_codes *codes, pm_cursor name) {
                            .depth = codes->frames->len};
 }
 
+static unsigned hash_frames(const pm_named_code *named) {
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < named->depth; i++) {
+        hash = (hash + (uintptr_t)named->frames[i].method) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return (unsigned)(hash >> 32);
+}
+
 pm_code *pm_named_codes_add(pm_named_codes *codes, const pm_named_code *named, uint64_t start,
                             uint64_t size, uint64_t time) {
     if (size == 0 || size > UINT32_MAX || size > UINT64_MAX - start) {
@@ -110,6 +118,12 @@ pm_code *pm_named_codes_add(pm_named_codes *codes, const pm_named_code *named, u
     }
     pm_code code = {
         .start = start, .size = (uint32_t)size, .kind = named->kind, .name = named->name};
+    // Codes of one method at one place count as the same, unless their names differ.
+    char chain[sizeof "ffffffff"];
+    if (named->depth > 1) {
+        g_snprintf(chain, sizeof chain, "%x", hash_frames(named));
+        code.name = chain;
+    }
     return pm_jit_add_code(codes->jit, &code, named->depth > 0 ? named->frames[0].method : NULL,
                            time);
 }

@@ -301,11 +301,10 @@ const char *pm_kernel_symbol(pm_kernel *kernel, uint64_t address) {
     if (kallsyms == NULL) {
         return NULL;
     }
-    // The last symbol of a list must not swallow the modules and BPF programs above it.
+    // Nothing says where the last symbol ends: BPF code lies above it, or the list was cut short.
     uint64_t listed = address + from->shift;
-    return listed <= (pm_symbols_highest(kallsyms->kernel) | (PAGE_BYTES - 1))
-               ? find_name(kallsyms->kernel, listed)
-               : NULL;
+    return listed < pm_symbols_highest(kallsyms->kernel) ? find_name(kallsyms->kernel, listed)
+                                                         : NULL;
 }
 
 const char *pm_kernel_module(const pm_kernel *kernel, uint64_t address) {
