@@ -1,0 +1,68 @@
+#include "text/pool.h"
+
+#include "base/cursor.h"
+
+enum { STEP = 16 };
+
+void pm_pool_init(pm_pool *pool) {
+    *pool = (pm_pool){.pieces = g_array_new(FALSE, FALSE, sizeof(pm_piece)),
+                      .storage = g_string_chunk_new(1 << 16)};
+}
+
+void pm_pool_clear(pm_pool *pool) {
+    pm_table_clear(&pool->by_hash);
+    g_clear_pointer(&pool->pieces, g_array_unref);
+    g_clear_pointer(&pool->storage, g_string_chunk_free);
+}
+
+// Folds STEP bytes into the hash with one wide multiplication.
+static inline uint64_t mix(uint64_t hash, const void *bytes) {
+    unsigned __int128 product =
+        (unsigned __int128)(pm_word_at(bytes, 0) ^ UINT64_C(0x9e3779b97f4a7c15)) *
+        (pm_word_at(bytes, 1) ^ UINT64_C(0xc2b2ae3d27d4eb4f) ^ hash);
+    return hash ^ (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static inline uint64_t hash_of(const char *text, size_t size) {
+    uint64_t hash = size;
+    if (size < STEP) {
+        char padded[STEP] = {0};
+        memcpy(padded, text, size);
+        return mix(hash, padded);
+    }
+    for (size_t at = 0; at + STEP < size; at += STEP) {
+        hash = mix(hash, text + at);
+    }
+    return mix(hash, text + size - STEP);
+}
+
+// Leaves `key` at the text's key, or at the free one that it would get.
+static inline uint32_t search(const pm_pool *pool, const char *text, size_t size, uint64_t *key) {
+    for (*key = hash_of(text, size);; ++*key) {
+        uint32_t value = pm_table_get(&pool->by_hash, *key);
+        if (value == 0) {
+            return PM_POOL_ABSENT;
+        }
+        const pm_piece *piece = &g_array_index(pool->pieces, pm_piece, value - 1);
+        if (piece->size == size && memcmp(piece->text, text, size) == 0) {
+            return value - 1;
+        }
+    }
+}
+
+uint32_t pm_pool_find(const pm_pool *pool, const char *text, size_t size) {
+    uint64_t key = 0;
+    return search(pool, text, size, &key);
+}
+
+uint32_t pm_pool_add(pm_pool *pool, const char *text, size_t size) {
+    uint64_t key = 0;
+    uint32_t number = search(pool, text, size, &key);
+    if (number != PM_POOL_ABSENT) {
+        return number;
+    }
+    pm_piece piece = {g_string_chunk_insert_len(pool->storage, text, (gssize)size), size};
+    g_array_append_val(pool->pieces, piece);
+    *pm_table_at(&pool->by_hash, key) = pool->pieces->len;
+    return pool->pieces->len - 1;
+}
