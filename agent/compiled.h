@@ -43,3 +43,6 @@ bool pm_compiled_next_range(const pm_compiled *compiled, pm_range *range);
 // Frame 0 is the outermost.
 pm_inline_frame pm_compiled_frame(const pm_compiled *compiled, const pm_range *range,
                                   uint32_t index);
+
+// Appends the inline table as the journal holds it.
+void pm_compiled_encode(const pm_compiled *compiled, pm_buffer *out);

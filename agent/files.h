@@ -19,11 +19,15 @@ typedef struct {
 
 #define PM_FILE_CLOSED ((pm_file){.fd = -1})
 
-// Atomically puts a new file with this content at `path`, open for reading and appending, and
+// Atomically puts a new file with this content at `path`, open for reading and writing, and
 // closes the one that `file` had. On failure, `file` and the path stay as they were.
 bool pm_file_create(pm_file *file, const char *path, const void *bytes, size_t size);
 // Appends all of the bytes or none.
 bool pm_file_append(pm_file *file, const void *bytes, size_t size);
+// Changes bytes that have been written.
+bool pm_file_overwrite(const pm_file *file, uint64_t offset, const void *bytes, size_t size);
+// Takes the file away from its path, if it is still there.
+void pm_file_remove(const pm_file *file);
 // Whether the path still leads to this file, and nobody else has changed its size.
 bool pm_file_is_intact(const pm_file *file);
 void pm_file_close(pm_file *file);

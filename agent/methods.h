@@ -2,7 +2,7 @@
 // journal under a small number. Any Java thread may call these, holding no lock.
 #pragma once
 
-#include "perfmap/journal.h"
+#include "journal.h"
 
 #include <jvmti.h>
 #include <stdint.h>
@@ -21,6 +21,14 @@ typedef struct {
 
 typedef struct pm_methods pm_methods;
 
+// Null when memory has run out. `journal` is borrowed.
+pm_methods *pm_methods_new(jvmtiEnv *jvmti, JavaVM *vm, pm_journal *journal);
+void pm_methods_free(pm_methods *methods);
+// The bytes of memory in use. They are given back only by pm_methods_free.
+uint64_t pm_methods_memory(pm_methods *methods);
+
+// Records the present methods of a prepared class, in place of any that it had before.
+void pm_methods_add_class(pm_methods *methods, JNIEnv *jni, jclass type, pm_seen seen);
 // Null when the JVM no longer knows the method, or memory has run out.
 const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method);
 // The source line of a bytecode index; 0 when unknown. Index -1 is the method's entry.

@@ -10,7 +10,9 @@ typedef struct {
     pm_jit *jit;
     GBytes *chunk;       // being read
     pm_section *section; // null outside one
-    bool identified;
+    unsigned files;      // headers read: files that follow one another may be stored as one
+    uint64_t promised;   // by the last header
+    uint64_t file_start; // its offset
     bool damaged;     // nothing more can be read
     uint64_t latest;  // time up to which the section is known to be complete
     uint64_t run;     // when the latest unbroken run of method events began
@@ -61,7 +63,8 @@ static bool read_process(journal *reader, pm_cursor *record, GError **error) {
         return pm_fail(error, "%s now belongs to another process", jit->name);
     }
     jit->identity = identity;
-    reader->identified = true;
+    reader->files++;
+    jit->superseded = false;
     return true;
 }
 
@@ -82,7 +85,7 @@ static bool read_header(journal *reader, pm_cursor *bytes, GError **error) {
                        ", and this perfmap reads version %d",
                        reader->jit->name, version, PM_JOURNAL_VERSION);
     }
-    pm_cursor_u64(bytes);
+    reader->promised = pm_cursor_u64(bytes);
     uint64_t type = 0;
     pm_cursor record = next_record(bytes, &type);
     if (type != PM_JOURNAL_PROCESS) {
@@ -248,24 +251,35 @@ static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
     return !record.failed;
 }
 
+static bool read_next(journal *reader, pm_cursor *bytes, uint64_t offset) {
+    if (pm_cursor_left(bytes) >= PM_JOURNAL_HEADER_SIZE && recognise(*bytes)) {
+        cut_short(reader);
+        reader->section = NULL;
+        reader->file_start = offset;
+        return read_header(reader, bytes, NULL);
+    }
+    uint64_t type = 0;
+    pm_cursor record = next_record(bytes, &type);
+    return !bytes->failed && read_record(reader, type, record);
+}
+
 static gssize read_chunk(void *data, GBytes *chunk, uint64_t offset, GError **error) {
     journal *reader = data;
     size_t size = 0;
     const uint8_t *start = g_bytes_get_data(chunk, &size);
     pm_cursor bytes = pm_cursor_of(start, size);
-    if (!reader->identified && !read_header(reader, &bytes, error)) {
+    if (reader->files == 0 && !read_header(reader, &bytes, error)) {
         return -1;
     }
     reader->chunk = chunk;
     pm_section *continued = reader->section;
     size_t used = size - pm_cursor_left(&bytes);
     while (!reader->damaged && used < size) {
-        uint64_t type = 0;
-        pm_cursor record = next_record(&bytes, &type);
+        bool sound = read_next(reader, &bytes, offset + used);
         if (bytes.failed) {
             break; // still being written, or torn
         }
-        if (!read_record(reader, type, record)) {
+        if (!sound) {
             // Later records refer to earlier ones by counting, so none of them can be trusted.
             pm_jit_warn(reader->jit,
                         "%s is damaged at byte %" G_GUINT64_FORMAT ": later code has no names",
@@ -286,7 +300,7 @@ static bool review(void *data, pm_cursor head, uint64_t used) {
     pm_jit *jit = reader->jit;
     bool is_journal = pm_cursor_left(&head) >= PM_JOURNAL_HEADER_SIZE && recognise(head);
     pm_cursor_take(&head, PM_JOURNAL_PROMISE_AT);
-    uint64_t promised = pm_cursor_u64(&head);
+    uint64_t promised = reader->file_start == 0 ? pm_cursor_u64(&head) : reader->promised;
     if (!is_journal || (jit->superseded && reader->section != NULL)) {
         pm_jit_warn(jit, "%s was overwritten while it was being read", jit->name);
         jit->superseded = true;
@@ -296,7 +310,7 @@ static bool review(void *data, pm_cursor head, uint64_t used) {
                     "full?): later code has no names",
                     jit->name);
         jit->superseded = true; // the agent tries again with a new file
-    } else if (promised > used) {
+    } else if (promised > used - MIN(used, reader->file_start)) {
         pm_jit_warn(jit, "%s is cut short: later code has no names", jit->name);
     } else {
         return false;

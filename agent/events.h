@@ -1,0 +1,14 @@
+// JVMTI's events: each goes to the current recording, if there is one, and to its static probe.
+#pragma once
+
+#include <jvmti.h>
+#include <stdbool.h>
+
+// Makes the agent's environment, with no event enabled. Null, after a message, on failure.
+jvmtiEnv *pm_events_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDeath on_death);
+// The events about code and the JVM's life, which can be followed from Agent_OnLoad on.
+void pm_events_follow_code(jvmtiEnv *jvmti);
+// The rest, which need a live JVM and pm_hotspot_start.
+void pm_events_follow_program(jvmtiEnv *jvmti);
+// Callbacks may still be running when this returns.
+void pm_events_stop(jvmtiEnv *jvmti);

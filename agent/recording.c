@@ -1,0 +1,201 @@
+#include "recording.h"
+
+#include "compiled.h"
+#include "hotspot.h"
+#include "jitdump.h"
+#include "map_names.h"
+#include "pauses.h"
+#include "probes.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { LOCAL_REFERENCES = 16, BYTES_PER_RANGE = 8, SMALL_FIELDS = 64 };
+
+static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
+static pm_recording *current;
+
+pm_recording *pm_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause,
+                               const pm_options *options) {
+    pm_recording *recording = malloc(sizeof *recording);
+    if (recording == NULL) {
+        return NULL;
+    }
+    pm_journal *journal = pm_journal_open(vm, cause, options->journal_limit);
+    *recording = (pm_recording){.references = 1,
+                                .jvmti = jvmti,
+                                .style = options->map,
+                                .journal = journal,
+                                .methods = pm_methods_new(jvmti, vm, journal),
+                                .codes = pm_codes_new(journal),
+                                .threads = pm_threads_new(jvmti, journal),
+                                .map = PM_MAP_CLOSED};
+    if (journal == NULL || recording->methods == NULL || recording->codes == NULL ||
+        recording->threads == NULL) {
+        pm_recording_release(recording);
+        return NULL;
+    }
+    return recording;
+}
+
+void pm_recording_release(pm_recording *recording) {
+    if (recording == NULL || --recording->references > 0) {
+        return;
+    }
+    pm_map_close(&recording->map);
+    pm_threads_free(recording->threads);
+    pm_codes_free(recording->codes);
+    pm_methods_free(recording->methods);
+    pm_journal_free(recording->journal);
+    free(recording);
+}
+
+pm_recording *pm_recording_acquire(void) {
+    pthread_mutex_lock(&current_lock);
+    pm_recording *recording = current;
+    if (recording != NULL) {
+        recording->references++;
+    }
+    pthread_mutex_unlock(&current_lock);
+    return recording;
+}
+
+pm_recording *pm_recording_make_current(pm_recording *recording) {
+    pthread_mutex_lock(&current_lock);
+    pm_recording *before = current;
+    current = recording;
+    pthread_mutex_unlock(&current_lock);
+    return before;
+}
+
+pm_seen pm_recording_seen(const pm_recording *recording) {
+    return recording->replaying_thread == (uintptr_t)pthread_self() ? PM_SEEN_REPLAY : PM_SEEN_EVENT;
+}
+
+// Returns false for code that is known. Code that a renewal replays keeps its first time.
+static bool is_news(const pm_recording *recording, pm_code_report *code) {
+    if (code->size == 0 || pm_codes_has(recording->codes, code, NULL)) {
+        return false;
+    }
+    if (code->seen == PM_SEEN_REPLAY && recording->earlier != NULL &&
+        pm_codes_has(recording->earlier, code, &code->time)) {
+        code->seen = PM_SEEN_EARLIER;
+    }
+    return true;
+}
+
+static void add_facts(pm_buffer *details, const pm_hotspot_code *known, const void *bytes) {
+    pm_buffer_add_varint(details, known->facts_size + known->code_size);
+    pm_buffer_add(details, known->facts, known->facts_size);
+    pm_buffer_add(details, bytes, known->code_size);
+}
+
+static void add_method_details(pm_buffer *details, const pm_compiled *compiled, jmethodID id,
+                               const pm_hotspot_code *known) {
+    // An id lasts for the life of the JVM, and its low bits tell the methods at one address apart.
+    uint32_t identity = (uint32_t)(uintptr_t)id;
+    pm_buffer_reserve(details, SMALL_FIELDS + known->facts_size +
+                                   (size_t)compiled->stack_count * BYTES_PER_RANGE);
+    add_facts(details, known, compiled->code);
+    pm_buffer_add(details, &known->tier, sizeof known->tier);
+    pm_buffer_add(details, &identity, sizeof identity);
+    pm_buffer_add_varint(details, compiled->method->id);
+    pm_compiled_encode(compiled, details);
+}
+
+void pm_recording_add_method(pm_recording *recording, pm_code_report code, const void *bytes,
+                             const void *compile_info) {
+    pm_hotspot_code known;
+    pm_hotspot_describe_method(bytes, (uint32_t)code.size, &known);
+    code.size = known.size;
+    bool replayed = code.seen != PM_SEEN_EVENT;
+    const pm_method_info *method = !replayed || is_news(recording, &code)
+                                       ? pm_methods_get(recording->methods, code.method)
+                                       : NULL;
+    if (method == NULL || code.size == 0) {
+        return;
+    }
+    pm_compiled compiled =
+        pm_compiled_of(recording->methods, method, bytes, (jint)code.size, compile_info);
+    pm_buffer details = {0};
+    pm_buffer lines = {0};
+    add_method_details(&details, &compiled, code.method, &known);
+    pm_map_names_add_method(&lines, &recording->style, &compiled);
+    if (pm_codes_add(recording->codes, &code, &details, &lines) && code.seen != PM_SEEN_EARLIER) {
+        pm_jitdump_add_method(&compiled, code.time);
+    }
+    pm_buffer_free(&lines);
+    pm_buffer_free(&details);
+    if (!replayed && PM_PROBE_ENABLED(method_compiled)) {
+        pm_probe_method_compiled(method->class_signature, method->name, method->descriptor, bytes,
+                                 code.size);
+    }
+}
+
+void pm_recording_add_stub(pm_recording *recording, pm_code_report code, const void *bytes) {
+    if (!is_news(recording, &code)) {
+        return;
+    }
+    pm_hotspot_code known;
+    pm_hotspot_describe_stub(code.name, bytes, (uint32_t)code.size, &known);
+    pm_buffer details = {0};
+    add_facts(&details, &known, bytes);
+    pm_buffer_add_string(&details, code.name);
+    if (pm_codes_add(recording->codes, &code, &details, NULL) && code.seen != PM_SEEN_EARLIER) {
+        pm_jitdump_add_stub(code.name, bytes, (uint32_t)code.size, code.time);
+    }
+    pm_buffer_free(&details);
+}
+
+static void replay_classes(pm_recording *recording, JNIEnv *jni) {
+    jvmtiEnv *jvmti = recording->jvmti;
+    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
+        (*jni)->ExceptionClear(jni);
+        return;
+    }
+    jint count = 0;
+    jclass *classes = NULL;
+    if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) == JVMTI_ERROR_NONE) {
+        (*jni)->EnsureLocalCapacity(jni, LOCAL_REFERENCES); // on top of those, for -Xcheck:jni
+        for (jint i = 0; i < count; i++) {
+            pm_methods_add_class(recording->methods, jni, classes[i], PM_SEEN_REPLAY);
+        }
+        (*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
+    }
+    (*jni)->PopLocalFrame(jni, NULL);
+}
+
+void pm_recording_replay_code(pm_recording *recording) {
+    jvmtiEnv *jvmti = recording->jvmti;
+    recording->replaying_thread = (uintptr_t)pthread_self();
+    (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+    (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    recording->replaying_thread = 0;
+}
+
+void pm_recording_replay(pm_recording *recording, JNIEnv *jni, const pm_recording *earlier) {
+    pm_threads_replay(recording->threads, jni);
+    replay_classes(recording, jni);
+    recording->earlier = earlier != NULL ? earlier->codes : NULL;
+    pm_recording_replay_code(recording);
+    recording->earlier = NULL;
+    pm_journal_flush(recording->journal);
+    pm_map_settle(&recording->map, recording->codes);
+}
+
+void pm_recording_update(pm_recording *recording, JNIEnv *jni) {
+    pm_threads_poll(recording->threads, jni);
+    pm_pauses_write(recording->journal);
+    pm_journal_flush(recording->journal);
+    pm_map_update(&recording->map, recording->codes);
+}
+
+void pm_recording_close(pm_recording *recording, JNIEnv *jni, pm_stop_cause cause) {
+    pm_threads_close(recording->threads, jni);
+    pm_pauses_write(recording->journal);
+    pm_journal_close(recording->journal, cause);
+    if (cause != PM_STOP_SUPERSEDED) {
+        pm_map_settle(&recording->map, recording->codes);
+    }
+    pm_map_close(&recording->map);
+}

@@ -1,0 +1,25 @@
+// A hash table from 64-bit keys to pointers that are not null. All zero is an empty table. Nothing
+// is ever removed, and the caller locks. uthash would add 56 bytes to each of a JVM's methods.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t key;
+    const void *value;
+} pm_table_slot;
+
+typedef struct {
+    pm_table_slot *slots;
+    size_t capacity, count;
+} pm_table;
+
+void pm_table_free(pm_table *table);
+// The key's value, or null.
+const void *pm_table_get(const pm_table *table, uint64_t key);
+// Adds or replaces. False when memory has run out.
+bool pm_table_set(pm_table *table, uint64_t key, const void *value);
+// A key for a string.
+uint64_t pm_table_hash(const char *string);
