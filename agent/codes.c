@@ -6,12 +6,12 @@
 #include <search.h>
 #include <stdlib.h>
 
-typedef struct entry {
+typedef struct code_entry {
     uint64_t start, end;
     jmethodID method; // null for a stub
     uint64_t time;
-    struct entry *next; // among the containers
-    uint32_t number;    // in the journal
+    struct code_entry *next; // among the containers
+    uint32_t number;         // in the journal
     pm_seen seen;
     bool unloaded;
     size_t text_size;
@@ -190,7 +190,8 @@ static void write_load(pm_codes *codes, const pm_code_report *code, const pm_buf
     record->failed |= details->failed;
     bool is_method = code->method != NULL;
     pm_journal_write(codes->journal, is_method ? PM_JOURNAL_METHOD_CODE : PM_JOURNAL_STUB_CODE,
-                     record, is_method && code->seen == PM_SEEN_EVENT ? PM_WRITE_NOW : PM_WRITE_SOON);
+                     record,
+                     is_method && code->seen == PM_SEEN_EVENT ? PM_WRITE_NOW : PM_WRITE_SOON);
 }
 
 bool pm_codes_add(pm_codes *codes, const pm_code_report *code, const pm_buffer *details,
@@ -253,7 +254,8 @@ static void fill_gap(uint64_t end) {
         for (const entry *blob = walk.codes->containers; blob != NULL; blob = blob->next) {
             if (blob->start > walk.covered) {
                 next = blob->start < next ? blob->start : next;
-            } else if (blob->end > walk.covered && (innermost == NULL || encloses(innermost, blob))) {
+            } else if (blob->end > walk.covered &&
+                       (innermost == NULL || encloses(innermost, blob))) {
                 innermost = blob;
             }
         }

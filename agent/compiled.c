@@ -51,9 +51,9 @@ static jint bci_at(const pm_range *range, uint32_t index) {
 
 pm_inline_frame pm_compiled_frame(const pm_compiled *compiled, const pm_range *range,
                                   uint32_t index) {
-    return (pm_inline_frame){
-        index > 0 ? pm_methods_get(compiled->methods, method_at(range, index)) : compiled->method,
-        bci_at(range, index)};
+    return (pm_inline_frame){index > 0 ? pm_methods_get(compiled->methods, method_at(range, index))
+                                       : compiled->method,
+                             bci_at(range, index)};
 }
 
 typedef struct {

@@ -7,6 +7,7 @@
 
 #include <jvmti.h>
 #include <link.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 

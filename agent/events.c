@@ -140,8 +140,9 @@ jvmtiEnv *pm_events_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDe
         error = (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
     }
     if (error != JVMTI_ERROR_NONE) {
-        pm_log("this JVM does not report its compiled code (JVMTI error %d), so nothing is recorded",
-               (int)error);
+        pm_log(
+            "this JVM does not report its compiled code (JVMTI error %d), so nothing is recorded",
+            (int)error);
         (*jvmti)->DisposeEnvironment(jvmti);
         return NULL;
     }

@@ -17,6 +17,7 @@ PM_PIN(dladdr);
 PM_PIN(dlclose);
 PM_PIN(dlopen);
 PM_PIN(dlsym);
+PM_PIN(pthread_attr_setstacksize);
 PM_PIN(pthread_create);
 PM_PIN(pthread_detach);
 PM_PIN(pthread_getspecific);

@@ -116,9 +116,9 @@ static jthread new_thread(jvmtiEnv *jvmti, JNIEnv *jni) {
     (*jvmti)->Deallocate(jvmti, (unsigned char *)groups);
     jclass type = (*jni)->FindClass(jni, "java/lang/Thread");
     jmethodID constructor =
-        type != NULL
-            ? (*jni)->GetMethodID(jni, type, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V")
-            : NULL;
+        type != NULL ? (*jni)->GetMethodID(jni, type, "<init>",
+                                           "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V")
+                     : NULL;
     jstring name = constructor != NULL ? (*jni)->NewStringUTF(jni, "perfmap-agent") : NULL;
     return name != NULL ? (*jni)->NewObject(jni, type, constructor, group, name) : NULL;
 }

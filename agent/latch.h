@@ -23,7 +23,8 @@ static inline bool pm_latch_wait(pm_latch *latch, uint64_t timeout) {
     uint64_t deadline = pm_now() + timeout;
     struct timespec until = {(time_t)(deadline / PM_SECOND), (long)(deadline % PM_SECOND)};
     while (*latch == 0 && pm_now() < deadline) {
-        syscall(SYS_futex, latch, FUTEX_WAIT_BITSET_PRIVATE, 0, &until, NULL, FUTEX_BITSET_MATCH_ANY);
+        syscall(SYS_futex, latch, FUTEX_WAIT_BITSET_PRIVATE, 0, &until, NULL,
+                FUTEX_BITSET_MATCH_ANY);
     }
     return *latch != 0;
 }

@@ -198,15 +198,16 @@ static void record_class(pm_methods *methods, const raw_class *type) {
     pm_buffer_add_varint(record, type->count);
     pm_buffer_add_string(record, type->signature);
     const string *signature = copy_string(methods, type->signature);
-    pm_method_info shared = {
-        .class_signature = signature != NULL ? signature->text : "",
-        .source_file = add_string(methods, type->source != NULL ? type->source : "")};
+    pm_method_info shared = {.class_signature = signature != NULL ? signature->text : "",
+                             .source_file =
+                                 add_string(methods, type->source != NULL ? type->source : "")};
     class_encoder encoder = {0};
     for (size_t i = 0; i < type->count; i++) {
         add_method(methods, &encoder, &shared, &type->methods[i]);
     }
     if (methods->new_strings.size > 0 || methods->new_strings.failed) {
-        pm_journal_write(methods->journal, PM_JOURNAL_STRINGS, &methods->new_strings, PM_WRITE_SOON);
+        pm_journal_write(methods->journal, PM_JOURNAL_STRINGS, &methods->new_strings,
+                         PM_WRITE_SOON);
     }
     pm_journal_write(methods->journal, PM_JOURNAL_CLASS, record,
                      type->seen == PM_SEEN_EVENT ? PM_WRITE_NOW : PM_WRITE_SOON);

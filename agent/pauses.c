@@ -8,9 +8,7 @@
 enum { CAPACITY = 1024 };
 
 // A ring with one producer, the JVM's collecting thread, and one consumer.
-static struct {
-    uint64_t start, end;
-} ring[CAPACITY];
+static struct { uint64_t start, end; } ring[CAPACITY];
 static atomic_uint produced, consumed;
 static _Atomic uint64_t began; // 0 outside a pause
 

@@ -3,6 +3,7 @@
 #include "compiled.h"
 #include "hotspot.h"
 #include "jitdump.h"
+#include "listing.h"
 #include "map_names.h"
 #include "pauses.h"
 #include "probes.h"
@@ -10,7 +11,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { LOCAL_REFERENCES = 16, BYTES_PER_RANGE = 8, SMALL_FIELDS = 64 };
+enum { BYTES_PER_RANGE = 8, SMALL_FIELDS = 64 };
 
 static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_recording *current;
@@ -69,7 +70,8 @@ pm_recording *pm_recording_make_current(pm_recording *recording) {
 }
 
 pm_seen pm_recording_seen(const pm_recording *recording) {
-    return recording->replaying_thread == (uintptr_t)pthread_self() ? PM_SEEN_REPLAY : PM_SEEN_EVENT;
+    return recording->replaying_thread == (uintptr_t)pthread_self() ? PM_SEEN_REPLAY
+                                                                    : PM_SEEN_EVENT;
 }
 
 // Returns false for code that is known. Code that a renewal replays keeps its first time.
@@ -147,22 +149,8 @@ void pm_recording_add_stub(pm_recording *recording, pm_code_report code, const v
     pm_buffer_free(&details);
 }
 
-static void replay_classes(pm_recording *recording, JNIEnv *jni) {
-    jvmtiEnv *jvmti = recording->jvmti;
-    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
-        (*jni)->ExceptionClear(jni);
-        return;
-    }
-    jint count = 0;
-    jclass *classes = NULL;
-    if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) == JVMTI_ERROR_NONE) {
-        (*jni)->EnsureLocalCapacity(jni, LOCAL_REFERENCES); // on top of those, for -Xcheck:jni
-        for (jint i = 0; i < count; i++) {
-            pm_methods_add_class(recording->methods, jni, classes[i], PM_SEEN_REPLAY);
-        }
-        (*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
-    }
-    (*jni)->PopLocalFrame(jni, NULL);
+static void replay_class(void *methods, JNIEnv *jni, jclass type) {
+    pm_methods_add_class(methods, jni, type, PM_SEEN_REPLAY);
 }
 
 void pm_recording_replay_code(pm_recording *recording) {
@@ -175,7 +163,8 @@ void pm_recording_replay_code(pm_recording *recording) {
 
 void pm_recording_replay(pm_recording *recording, JNIEnv *jni, const pm_recording *earlier) {
     pm_threads_replay(recording->threads, jni);
-    replay_classes(recording, jni);
+    jvmtiEnv *jvmti = recording->jvmti;
+    pm_listing_visit(jvmti, jni, (*jvmti)->GetLoadedClasses, replay_class, recording->methods);
     recording->earlier = earlier != NULL ? earlier->codes : NULL;
     pm_recording_replay_code(recording);
     recording->earlier = NULL;

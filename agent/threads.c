@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #include "hotspot.h"
+#include "listing.h"
 #include "now.h"
 #include "table.h"
 
@@ -9,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { BUCKETS = 1024, LOCAL_REFERENCES = 16 };
+enum { BUCKETS = 1024 };
 
 // Asking for a name takes about a microsecond, so this keeps polling near 0.1% of a core.
 #define PAUSE_PER_THREAD PM_MILLISECOND
@@ -153,24 +154,15 @@ void pm_threads_end(pm_threads *threads, const char *name) {
     pthread_mutex_unlock(&threads->lock);
 }
 
+static void replay_thread(void *data, JNIEnv *jni, jthread thread) {
+    pm_threads *threads = data;
+    char *name = pm_thread_name(threads->jvmti, jni, thread);
+    add_thread(threads, jni, thread, pm_hotspot_thread_id(jni, thread), name, PM_SEEN_REPLAY);
+    (*threads->jvmti)->Deallocate(threads->jvmti, (unsigned char *)name);
+}
+
 void pm_threads_replay(pm_threads *threads, JNIEnv *jni) {
-    jvmtiEnv *jvmti = threads->jvmti;
-    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
-        (*jni)->ExceptionClear(jni);
-        return;
-    }
-    jint count = 0;
-    jthread *all = NULL;
-    if ((*jvmti)->GetAllThreads(jvmti, &count, &all) == JVMTI_ERROR_NONE) {
-        (*jni)->EnsureLocalCapacity(jni, LOCAL_REFERENCES); // on top of those, for -Xcheck:jni
-        for (jint i = 0; i < count; i++) {
-            char *name = pm_thread_name(jvmti, jni, all[i]);
-            add_thread(threads, jni, all[i], pm_hotspot_thread_id(jni, all[i]), name, PM_SEEN_REPLAY);
-            (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
-        }
-        (*jvmti)->Deallocate(jvmti, (unsigned char *)all);
-    }
-    (*jni)->PopLocalFrame(jni, NULL);
+    pm_listing_visit(threads->jvmti, jni, (*threads->jvmti)->GetAllThreads, replay_thread, threads);
 }
 
 static void poll_name(pm_threads *threads, JNIEnv *jni, entry *thread) {

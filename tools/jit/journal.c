@@ -13,10 +13,10 @@ typedef struct {
     unsigned files;      // headers read: files that follow one another may be stored as one
     uint64_t promised;   // by the last header
     uint64_t file_start; // its offset
-    bool damaged;     // nothing more can be read
-    uint64_t latest;  // time up to which the section is known to be complete
-    uint64_t run;     // when the latest unbroken run of method events began
-    uint64_t run_end; // its latest event
+    bool damaged;        // nothing more can be read
+    uint64_t latest;     // time up to which the section is known to be complete
+    uint64_t run;        // when the latest unbroken run of method events began
+    uint64_t run_end;    // its latest event
 } journal;
 
 static bool recognise(pm_cursor head) {
