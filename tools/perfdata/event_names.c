@@ -127,21 +127,22 @@ static const char *cut_modifiers(char *name) {
     return last;
 }
 
-// A name taken apart. `event` and `modifiers` point into `text`, or are static.
+// A name taken apart. The parts point into `text`, or are static.
 typedef struct {
     char *text;
-    const char *event, *modifiers;
+    const char *event, *settings, *modifiers;
 } name_parts;
 
 static name_parts split_name(const char *name) {
     char *text =
         starts_with_core(name) || g_str_has_prefix(name, "cpu/") ? without_pmu(name) : NULL;
     text = text != NULL ? text : g_strdup(name);
-    name_parts parts = {text, text, cut_modifiers(text)};
-    // Settings, as in `cpu-clock/freq=99/` and `mem-loads,ldlat=30`, do not change the event.
+    name_parts parts = {text, text, "", cut_modifiers(text)};
+    // Settings, as in `cpu-clock/freq=99/` and `mem-loads,ldlat=30`, may be left out by the user.
     char *settings = text + strcspn(text, "/,=");
     if (*settings != '=' && *settings != '\0' && settings[strcspn(settings + 1, ",=") + 1] == '=') {
         *settings = '\0';
+        parts.settings = settings + 1;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++) {
         if (strcmp(text, aliases[i].alias) == 0) {
@@ -155,6 +156,7 @@ bool pm_event_matches(const char *name, const char *wanted) {
     name_parts have = split_name(name);
     name_parts want = split_name(wanted);
     bool matches = strcmp(have.event, want.event) == 0 &&
+                   (*want.settings == '\0' || strcmp(have.settings, want.settings) == 0) &&
                    (*want.modifiers == '\0' || strcmp(have.modifiers, want.modifiers) == 0);
     g_free(have.text);
     g_free(want.text);
