@@ -8,9 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// An O_PATH descriptor has no side effect on a FIFO or a device.
-static int locate(int root, const char *path, pm_open_mode mode) {
-    int flags = O_PATH | O_CLOEXEC | (mode == PM_OPEN_NOFOLLOW ? O_NOFOLLOW : 0);
+int pm_file_locate(int root, const char *path, int flags) {
+    flags |= O_PATH | O_CLOEXEC;
     if (root == AT_FDCWD) {
         return open(path, flags);
     }
@@ -20,7 +19,7 @@ static int locate(int root, const char *path, pm_open_mode mode) {
 }
 
 int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error) {
-    int place = locate(root, path, mode);
+    int place = pm_file_locate(root, path, mode == PM_OPEN_NOFOLLOW ? O_NOFOLLOW : 0);
     if (place < 0) {
         pm_fail_errno(error, "%s", path);
         return -1;

@@ -12,6 +12,10 @@ typedef enum {
     PM_OPEN_NOFOLLOW, // maps, journals and dumps: the last component must not be a symlink
 } pm_open_mode;
 
+// An O_PATH descriptor, which has no side effect on a FIFO or a device; or -1 with errno set.
+// `root` is as for pm_file_open, and `flags` are further open(2) flags.
+int pm_file_locate(int root, const char *path, int flags);
+
 // Opens a regular file for reading. A FIFO or device is refused without being opened.
 // `root` is AT_FDCWD, or a directory that the path and its symlinks cannot leave.
 // Returns a descriptor, or -1 with an error (G_FILE_ERROR_NOENT when the file is missing).

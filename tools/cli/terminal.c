@@ -53,3 +53,14 @@ void pm_status_clear(void) {
         status_shown = false;
     }
 }
+
+void pm_status_reading(double share) {
+    static gint64 due;
+    gint64 now = g_get_monotonic_time();
+    if (due != 0 && now >= due) {
+        pm_status("reading, %.0f%%", share * 100);
+    }
+    if (now >= due) {
+        due = now + G_USEC_PER_SEC / 4;
+    }
+}

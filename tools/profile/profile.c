@@ -151,6 +151,17 @@ uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_
     return parent;
 }
 
+uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node) {
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (; node != PM_ROOT; node = pm_tree_node(&from->index->tree, node).parent) {
+        pm_frame_spec spec = pm_profile_spec(from, pm_tree_node(&from->index->tree, node).frame);
+        uint32_t frame = pm_profile_add_frame(profile, &spec);
+        g_array_prepend_val(frames, frame);
+    }
+    return pm_profile_add_path(profile, PM_ROOT, (const uint32_t *)(void *)frames->data,
+                               frames->len);
+}
+
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name) {
     pm_thread thread = {pid, tid, pm_profile_add_string(profile, process_name),

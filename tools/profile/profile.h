@@ -86,6 +86,7 @@ typedef struct {
     GArray *collections;  // pm_span: garbage collection pauses
     char *event;          // perf's name; "" when the input does not say
     const char *unit;     // static: "samples", "nanoseconds" or "events"
+    uint64_t period;      // nanoseconds per sample, when the unit is samples; 0 when unknown
     int64_t start_time;   // Unix time in nanoseconds; 0 when unknown
     uint64_t duration;    // nanoseconds; 0 when unknown
     uint64_t slice_width; // nanoseconds; 0 without time. Slices are below PM_MAX_SLICES
@@ -107,6 +108,8 @@ uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t fram
 // The same for several frames, outermost first.
 uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
                              size_t count);
+// Interns the stack that ends at `node` of another profile.
+uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node);
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name);
 // The node that a thread's stacks hang from: its process and, if asked for, its thread frame.

@@ -72,12 +72,13 @@ static uint32_t append_methods(pm_java_frames *java, pm_jit *jit, const pm_java_
                : out[count - 1];
 }
 
-static pm_frame_spec spec_of_blob(const pm_code *code) {
-    if (code->kind == PM_CODE_INTERPRETER) {
-        return (pm_frame_spec){.name = PM_NAME_INTERPRETED, .kind = PM_FRAME_MARK};
-    }
-    return (pm_frame_spec){.name = code->name,
-                           .kind = code->kind == PM_CODE_STUB ? PM_FRAME_JVM : PM_FRAME_NATIVE};
+pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name) {
+    static const pm_frame_kind kinds[] = {[PM_CODE_METHOD] = PM_FRAME_COMPILED,
+                                          [PM_CODE_INTERPRETER] = PM_FRAME_MARK,
+                                          [PM_CODE_STUB] = PM_FRAME_JVM,
+                                          [PM_CODE_OTHER] = PM_FRAME_NATIVE};
+    return (pm_frame_spec){.name = kind == PM_CODE_INTERPRETER ? PM_NAME_INTERPRETED : name,
+                           .kind = kinds[kind]};
 }
 
 uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
@@ -90,7 +91,7 @@ uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code
     }
     uint32_t *frame = pm_table_at(&java->plain, (uintptr_t)code);
     if (*frame == 0) {
-        pm_frame_spec spec = spec_of_blob(code);
+        pm_frame_spec spec = pm_java_frames_spec(code->kind, code->name);
         *frame = pm_profile_add_frame(java->profile, &spec);
     }
     g_array_append_vals(frames, frame, 1);

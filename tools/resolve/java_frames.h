@@ -14,6 +14,9 @@ pm_java_frames *pm_java_frames_new(pm_profile *profile);
 void pm_java_frames_free(pm_java_frames *java);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_java_frames, pm_java_frames_free)
 
+// The frame for a whole piece of code of this kind and name.
+pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name);
+
 // Each of these appends frame ids (uint32_t) to `frames`, outermost first. It returns the id that
 // replaces the last one when no Java frame follows it in a stack: see PM_DETAIL_LEAF_LINES.
 

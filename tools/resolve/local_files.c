@@ -140,9 +140,8 @@ pm_files *pm_local_files_new(const char *jit_dir, const char *symfs, int64_t rec
     return &local->files;
 }
 
-pm_files *pm_saved_files_new(const char *directory) {
-    g_autofree char *root = g_build_filename(directory, "root", NULL);
-    pm_files *files = pm_local_files_new(directory, root, 0);
+pm_files *pm_saved_files_new(const char *jit_dir, const char *root) {
+    pm_files *files = pm_local_files_new(jit_dir, root, 0);
     ((local_files *)files)->saved = true;
     return files;
 }

@@ -41,6 +41,9 @@ void pm_resolver_add(pm_resolver *resolver, const pm_record *record);
 void pm_resolver_refresh(pm_resolver *resolver);
 // For live use: no record up to `time` is outstanding, so the profile lasts until then.
 void pm_resolver_advance(pm_resolver *resolver, uint64_t time);
+// Keeps the binaries and kernel symbols that the taken profiles needed, for --symfs and --kallsyms.
+bool pm_resolver_save_symbols(const pm_resolver *resolver, const char *symfs, const char *kallsyms,
+                              GError **error);
 // The profile of the samples added since the last call, which are then forgotten.
 pm_profile *pm_resolver_take(pm_resolver *resolver, GError **error);
 

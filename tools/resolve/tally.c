@@ -155,10 +155,15 @@ static void settle_weight(pm_tally *tally, pm_profile *profile, bool counts_time
         return;
     }
     profile->unit = "samples";
+    uint64_t samples = 0;
+    uint64_t periods = 0;
     for (guint i = 0; i < profile->counts->len; i++) {
         pm_count *count = &g_array_index(profile->counts, pm_count, i);
+        samples += count->samples;
+        periods += count->weight;
         count->weight = count->samples;
     }
+    profile->period = counts_time && samples > 0 ? periods / samples : 0;
 }
 
 static void close_interval(pm_tally *tally, pm_profile *profile) {
