@@ -1,0 +1,1 @@
+target_sources(unwind_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit/unwind/fake_jit.c)

@@ -1,0 +1,46 @@
+#include "fake_jit.h"
+
+const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit) {
+    return &jit->identity;
+}
+
+pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time) {
+    uint64_t from = 0;
+    for (size_t i = 0; i < FAKE_CODES; i++) {
+        uint64_t until = jit->unloaded[i] != 0 ? jit->unloaded[i] : UINT64_MAX;
+        if (address - jit->codes[i].start < jit->codes[i].size) {
+            if (time < until) {
+                return (pm_code_match){.code = &jit->codes[i], .from = from, .until = until};
+            }
+            from = until;
+        }
+    }
+    return (pm_code_match){.from = from, .until = UINT64_MAX};
+}
+
+pm_method_match pm_jit_find_method(pm_jit *jit, uint64_t address, uint64_t time) {
+    (void)time;
+    for (const pm_method *method = jit->methods; method < jit->methods + FAKE_METHODS; method++) {
+        if (address != 0 && method->address == address) {
+            return (pm_method_match){method, method->bytecodes, method->bytecodes_size, 0,
+                                     UINT64_MAX};
+        }
+    }
+    return (pm_method_match){.until = UINT64_MAX};
+}
+
+uint32_t pm_method_line(const pm_method *method, int64_t bci) {
+    (void)method;
+    return (uint32_t)bci + 1;
+}
+
+static pm_module *find_no_module(const pm_unwind_target *target, uint64_t address,
+                                 uint64_t *offset) {
+    (void)target;
+    *offset = address;
+    return NULL;
+}
+
+pm_unwind_target fake_target(pm_jit *jit) {
+    return (pm_unwind_target){.jit = jit, .time = 1, .find_module = find_no_module};
+}
