@@ -1,0 +1,55 @@
+// Real programs, started without frame pointers so that only the walker can give their stacks.
+#include "stacks.h"
+
+namespace {
+
+const Args &jvm_flags() {
+    static const Args flags{agentpath(), "-XX:-PreserveFramePointer"};
+    return flags;
+}
+
+// The share of Java frames that have a name. It is only a bound on that of interpreted ones, so
+// this asks --tiers to tell them apart.
+double named_share(const Folded &folded) {
+    double named = 0;
+    double unnamed = 0;
+    for (const Stack &stack : folded.stacks) {
+        for (const std::string &frame : stack.frames) {
+            unnamed += contains(frame, "[interpreted]") ? static_cast<double>(stack.weight) : 0;
+            named += contains(frame, "_[0]") ? static_cast<double>(stack.weight) : 0;
+        }
+    }
+    std::cout << "interpreted frames: " << named << " named, " << unnamed << " not\n";
+    return named / (named + unnamed);
+}
+
+void expect_whole_stacks(const Args &command, const Args &threads) {
+    Recording recording(command, stack_copies(65528));
+    Folded folded = recording.resolve({"--threads", "--tiers"}).where([&](const Stack &stack) {
+        return std::any_of(threads.begin(), threads.end(),
+                           [&](const std::string &name) { return contains(stack.frames.at(1), name); });
+    });
+    expect_share("whole", folded, is_whole, 0.995);
+    EXPECT_GE(named_share(folded), 0.999) << folded.with("[interpreted]");
+}
+
+class H2 : public JdkTest {};
+class Tomcat : public JdkTest {};
+
+} // namespace
+
+PM_ON_JDKS(H2, 8);
+PM_ON_JDKS(Tomcat, 11);
+
+TEST(Javac, HasWholeNamedStacks) {
+    TempDir output;
+    expect_whole_stacks(javac_workload(jvm_flags(), output.path(), "javax"), {"[main]"});
+}
+
+TEST_P(H2, HasWholeNamedStacks) {
+    expect_whole_stacks(h2_workload(jvm_flags(), 3000, jdk), {"[main]"});
+}
+
+TEST_P(Tomcat, HasWholeNamedStacks) {
+    expect_whole_stacks(tomcat_workload(jvm_flags(), 3000, jdk), {"[main]", "[http-", "[client"});
+}
