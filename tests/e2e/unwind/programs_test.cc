@@ -8,8 +8,7 @@ const Args &jvm_flags() {
     return flags;
 }
 
-// The share of Java frames that have a name. It is only a bound on that of interpreted ones, so
-// this asks --tiers to tell them apart.
+// The share of interpreted frames that have a name, in a profile made with --tiers.
 double named_share(const Folded &folded) {
     double named = 0;
     double unnamed = 0;

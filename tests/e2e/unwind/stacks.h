@@ -15,7 +15,7 @@ inline std::vector<std::string> java_frames(const Stack &stack) {
     std::vector<std::string> names;
     for (const std::string &frame : stack.frames) {
         size_t mark = frame.rfind("_[");
-        if (mark != std::string::npos && (frame[mark + 2] == 'j' || frame[mark + 2] == 'i')) {
+        if (mark != std::string::npos && frame.substr(mark) != "_[k]") {
             names.push_back(frame.substr(0, mark));
         }
     }
