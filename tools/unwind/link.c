@@ -28,6 +28,15 @@ static pm_link link_of_method(const pm_facts *facts, bool leaf) {
     }
 }
 
+// Of the stubs that save rbp and pop it again, some point it at their frame and some leave it.
+static bool has_linked(const pm_facts *facts, uint32_t offset) {
+    static const uint8_t link[] = {0x48, 0x8b, 0xec}; // mov rbp, rsp
+    size_t before = MIN(offset, facts->size);
+    return memmem(facts->bytes, before, link, sizeof link) != NULL &&
+           memmem(facts->bytes + before, MIN(sizeof link, facts->size - before), link,
+                  sizeof link) == NULL;
+}
+
 static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32_t offset,
                             bool leaf) {
     if (!leaf && facts->kind != PM_FACTS_INTERPRETER &&
@@ -38,14 +47,15 @@ static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32
     if (rule.kind == PM_RULE_INTERPRETED) {
         return rule.fp.loads == 0 ? PM_LINK_OWN : PM_LINK_BROKEN;
     }
-    // Only `leave` shows that rbp points at the frame. Stubs that end with `pop rbp` set it too, a
-    // moment after they have saved it.
-    bool pops = rule.fp.base == PM_RSP && rule.fp.loads == 1 &&
-                pm_value_equal(rule.pc, pm_value_at(PM_RSP, rule.fp.offsets[0] + PM_WORD));
-    if (rule.kind == PM_RULE_NONE || (pops && leaf)) {
+    if (rule.kind == PM_RULE_NONE) {
         return PM_LINK_UNSURE;
     }
-    return pops ? PM_LINK_OWN : link_of_rule(&rule);
+    bool pops = rule.fp.base == PM_RSP && rule.fp.loads == 1 &&
+                pm_value_equal(rule.pc, pm_value_at(PM_RSP, rule.fp.offsets[0] + PM_WORD));
+    if (pops) {
+        return has_linked(facts, offset) ? PM_LINK_OWN : PM_LINK_CALLERS;
+    }
+    return link_of_rule(&rule);
 }
 
 static pm_link link_without_facts(const pm_jit_identity *identity, const pm_code *code) {
