@@ -69,7 +69,7 @@ static inline uint64_t pm_word_from_end(pm_cursor body, size_t offset) {
 }
 
 // The attribute that gives a kernel record its layout, or null.
-static inline pm_attr *pm_attrs_of(pm_attrs *attrs, const pm_raw *raw) {
+G_ALWAYS_INLINE static inline pm_attr *pm_attrs_of(pm_attrs *attrs, const pm_raw *raw) {
     if (!attrs->by_id) {
         return attrs->first;
     }
@@ -81,7 +81,7 @@ static inline pm_attr *pm_attrs_of(pm_attrs *attrs, const pm_raw *raw) {
 }
 
 // The time by which a kernel record is ordered; 0 for "at once".
-static inline uint64_t pm_attrs_time_of(pm_attrs *attrs, const pm_raw *raw) {
+G_ALWAYS_INLINE static inline uint64_t pm_attrs_time_of(pm_attrs *attrs, const pm_raw *raw) {
     const pm_attr *attr = pm_attrs_of(attrs, raw);
     if (attr == NULL || attr->time_from_start < 0) {
         return 0;
