@@ -25,7 +25,8 @@ struct pm_codes {
     uint32_t count;
     pm_buffer record;
     pm_buffer new_lines;
-    bool overlapped;
+    bool overlapped; // the map's file
+    bool evicted;    // code that the journal still takes to be live
 };
 
 // One lock serves every table, because twalk's callback can reach only static data.
@@ -125,6 +126,7 @@ static void evict_containers(pm_codes *codes, const entry *added) {
         codes->overlapped |= overlaps;
         if (overlaps && !encloses(container, added) && !encloses(added, container)) {
             *link = container->next;
+            codes->evicted = true;
             free(container);
         } else {
             link = &container->next;
@@ -150,6 +152,7 @@ static bool insert(pm_codes *codes, entry *added) {
         if (encloses(old, added)) {
             add_container(codes, old);
         } else {
+            codes->evicted |= !old->unloaded;
             free(old);
         }
     }
@@ -188,10 +191,10 @@ static void write_load(pm_codes *codes, const pm_code_report *code, const pm_buf
     pm_buffer_add_varint(record, code->size);
     pm_buffer_add(record, details->bytes, details->size);
     record->failed |= details->failed;
-    bool is_method = code->method != NULL;
-    pm_journal_write(codes->journal, is_method ? PM_JOURNAL_METHOD_CODE : PM_JOURNAL_STUB_CODE,
-                     record,
-                     is_method && code->seen == PM_SEEN_EVENT ? PM_WRITE_NOW : PM_WRITE_SOON);
+    pm_journal_write(codes->journal,
+                     code->method != NULL ? PM_JOURNAL_METHOD_CODE : PM_JOURNAL_STUB_CODE, record,
+                     codes->evicted ? PM_WRITE_NOW : PM_WRITE_SOON);
+    codes->evicted = false;
 }
 
 bool pm_codes_add(pm_codes *codes, const pm_code_report *code, const pm_buffer *details,

@@ -177,9 +177,10 @@ static pm_attach_result apply(JavaVM *vm, const pm_options *options, bool at_lau
     if (!at_launch && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK) {
         return PM_ATTACH_UNSUPPORTED;
     }
-    if (options->detach) {
+    if (options->detach && !options->keep_tracing) {
         pm_trace_stop();
-    } else if (options->trace_pattern_count > 0 &&
+    }
+    if (!options->detach && options->trace_pattern_count > 0 &&
                !pm_trace_add_patterns(vm, options->trace_patterns, options->trace_pattern_count)) {
         return PM_ATTACH_BAD_OPTION;
     }

@@ -164,7 +164,7 @@ static void add_lines(pm_buffer *record, class_encoder *encoder, const raw_metho
 
 // HotSpot gives all of its method-handle intrinsics one jmethodID, so the name means nothing.
 static bool is_intrinsic(const char *class_signature, const char *name) {
-    return strncmp(name, "linkTo", strlen("linkTo")) == 0 &&
+    return (strcmp(name, "invokeBasic") == 0 || strncmp(name, "linkTo", strlen("linkTo")) == 0) &&
            strcmp(class_signature, "Ljava/lang/invoke/MethodHandle;") == 0;
 }
 
@@ -214,6 +214,22 @@ static void record_class(pm_methods *methods, const raw_class *type) {
     pthread_mutex_unlock(&methods->lock);
 }
 
+static int compare_lines(const void *left, const void *right) {
+    const jvmtiLineNumberEntry *a = left;
+    const jvmtiLineNumberEntry *b = right;
+    return (a->start_location > b->start_location) - (a->start_location < b->start_location);
+}
+
+// javac's tables are in order already; those of other compilers need not be.
+static void sort_lines(jvmtiLineNumberEntry *lines, jint count) {
+    for (jint i = 1; i < count; i++) {
+        if (compare_lines(&lines[i - 1], &lines[i]) > 0) {
+            qsort(lines, (size_t)count, sizeof *lines, compare_lines);
+            return;
+        }
+    }
+}
+
 static bool ask_method(jvmtiEnv *jvmti, const pm_hotspot_method *place, raw_method *method) {
     *method = (raw_method){.place = *place};
     if ((*jvmti)->GetMethodName(jvmti, place->id, &method->name, &method->descriptor, NULL) !=
@@ -224,6 +240,7 @@ static bool ask_method(jvmtiEnv *jvmti, const pm_hotspot_method *place, raw_meth
         JVMTI_ERROR_NONE) {
         method->line_count = 0;
     }
+    sort_lines(method->lines, method->line_count);
     return true;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     const char *source_file;     // HashMap.java, or ""
     const char *name;            // get
     const char *descriptor;      // (Ljava/lang/Object;)Ljava/lang/Object;
-    const pm_line_entry *lines;  // in the class file's order
+    const pm_line_entry *lines;  // in the order of their bytecodes
     uint32_t line_count;
     uint32_t id; // in the journal
 } pm_method_info;

@@ -60,6 +60,10 @@ static bool has_value(const char *name, const char *value) {
 
 // `value` is null when there is no equals sign.
 static bool set_option(pm_options *options, const char *name, const char *value) {
+    if (strcmp(name, PM_OPTION_DETACH) == 0 && value != NULL && strcmp(value, "recording") == 0) {
+        options->keep_tracing = true;
+        value = NULL;
+    }
     bool *flag = find_flag(options, name);
     if (flag != NULL) {
         if (value != NULL) {

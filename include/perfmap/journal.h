@@ -62,16 +62,14 @@ typedef struct {
     uint16_t bci, line;
 } pm_line_entry;
 
-// 0 when unknown. Index -1 is the method's entry. The entries need not be in order.
+// 0 when unknown. Index -1 is the method's entry. The entries are in the order of their indexes.
 static inline uint32_t pm_line_of(const pm_line_entry *entries, uint32_t count, int64_t bci) {
     int64_t wanted = bci == -1 ? 0 : bci;
-    int64_t closest = -1;
-    uint32_t line = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        if (entries[i].bci <= wanted && entries[i].bci > closest) {
-            closest = entries[i].bci;
-            line = entries[i].line;
-        }
+    if (count == 0 || wanted < entries->bci) {
+        return 0;
     }
-    return line;
+    for (; count > 1; count -= count / 2) {
+        entries += entries[count / 2].bci <= wanted ? count / 2 : 0;
+    }
+    return entries->line;
 }

@@ -7,6 +7,8 @@
 
 // Stops all work. The files stay.
 #define PM_OPTION_DETACH "detach"
+// The same, but method tracing goes on.
+#define PM_OPTION_DETACH_RECORDING "detach=recording"
 
 // The agent's files. The number is the JVM's process id in its own namespace.
 #define PM_MAP_PATH "/tmp/perf-%u.map"

@@ -1,0 +1,56 @@
+// Another JVMTI agent. It asks for CompiledMethodLoad events and does nothing with them, which is
+// the least that any such agent costs. With the option `meter` it asks for none, and at exit prints
+// the CPU time of the thread that delivers them.
+#include <glob.h>
+#include <jvmti.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void JNICALL on_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
+                            jint map_length, const jvmtiAddrLocationMap *map, const void *info) {
+    (void)jvmti, (void)method, (void)size, (void)code, (void)map_length, (void)map, (void)info;
+}
+
+static void read_line(const char *task, const char *file, char *line, int size) {
+    char path[256];
+    snprintf(path, sizeof path, "%s/%s", task, file);
+    FILE *stream = fopen(path, "re");
+    if (stream == NULL || fgets(line, size, stream) == NULL) {
+        line[0] = '\0';
+    }
+    if (stream != NULL) {
+        fclose(stream);
+    }
+}
+
+static void JNICALL on_death(jvmtiEnv *jvmti, JNIEnv *jni) {
+    (void)jvmti, (void)jni;
+    glob_t tasks = {0};
+    glob("/proc/self/task/*", 0, NULL, &tasks);
+    for (size_t i = 0; i < tasks.gl_pathc; i++) {
+        char line[256];
+        read_line(tasks.gl_pathv[i], "comm", line, sizeof line);
+        if (strcmp(line, "Service Thread\n") == 0) {
+            read_line(tasks.gl_pathv[i], "schedstat", line, sizeof line);
+            fprintf(stderr, "service thread nanoseconds: %lld\n", strtoll(line, NULL, 10));
+        }
+    }
+    globfree(&tasks);
+}
+
+JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
+    (void)reserved;
+    jvmtiEnv *jvmti = NULL;
+    if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK) {
+        return JNI_ERR;
+    }
+    jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1};
+    jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_load, .VMDeath = on_death};
+    jvmtiEvent event = options != NULL && strcmp(options, "meter") == 0
+                           ? JVMTI_EVENT_VM_DEATH
+                           : JVMTI_EVENT_COMPILED_METHOD_LOAD;
+    (*jvmti)->AddCapabilities(jvmti, &capabilities);
+    (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
+    return (jint)(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, event, NULL);
+}
