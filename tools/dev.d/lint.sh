@@ -33,13 +33,11 @@ lint_cmake() {
 
 # Types are checked over all scripts, which share their declarations.
 lint_javascript() {
-    if [[ ! $node_tools/eslint -nt tools/dev.d/package-lock.json ]]; then
-        say "installing eslint and typescript from npm into tools/dev.d/node_modules"
-        npm ci --prefix tools/dev.d --no-audit --no-fund --ignore-scripts --silent || return
-        touch "$node_tools/eslint"
-    fi
+    provide_from_npm || return
     local status=0 project
     "$node_tools/eslint" --config tools/dev.d/eslint.config.mjs --max-warnings 0 "$@" || status=1
+    "$node_tools/prettier" --config tools/dev.d/prettier.json --log-level warn --check "$@" ||
+        status=1
     for project in tools/dev.d/tsconfig.*.json; do
         "$node_tools/tsc" --project "$project" || status=1
     done
@@ -63,7 +61,7 @@ task_lint() {
     lint_matching shell '\.(sh|bash)$|^tools/dev$|^\.ci/' "${files[@]}" || failed+=(shellcheck)
     lint_matching java '\.java$' "${files[@]}" || failed+=(checkstyle)
     lint_matching cmake 'CMakeLists\.txt$|\.cmake$' "${files[@]}" || failed+=(cmake-lint)
-    lint_matching javascript '\.[cm]?js$' "${files[@]}" || failed+=(eslint/tsc)
+    lint_matching javascript '\.[cm]?js$' "${files[@]}" || failed+=(eslint/prettier/tsc)
     lint_matching tidy '\.(c|cc)$' "${files[@]}" || failed+=(clang-tidy)
     if ((${#failed[@]} > 0)); then
         say "failed: ${failed[*]}"

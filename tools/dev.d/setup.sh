@@ -81,3 +81,12 @@ provide_from_conda() {
     say "installing $2 from conda-forge into $cache/$1"
     micromamba create --yes --quiet --prefix "$cache/$1" --override-channels -c conda-forge "$2" >&2
 }
+
+# Installs the packages of tools/dev.d/package.json, if that has changed since the last time.
+provide_from_npm() {
+    local installed=tools/dev.d/node_modules/.package-lock.json
+    if [[ ! $installed -nt tools/dev.d/package-lock.json ]]; then
+        say "installing the npm packages of tools/dev.d/package.json into its node_modules"
+        npm ci --prefix tools/dev.d --no-audit --no-fund --ignore-scripts --loglevel=error >&2
+    fi
+}

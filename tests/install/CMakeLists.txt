@@ -1,0 +1,3 @@
+if(TARGET man_pages)
+  add_dependencies(install_test man_pages)
+endif()
