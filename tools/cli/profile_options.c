@@ -194,7 +194,7 @@ bool pm_profile_options_check_comparison(pm_profile_options *options, const char
     if (!pm_profile_options_check(options, default_format, error)) {
         return false;
     }
-    options->resolve.detail = chosen_detail(options) | options->format->compared_detail;
+    options->resolve.detail = chosen_detail(options);
     return options->format->compares ||
            pm_fail_usage(error, "a comparison is written as html, svg, text or folded, not as %s",
                          options->format->name);
@@ -239,6 +239,12 @@ void pm_profile_options_filter(const pm_profile_options *options, pm_profile *pr
 static bool write_report(const pm_profile_options *options, pm_report *report, const char *path,
                          GError **error) {
     report->style = pm_profile_options_style(options);
+    if (options->format->write == pm_write_folded && !report->baseline) {
+        // Folded input brings its lines and tiers along, and should read back unchanged.
+        unsigned unasked = report->profile->detail & ~options->resolve.detail;
+        report->style |= (unasked & PM_DETAIL_LINES ? PM_BY_LINE : 0) |
+                         (unasked & PM_DETAIL_KINDS ? PM_BY_TIER : 0);
+    }
     report->top = options->rows;
     g_autoptr(pm_sink) sink = pm_sink_open(path, error);
     if (!sink) {

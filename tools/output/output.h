@@ -14,6 +14,9 @@ typedef struct {
     unsigned top;                // rows in each part of a text table; 0 for all
 } pm_report;
 
+// The summary's headline for one side. In a comparison it also says which input that is.
+char *pm_report_headline(const pm_report *report, int side);
+
 // Write errors stay in the sink, for pm_sink_commit.
 void pm_write_folded(const pm_report *report, pm_sink *sink);
 void pm_write_html(const pm_report *report, pm_sink *sink);
@@ -24,8 +27,7 @@ void pm_write_text(const pm_report *report, pm_sink *sink);
 typedef struct {
     const char *name;
     const char *extensions[4]; // null-terminated; the usual one first
-    unsigned detail;           // the pm_detail that it needs of a profile
-    unsigned compared_detail;  // and of two profiles that it compares
+    unsigned detail;           // the pm_detail that it needs, unless it compares
     bool compares, binary;
     void (*write)(const pm_report *report, pm_sink *sink);
 } pm_format;

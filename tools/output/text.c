@@ -112,11 +112,9 @@ static void append_verdict(GString *text, const GArray *changes) {
 
 static void append_changes(GString *text, const pm_report *report, const GArray *rows,
                            guint limit) {
-    g_autofree char *before = pm_summary_headline(report->baseline);
-    g_autofree char *after = pm_summary_headline(report->profile);
-    g_string_append_printf(text, "before: %s: %s\nafter:  %s: %s\n",
-                           report->names[PM_SIDE_BASELINE], before, report->names[PM_SIDE_PROFILE],
-                           after);
+    g_autofree char *before = pm_report_headline(report, PM_SIDE_BASELINE);
+    g_autofree char *after = pm_report_headline(report, PM_SIDE_PROFILE);
+    g_string_append_printf(text, "%s\n%s\n", before, after);
     g_autoptr(GArray) changes = rank_changes(report, rows);
     append_verdict(text, changes);
     g_string_append(text, "\n   SELF   BEFORE   AFTER    TOTAL   BEFORE   AFTER  METHOD\n");

@@ -1,0 +1,330 @@
+// pprof's gzipped protobuf. Messages that follow each other are read as one, with their repeated
+// fields joined. So each sample, location and function is packed as a Profile of its own as soon as
+// it is known, and only the strings are held to the end.
+#include "base/table.h"
+#include "output/gzip.h"
+#include "output/output.h"
+#include "output/summary.h"
+#include "pprof.pb-c.h"
+#include "profile/stacks.h"
+
+#include <string.h>
+
+#define LABELS_PER_SAMPLE 4
+#define SAMPLE_ROOM 256 // for all of a packed sample but its locations
+#define MAX_ID_SIZE 5
+#define PERIOD 0
+
+// The state after some of a stack's frames.
+typedef struct {
+    uint32_t chain; // the physical frame so far, with what is inlined in it: a node of `chains`
+    size_t callers; // the size of the encoded locations before it
+} level;
+
+typedef struct {
+    Pprof__Label labels[LABELS_PER_SAMPLE];
+    Pprof__Label *list[LABELS_PER_SAMPLE];
+    size_t count;
+} thread_labels;
+
+typedef struct {
+    const pm_profile *profile;
+    const pm_labels *labels;
+    const GArray *threads;
+    unsigned style;
+    pm_gzip gzip;
+
+    GPtrArray *strings;
+    GHashTable *string_ids;
+    pm_tree chains;
+    GArray *location_ids; // uint32_t by chain; 0 until it is written
+    uint32_t location_count;
+    pm_table functions, mappings;
+    uint32_t *function_of_label;
+    uint32_t function_count, mapping_count;
+    thread_labels *of_thread;
+
+    GArray *levels;
+    GByteArray *encoded; // location ids, growing from the end towards the start
+    size_t value_count;
+} encoder;
+
+static int64_t string_id(encoder *self, const char *text) {
+    gpointer id = NULL;
+    if (!g_hash_table_lookup_extended(self->string_ids, text, NULL, &id)) {
+        char *copy = g_strdup(text);
+        id = GUINT_TO_POINTER(self->strings->len);
+        g_ptr_array_add(self->strings, copy);
+        g_hash_table_insert(self->string_ids, copy, id);
+    }
+    return GPOINTER_TO_UINT(id);
+}
+
+static void put_within(encoder *self, const Pprof__Profile *piece, size_t room) {
+    pm_gzip_reserve(&self->gzip, room);
+    self->gzip.next += pprof__profile__pack(piece, self->gzip.next);
+}
+
+static void put(encoder *self, const Pprof__Profile *piece) {
+    put_within(self, piece, pprof__profile__get_packed_size(piece));
+}
+
+static const char *module_of(const encoder *self, const pm_label *label) {
+    if (label->module != 0) {
+        return pm_labels_string(self->labels, label->module);
+    }
+    if (label->mark == PM_MARK_NONE) {
+        return "[other]";
+    }
+    return label->mark == PM_MARK_KERNEL ? "[kernel]" : "[java]";
+}
+
+static uint32_t mapping_id(encoder *self, const pm_label *label) {
+    int64_t file = string_id(self, module_of(self, label));
+    uint32_t *id = pm_table_at(&self->mappings, (uint64_t)file);
+    if (*id == 0) {
+        Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+        mapping.id = *id = ++self->mapping_count;
+        mapping.file = file;
+        mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined_frames =
+            true;
+        Pprof__Profile piece = PPROF__PROFILE__INIT;
+        piece.n_mappings = 1;
+        piece.mappings = &(Pprof__Mapping *){&mapping};
+        put(self, &piece);
+    }
+    return *id;
+}
+
+// The system name stays empty: pprof would take a name that equals it for C++, and shorten it.
+static uint32_t add_function(encoder *self, const pm_label *label) {
+    g_autofree char *name =
+        g_strconcat(pm_labels_string(self->labels, label->name),
+                    self->style & PM_BY_TIER ? pm_mark_text(label->mark) : "", NULL);
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name = string_id(self, name);
+    function.file = string_id(self, pm_labels_string(self->labels, label->file));
+    uint32_t *id = pm_table_at(&self->functions,
+                               pm_table_pair((uint32_t)function.name, (uint32_t)function.file));
+    if (*id == 0) {
+        function.id = *id = ++self->function_count;
+        Pprof__Profile piece = PPROF__PROFILE__INIT;
+        piece.n_functions = 1;
+        piece.functions = &(Pprof__Function *){&function};
+        put(self, &piece);
+    }
+    return *id;
+}
+
+static void add_location(encoder *self, uint32_t chain, uint32_t id) {
+    size_t count = 0;
+    for (uint32_t at = chain; at != PM_ROOT; at = pm_tree_node(&self->chains, at).parent) {
+        count++;
+    }
+    g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
+    g_autofree Pprof__Line **list = g_new(Pprof__Line *, count);
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    for (size_t i = 0; i < count; i++) {
+        pm_node node = pm_tree_node(&self->chains, chain);
+        const pm_label *label = &self->labels->items[node.frame];
+        if (self->function_of_label[node.frame] == 0) {
+            self->function_of_label[node.frame] = add_function(self, label);
+        }
+        lines[i] = (Pprof__Line)PPROF__LINE__INIT;
+        lines[i].function_id = self->function_of_label[node.frame];
+        lines[i].line = label->line;
+        list[i] = &lines[i];
+        chain = node.parent;
+        if (chain == PM_ROOT) {
+            location.mapping_id = mapping_id(self, label);
+        }
+    }
+    location.id = id;
+    location.n_lines = count;
+    location.lines = list;
+    Pprof__Profile piece = PPROF__PROFILE__INIT;
+    piece.n_locations = 1;
+    piece.locations = &(Pprof__Location *){&location};
+    put(self, &piece);
+}
+
+// Encodes the level's location in front of its callers, and returns the size of them all.
+static size_t encode_location(encoder *self, level at) {
+    if (at.chain == PM_ROOT) {
+        return 0;
+    }
+    if (at.chain >= self->location_ids->len) {
+        g_array_set_size(self->location_ids, self->chains.capacity);
+    }
+    uint32_t *id = &g_array_index(self->location_ids, uint32_t, at.chain);
+    if (*id == 0) {
+        *id = ++self->location_count;
+        add_location(self, at.chain, *id);
+    }
+    size_t size = at.callers + (g_bit_storage(*id) + 6) / 7;
+    pm_varint_put(self->encoded->data + self->encoded->len - size, *id);
+    return size;
+}
+
+static void make_room(encoder *self, size_t depth) {
+    g_array_set_size(self->levels, (guint)depth + 1);
+    guint old = self->encoded->len;
+    if (old < depth * MAX_ID_SIZE) {
+        g_byte_array_set_size(self->encoded, (guint)(2 * depth * MAX_ID_SIZE));
+        memmove(self->encoded->data + self->encoded->len - old, self->encoded->data, old);
+    }
+}
+
+// Nothing is inlined in a process, a thread or `[truncated]`.
+static bool can_hold_inlined(const encoder *self, uint32_t chain) {
+    const pm_label *label = &self->labels->items[pm_tree_node(&self->chains, chain).frame];
+    return chain != PM_ROOT && label->kind > PM_FRAME_THREAD &&
+           (label->mark != PM_MARK_NONE || pm_labels_string(self->labels, label->name)[0] != '[');
+}
+
+static ProtobufCBinaryData encode_locations(encoder *self, const pm_stack *stack) {
+    if (stack->shared + stack->added >= self->levels->len) {
+        make_room(self, (size_t)stack->shared + stack->added);
+    }
+    level *levels = &g_array_index(self->levels, level, stack->shared);
+    for (uint32_t i = 0; i < stack->added; i++) {
+        level next = levels[i];
+        if (stack->steps[i].kind != PM_FRAME_INLINED || !can_hold_inlined(self, next.chain)) {
+            next = (level){PM_ROOT, encode_location(self, next)};
+        }
+        next.chain = pm_tree_child(&self->chains, next.chain, stack->steps[i].label);
+        levels[i + 1] = next;
+    }
+    size_t size = encode_location(self, levels[stack->added]);
+    return (ProtobufCBinaryData){size, self->encoded->data + self->encoded->len - size};
+}
+
+static void add_label(encoder *self, thread_labels *labels, const char *key, uint32_t text,
+                      uint32_t number) {
+    if (text == 0 && number == 0) {
+        return;
+    }
+    Pprof__Label *label = labels->list[labels->count] = &labels->labels[labels->count];
+    labels->count++;
+    pprof__label__init(label);
+    label->key = string_id(self, key);
+    label->text = string_id(self, pm_labels_string(self->labels, text));
+    label->number = (int32_t)number;
+}
+
+static thread_labels *labels_of(encoder *self, uint32_t index) {
+    thread_labels *labels = &self->of_thread[index];
+    if (labels->count == 0) {
+        pm_stack_thread thread = g_array_index(self->threads, pm_stack_thread, index);
+        add_label(self, labels, "process", thread.process_name, 0);
+        add_label(self, labels, "thread", thread.name, 0);
+        add_label(self, labels, "pid", 0, thread.pid);
+        add_label(self, labels, "tid", 0, thread.tid);
+    }
+    return labels;
+}
+
+static bool counts_samples(const pm_profile *profile) {
+    return strcmp(profile->unit, "samples") == 0;
+}
+
+static void put_samples(encoder *self, const pm_stack *stack) {
+    int64_t values[2];
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.location_ids = encode_locations(self, stack);
+    sample.n_values = self->value_count;
+    sample.values = values;
+    Pprof__Profile piece = PPROF__PROFILE__INIT;
+    piece.n_samples = 1;
+    piece.samples = &(Pprof__Sample *){&sample};
+    bool by_samples = counts_samples(self->profile);
+    for (const pm_part *part = stack->parts; part < stack->parts + stack->part_count; part++) {
+        values[0] = (int64_t)(by_samples ? part->weight : part->samples);
+        values[1] = (int64_t)(by_samples ? part->weight * PERIOD : part->weight);
+        thread_labels *labels = labels_of(self, part->thread);
+        sample.n_labels = labels->count;
+        sample.labels = labels->list;
+        put_within(self, &piece, sample.location_ids.len + SAMPLE_ROOM);
+    }
+}
+
+// Stores know a CPU profile by the names `cpu` and `nanoseconds`.
+static Pprof__ValueType event_type(encoder *self) {
+    const char *event = self->profile->event;
+    bool is_cpu = g_str_has_prefix(event, "cpu-clock") || g_str_has_prefix(event, "task-clock");
+    g_autofree char *name = g_strcanon(g_strdup(*event ? event : "events"),
+                                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+    type.type = string_id(self, is_cpu ? "cpu" : name);
+    type.unit = string_id(
+        self, is_cpu || strcmp(self->profile->unit, "nanoseconds") == 0 ? "nanoseconds" : "count");
+    return type;
+}
+
+static void put_description(encoder *self) {
+    const pm_profile *profile = self->profile;
+    Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
+    samples.type = string_id(self, "samples");
+    samples.unit = string_id(self, "count");
+    Pprof__ValueType event = event_type(self);
+    g_autofree char *headline = pm_summary_headline(profile);
+    g_autofree char *shares = pm_summary_shares(profile);
+
+    Pprof__Profile piece = PPROF__PROFILE__INIT;
+    piece.n_sample_types = self->value_count;
+    piece.sample_types = (Pprof__ValueType *[]){&samples, &event};
+    piece.default_sample_type = counts_samples(profile) ? samples.type : event.type;
+    piece.period_type = self->value_count > 1 ? &event : &samples;
+    piece.period = (int64_t)MAX(PERIOD, 1);
+    piece.start_time = profile->start_time;
+    piece.duration = (int64_t)profile->duration;
+    int64_t comments[2];
+    comments[0] = string_id(self, headline);
+    comments[1] = string_id(self, shares);
+    piece.n_comments = G_N_ELEMENTS(comments);
+    piece.comments = comments;
+    piece.n_strings = self->strings->len;
+    piece.strings = (char **)self->strings->pdata;
+    put(self, &piece);
+}
+
+static void clear_encoder(encoder *self) {
+    g_hash_table_unref(self->string_ids);
+    g_ptr_array_unref(self->strings);
+    pm_tree_clear(&self->chains);
+    g_array_unref(self->location_ids);
+    pm_table_clear(&self->functions);
+    pm_table_clear(&self->mappings);
+    g_free(self->function_of_label);
+    g_free(self->of_thread);
+    g_array_unref(self->levels);
+    g_byte_array_unref(self->encoded);
+}
+
+void pm_write_pprof(const pm_report *report, pm_sink *sink) {
+    g_autoptr(pm_stacks) stacks = pm_stacks_new(report->profile, NULL, PM_BY_ALL | PM_STACKS_PARTS);
+    encoder self = {
+        .profile = report->profile,
+        .labels = pm_stacks_labels(stacks),
+        .threads = pm_stacks_threads(stacks),
+        .style = report->style,
+        .strings = g_ptr_array_new_with_free_func(g_free),
+        .string_ids = g_hash_table_new(g_str_hash, g_str_equal),
+        .location_ids = g_array_new(false, true, sizeof(uint32_t)),
+        .function_of_label = g_new0(uint32_t, pm_stacks_labels(stacks)->count),
+        .of_thread = g_new0(thread_labels, pm_stacks_threads(stacks)->len),
+        .levels = g_array_new(false, true, sizeof(level)),
+        .encoded = g_byte_array_sized_new(1),
+        .value_count = counts_samples(report->profile) && PERIOD == 0 ? 1 : 2,
+    };
+    pm_tree_init(&self.chains);
+    pm_gzip_init(&self.gzip);
+    string_id(&self, "");
+    for (const pm_stack *stack = NULL; (stack = pm_stacks_next(stacks));) {
+        put_samples(&self, stack);
+    }
+    put_description(&self);
+    g_autoptr(GByteArray) file = pm_gzip_finish(&self.gzip);
+    pm_sink_write(sink, file->data, file->len);
+    clear_encoder(&self);
+}
