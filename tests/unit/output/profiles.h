@@ -11,6 +11,8 @@ struct Frame {
     pm_frame_kind kind = PM_FRAME_NATIVE;
     uint32_t line = 0;
     uint8_t tier = 0;
+    const char *file = nullptr;
+    const char *module = nullptr;
 };
 using Path = std::vector<Frame>;
 
@@ -24,14 +26,14 @@ class Profile {
         : profile_(pm_profile_new(detail), pm_profile_free) {
     }
 
-    Profile &add(const Path &path, uint64_t samples) {
+    Profile &add(const Path &path, uint64_t samples, uint32_t thread = 0, uint64_t time = 0) {
         uint32_t node = PM_ROOT;
         for (const Frame &frame : path) {
-            pm_frame_spec spec = {frame.name.c_str(), nullptr,    nullptr,
+            pm_frame_spec spec = {frame.name.c_str(), frame.file, frame.module,
                                   frame.line,         frame.kind, frame.tier};
             node = pm_profile_add_node(get(), node, pm_profile_add_frame(get(), &spec));
         }
-        pm_profile_add_samples(get(), node, 0, 0, samples, samples);
+        pm_profile_add_samples(get(), node, thread, time, samples, samples);
         return *this;
     }
 

@@ -12,7 +12,8 @@ export function byId(id) {
  * @param {(Node | string)[]} content
  */
 export function element(tag, properties, ...content) {
-  const made = Object.assign(document.createElement(tag), properties);
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
   made.append(...content);
   return made;
 }

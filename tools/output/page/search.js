@@ -90,8 +90,7 @@ export class Search {
       this.findAnother();
     }
     const count = this.boxes.length;
-    this.position =
-      count > 0 ? (Math.max(this.position, -direction) + direction + count) % count : -1;
+    this.position = count > 0 ? (this.position + direction + count) % count : -1;
     return this.boxes[this.position];
   }
 }

@@ -1,0 +1,1 @@
+target_link_libraries(e2e_outputs PRIVATE pm_output)
