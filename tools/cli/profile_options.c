@@ -236,6 +236,10 @@ void pm_profile_options_filter(const pm_profile_options *options, pm_profile *pr
                       (const char *const *)options->exclude, pm_profile_options_style(options));
 }
 
+bool pm_profile_options_filters(const pm_profile_options *options) {
+    return options->include || options->exclude || options->from || options->to;
+}
+
 static bool write_report(const pm_profile_options *options, pm_report *report, const char *path,
                          GError **error) {
     report->style = pm_profile_options_style(options);
@@ -283,20 +287,19 @@ bool pm_profile_options_write(const pm_profile_options *options, pm_profile *pro
 }
 
 bool pm_profile_options_write_comparison(const pm_profile_options *options,
-                                         pm_profile *const profiles[PM_SIDES],
-                                         const char *const inputs[PM_SIDES], GError **error) {
-    for (int side = 0; side < PM_SIDES; side++) {
-        pm_profile_options_filter(options, profiles[side]);
-    }
-    g_autofree char *after = pm_text_printable(inputs[PM_SIDE_PROFILE]);
-    g_autofree char *before = pm_text_printable(inputs[PM_SIDE_BASELINE]);
-    pm_report report = {.profile = profiles[PM_SIDE_PROFILE],
-                        .baseline = profiles[PM_SIDE_BASELINE],
-                        .names = {after, before}};
+                                         const pm_profile *before, const char *before_input,
+                                         const pm_profile *after, const char *after_input,
+                                         GError **error) {
+    g_autofree char *before_name = pm_text_printable(before_input);
+    g_autofree char *after_name = pm_text_printable(after_input);
+    pm_report report = {
+        .profile = after,
+        .baseline = before,
+        .names = {[PM_SIDE_PROFILE] = after_name, [PM_SIDE_BASELINE] = before_name}};
     if (!write_report(options, &report, options->output, error)) {
         return false;
     }
-    say_summary("before: ", report.baseline);
-    say_summary("after: ", report.profile);
+    say_summary("before: ", before);
+    say_summary("after: ", after);
     return true;
 }

@@ -34,9 +34,12 @@ bool pm_profile_options_write(const pm_profile_options *options, pm_profile *pro
                               const char *path, GError **error);
 // Applies --include and --exclude alone, for a command that shows the profile in its own way.
 void pm_profile_options_filter(const pm_profile_options *options, pm_profile *profile);
+// Whether some option leaves samples out.
+bool pm_profile_options_filters(const pm_profile_options *options);
 // The pm_label_style that --lines and --tiers ask for.
 unsigned pm_profile_options_style(const pm_profile_options *options);
-// As pm_profile_options_write, for two profiles and their inputs' names, indexed by side.
+// Writes the comparison of two filtered profiles to -o, and prints both quality summaries.
 bool pm_profile_options_write_comparison(const pm_profile_options *options,
-                                         pm_profile *const profiles[PM_SIDES],
-                                         const char *const inputs[PM_SIDES], GError **error);
+                                         const pm_profile *before, const char *before_input,
+                                         const pm_profile *after, const char *after_input,
+                                         GError **error);

@@ -13,7 +13,6 @@
 #define LABELS_PER_SAMPLE 4
 #define SAMPLE_ROOM 256 // for all of a packed sample but its locations
 #define MAX_ID_SIZE 5
-#define PERIOD 0
 
 // The state after some of a stack's frames.
 typedef struct {
@@ -240,7 +239,7 @@ static void put_samples(encoder *self, const pm_stack *stack) {
     bool by_samples = counts_samples(self->profile);
     for (const pm_part *part = stack->parts; part < stack->parts + stack->part_count; part++) {
         values[0] = (int64_t)(by_samples ? part->weight : part->samples);
-        values[1] = (int64_t)(by_samples ? part->weight * PERIOD : part->weight);
+        values[1] = (int64_t)(by_samples ? part->weight * self->profile->period : part->weight);
         thread_labels *labels = labels_of(self, part->thread);
         sample.n_labels = labels->count;
         sample.labels = labels->list;
@@ -275,7 +274,7 @@ static void put_description(encoder *self) {
     piece.sample_types = (Pprof__ValueType *[]){&samples, &event};
     piece.default_sample_type = counts_samples(profile) ? samples.type : event.type;
     piece.period_type = self->value_count > 1 ? &event : &samples;
-    piece.period = (int64_t)MAX(PERIOD, 1);
+    piece.period = (int64_t)MAX(profile->period, 1);
     piece.start_time = profile->start_time;
     piece.duration = (int64_t)profile->duration;
     int64_t comments[2];
@@ -315,7 +314,7 @@ void pm_write_pprof(const pm_report *report, pm_sink *sink) {
         .of_thread = g_new0(thread_labels, pm_stacks_threads(stacks)->len),
         .levels = g_array_new(false, true, sizeof(level)),
         .encoded = g_byte_array_sized_new(1),
-        .value_count = counts_samples(report->profile) && PERIOD == 0 ? 1 : 2,
+        .value_count = counts_samples(report->profile) && report->profile->period == 0 ? 1 : 2,
     };
     pm_tree_init(&self.chains);
     pm_gzip_init(&self.gzip);

@@ -1,0 +1,79 @@
+// perfmap diff: what changed between two profiles.
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/live_arguments.h"
+#include "cli/profile_options.h"
+#include "cli/terminal.h"
+#include "profile/stacks.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static pm_profile *read_input(pm_profile_options *options, const char *path, GError **error) {
+    pm_profile_options_resolve(options)->progress = pm_status_reading;
+    g_autoptr(pm_profile) profile =
+        pm_resolve_path(path, pm_profile_options_resolve(options), error);
+    pm_status_clear();
+    if (!profile) {
+        return NULL;
+    }
+    pm_profile_options_filter(options, profile);
+    if (pm_profile_weight(profile) == 0) {
+        pm_fail(error, "%s has no samples to compare%s", path,
+                pm_profile_options_filters(options) ? " after filtering" : "");
+        return NULL;
+    }
+    return g_steal_pointer(&profile);
+}
+
+// `cycles:P` and `cycles:u` are one event, but `sched:sched_switch` and `sched:sched_wakeup` are
+// not.
+static char *without_modifiers(const char *event) {
+    const char *colon = strrchr(event, ':');
+    bool modified = colon && colon[1 + strspn(colon + 1, "ukhpPGHSDIWeb")] == '\0';
+    return g_strndup(event, modified ? (size_t)(colon - event) : strlen(event));
+}
+
+static void note_other_event(const pm_profile *before, pm_profile *after) {
+    g_autofree char *old_event = without_modifiers(before->event);
+    g_autofree char *new_event = without_modifiers(after->event);
+    if (*old_event && *new_event && strcmp(old_event, new_event) != 0) {
+        pm_profile_note(
+            after,
+            "These are samples of %s, and those before of %s. That alone may change the shares.",
+            new_event, old_event);
+    }
+}
+
+static bool diff(int argc, char **argv, GError **error) {
+    g_autoptr(GOptionContext) context = pm_arguments_context(
+        "BEFORE AFTER",
+        "Compares two profiles by their shares. Each is anything that `perfmap resolve` reads.\n"
+        "The result is html, svg, text (the default on a terminal) or folded with two counts.",
+        NULL);
+    g_autoptr(pm_profile_options) options = pm_profile_options_new(context);
+    if (!pm_arguments_parse(context, &argc, &argv, 2, 2, error)) {
+        return false;
+    }
+    if (strcmp(argv[1], "-") == 0 && strcmp(argv[2], "-") == 0) {
+        return pm_fail_usage(error, "only one of the inputs can be standard input");
+    }
+    bool for_terminal = !pm_profile_options_output(options) && isatty(STDOUT_FILENO);
+    if (!pm_profile_options_check_comparison(options, for_terminal ? "text" : "folded", error) ||
+        !pm_profile_options_spare(options, argv[1], error) ||
+        !pm_profile_options_spare(options, argv[2], error)) {
+        return false;
+    }
+    g_autoptr(pm_profile) before = read_input(options, argv[1], error);
+    g_autoptr(pm_profile) after = before ? read_input(options, argv[2], error) : NULL;
+    if (!after) {
+        return false;
+    }
+    note_other_event(before, after);
+    return pm_profile_options_write_comparison(options, before, argv[1], after, argv[2], error);
+}
+
+int pm_command_diff(int argc, char **argv) {
+    g_autoptr(GError) error = NULL;
+    return diff(argc, argv, &error) ? 0 : pm_say_error(error);
+}
