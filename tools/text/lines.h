@@ -53,10 +53,8 @@ static inline bool pm_line_is_comment(const char *line) {
     return line[0] == '#' && (line[1] == '\0' || line[1] == '#' || pm_is_blank(line[1]));
 }
 
-// The line is valid until the next call. Returns false at the end, and after an error.
-static inline bool pm_lines_next(pm_lines *lines, pm_line *line) {
-    char *end = (char *)memchr(lines->at, lines->line_end, (size_t)(lines->end - lines->at));
-    end = G_LIKELY(end != NULL) ? end : pm_lines_refill(lines);
+// Takes the line that ends at `end`, which may be null for none.
+static inline bool pm_lines_take(pm_lines *lines, char *end, pm_line *line) {
     if (end == NULL) {
         return false;
     }
@@ -69,6 +67,22 @@ static inline bool pm_lines_next(pm_lines *lines, pm_line *line) {
     *end = '\0';
     line->size = (size_t)(end - line->text);
     return true;
+}
+
+static inline char *pm_lines_find_end(const pm_lines *lines) {
+    return (char *)memchr(lines->at, lines->line_end, (size_t)(lines->end - lines->at));
+}
+
+// The line is valid until the next call. Returns false at the end, and after an error.
+static inline bool pm_lines_next(pm_lines *lines, pm_line *line) {
+    char *end = pm_lines_find_end(lines);
+    return pm_lines_take(lines, G_LIKELY(end != NULL) ? end : pm_lines_refill(lines), line);
+}
+
+// Takes the next line only if it is at hand and starts with a tab. Earlier lines stay valid.
+static inline bool pm_lines_next_tabbed(pm_lines *lines, pm_line *line) {
+    return lines->at < lines->end && *lines->at == '\t' &&
+           pm_lines_take(lines, pm_lines_find_end(lines), line);
 }
 
 G_END_DECLS

@@ -5,7 +5,7 @@
 enum { STEP = 16 };
 
 void pm_pool_init(pm_pool *pool) {
-    *pool = (pm_pool){.pieces = g_array_new(FALSE, FALSE, sizeof(pm_piece)),
+    *pool = (pm_pool){.pieces = g_array_new(FALSE, FALSE, sizeof(pm_line)),
                       .storage = g_string_chunk_new(1 << 16)};
 }
 
@@ -36,6 +36,14 @@ static inline uint64_t hash_of(const char *text, size_t size) {
     return mix(hash, text + size - STEP);
 }
 
+static inline const pm_line *piece_at(const pm_pool *pool, uint32_t number) {
+    return &g_array_index(pool->pieces, pm_line, number);
+}
+
+static inline bool are_equal(const pm_line *piece, const char *text, size_t size) {
+    return piece->size == size && memcmp(piece->text, text, size) == 0;
+}
+
 // Leaves `key` at the text's key, or at the free one that it would get.
 static inline uint32_t search(const pm_pool *pool, const char *text, size_t size, uint64_t *key) {
     for (*key = hash_of(text, size);; ++*key) {
@@ -43,8 +51,7 @@ static inline uint32_t search(const pm_pool *pool, const char *text, size_t size
         if (value == 0) {
             return PM_POOL_ABSENT;
         }
-        const pm_piece *piece = &g_array_index(pool->pieces, pm_piece, value - 1);
-        if (piece->size == size && memcmp(piece->text, text, size) == 0) {
+        if (are_equal(piece_at(pool, value - 1), text, size)) {
             return value - 1;
         }
     }
@@ -55,13 +62,41 @@ uint32_t pm_pool_find(const pm_pool *pool, const char *text, size_t size) {
     return search(pool, text, size, &key);
 }
 
+// A look-up follows three pointers, each likely to miss the cache. Every pass follows one of them
+// for all the texts, and starts the loads of the next.
+void pm_pool_find_all(const pm_pool *pool, const pm_line *texts, size_t count, uint32_t *numbers) {
+    uint64_t keys[PM_POOL_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = hash_of(texts[i].text, texts[i].size);
+    }
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = pm_table_get(&pool->by_hash, keys[i]) - 1; // 0 becomes PM_POOL_ABSENT
+        if (numbers[i] != PM_POOL_ABSENT) {
+            __builtin_prefetch(piece_at(pool, numbers[i]));
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (numbers[i] != PM_POOL_ABSENT) {
+            const pm_line *piece = piece_at(pool, numbers[i]);
+            __builtin_prefetch(piece->text);
+            __builtin_prefetch(piece->text + piece->size);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (numbers[i] != PM_POOL_ABSENT &&
+            !are_equal(piece_at(pool, numbers[i]), texts[i].text, texts[i].size)) {
+            numbers[i] = pm_pool_find(pool, texts[i].text, texts[i].size);
+        }
+    }
+}
+
 uint32_t pm_pool_add(pm_pool *pool, const char *text, size_t size) {
     uint64_t key = 0;
     uint32_t number = search(pool, text, size, &key);
     if (number != PM_POOL_ABSENT) {
         return number;
     }
-    pm_piece piece = {g_string_chunk_insert_len(pool->storage, text, (gssize)size), size};
+    pm_line piece = {g_string_chunk_insert_len(pool->storage, text, (gssize)size), size};
     g_array_append_val(pool->pieces, piece);
     *pm_table_at(&pool->by_hash, key) = pool->pieces->len;
     return pool->pieces->len - 1;

@@ -10,6 +10,11 @@ struct pm_script {
     pm_pool frame_lines, words;
     pm_script_facts facts;
 
+    // Frame lines that were looked up together.
+    pm_line batch[PM_POOL_BATCH];
+    uint32_t batch_frames[PM_POOL_BATCH];
+    size_t batch_size, batch_taken;
+
     pm_line ahead;  // a line that ended a sample, and is still to be dealt with; or null
     bool open;      // `sample` is being read
     bool flat;      // it is on one line, so only a line that starts with a tab can be a frame of it
@@ -195,17 +200,44 @@ static bool read_other_line(pm_script *script, pm_line line) {
     return true;
 }
 
-// Returns false if the open sample ends before the line.
-static inline bool read_line(pm_script *script, pm_line line) {
-    if (line.text[0] == '\t' || (script->open && !script->flat)) {
-        uint32_t frame = pm_pool_find(&script->frame_lines, line.text, line.size);
-        frame = frame == PM_POOL_ABSENT && line.text[0] == '\t' ? as_frame(script, line) : frame;
-        if (G_LIKELY(frame != PM_POOL_ABSENT)) {
-            add_frame(script, frame);
-            return true;
-        }
+static void read_batch(pm_script *script) {
+    size_t size = 0;
+    while (size < PM_POOL_BATCH && pm_lines_next_tabbed(script->lines, &script->batch[size])) {
+        size++;
     }
-    return read_other_line(script, line);
+    pm_pool_find_all(&script->frame_lines, script->batch, size, script->batch_frames);
+    script->lines->number -= size; // messages name the line that is being dealt with
+    script->batch_size = size;
+    script->batch_taken = 0;
+}
+
+// Sets `frame` to the line's number as one, or to PM_POOL_ABSENT while that is not known.
+static inline bool next_line(pm_script *script, pm_line *line, uint32_t *frame) {
+    if (script->batch_taken == script->batch_size) {
+        read_batch(script);
+    }
+    if (script->batch_size == 0) {
+        *frame = PM_POOL_ABSENT;
+        return pm_lines_next(script->lines, line);
+    }
+    script->lines->number++;
+    *line = script->batch[script->batch_taken];
+    *frame = script->batch_frames[script->batch_taken++];
+    return true;
+}
+
+// Returns false if the open sample ends before the line.
+static inline bool read_line(pm_script *script, pm_line line, uint32_t frame) {
+    if (frame == PM_POOL_ABSENT && line.text[0] == '\t') {
+        frame = as_frame(script, line);
+    } else if (frame == PM_POOL_ABSENT && line.size > 0 && script->open && !script->flat) {
+        frame = pm_pool_find(&script->frame_lines, line.text, line.size);
+    }
+    if (frame == PM_POOL_ABSENT) {
+        return read_other_line(script, line);
+    }
+    add_frame(script, frame);
+    return true;
 }
 
 static bool end_sample(pm_script *script, pm_script_sample *sample) {
@@ -223,8 +255,9 @@ bool pm_script_next(pm_script *script, pm_script_sample *sample) {
         script->ahead.text = NULL;
     }
     pm_line line;
-    while (pm_lines_next(script->lines, &line)) {
-        if (!read_line(script, line)) {
+    uint32_t frame = 0;
+    while (next_line(script, &line, &frame)) {
+        if (!read_line(script, line, frame)) {
             script->ahead = line;
             return end_sample(script, sample);
         }
