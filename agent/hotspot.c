@@ -2,16 +2,29 @@
 
 #include "hotspot_tables.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 static bool initialised, started, has_code;
 static bool *frame_pointers;
 static bool frame_pointers_are_default;
 static const char *loss;
+
+// The kernel ends a copy of a stack at the first page that was never touched. JDK 25 has one in the
+// frame of Threads::create_vm, just above Agent_OnLoad, which would cut every stack of start-up.
+static void touch_callers_frames(void) {
+    enum { POPULATE_READ = 22, PAGES = 4 }; // MADV_POPULATE_READ; before Linux 5.14 it just fails
+    uintptr_t page = (uintptr_t)getpagesize();
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0) & -page;
+    madvise(pm_vm_pointer(here), PAGES * page, POPULATE_READ);
+}
 
 void pm_hotspot_init(JavaVM *vm) {
     if (initialised) {
         return;
     }
     initialised = true;
+    touch_callers_frames();
     pm_vm_open(vm);
     frame_pointers = pm_vm_flag("PreserveFramePointer", &frame_pointers_are_default);
     has_code = pm_hotspot_code_init();

@@ -13,7 +13,6 @@ enum {
     WORD = 8,
     MAX_BEFORE_FRAME = 256,  // receiver check, class initialisation barrier and stack bangs
     MAX_STUB_SIZE = 1 << 19, // the interpreter takes up to half of it
-    PUSH_RBP = 0x55,
     POP_RBP = 0x5d,
     LEAVE = 0xc9,
     INT3 = 0xcc, // HotSpot fills unused code space with it, or with zeros
@@ -35,7 +34,6 @@ static const sized_instruction sub_rsp = {"\x48\x83\xec", "\x48\x81\xec"};
 static const sized_instruction add_rsp = {"\x48\x83\xc4", "\x48\x81\xc4"};
 static const sized_instruction add_rbp = {"\x48\x83\xc5", "\x48\x81\xc5"};
 static const sized_instruction store_rbp = {"\x48\x89\x6c\x24", "\x48\x89\xac\x24"};
-static const char mov_rbp_rsp[] = "\x48\x8b\xec";
 
 // What stands between the removal of a frame and the return.
 static const struct {
@@ -114,10 +112,10 @@ static void add_phase(prologue *p, uint32_t offset, pm_phase phase) {
 
 // push rbp; [mov rbp, rsp;] sub rsp, N
 static bool match_pushing_prologue(const writer *w, uint32_t at, prologue *p) {
-    if (w->shape->code[at++] != PUSH_RBP) {
+    if (match(w, at++, PM_PUSH_RBP) == 0) {
         return false;
     }
-    uint32_t link = match(w, at, mov_rbp_rsp);
+    uint32_t link = match(w, at, PM_MOV_RBP_RSP);
     uint32_t allocate = match_sized(w, at + link, &sub_rsp);
     if (allocate == 0 && (w->below_rbp != 0 || link == 0)) {
         return false;
@@ -140,7 +138,7 @@ static bool match_storing_prologue(const writer *w, uint32_t at, prologue *p) {
     }
     add_phase(p, at, PM_PHASE_ALLOCATED);
     at += store;
-    uint32_t link = match(w, at, mov_rbp_rsp);
+    uint32_t link = match(w, at, PM_MOV_RBP_RSP);
     uint32_t adjust = link != 0 ? match_sized(w, at + link, &add_rbp) : 0;
     p->links = adjust != 0;
     if (p->links) {

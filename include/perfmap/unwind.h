@@ -38,3 +38,7 @@ typedef enum {
 } pm_phase;
 
 #define PM_PHASE_BITS 3
+
+// How HotSpot encodes the instructions that link a frame.
+#define PM_PUSH_RBP "\x55"
+#define PM_MOV_RBP_RSP "\x48\x8b\xec"

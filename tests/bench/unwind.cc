@@ -20,7 +20,8 @@ void compare_with_perf(const std::string &job, const Input &recording, const Tar
 
 TEST(unwind, javac) {
     TempDir output;
-    Args command = javac_workload({agentpath()}, output.path(), quick() ? "org/w3c/dom/events" : "");
+    Args command =
+        javac_workload({agentpath()}, output.path(), quick() ? "org/w3c/dom/events" : "");
     compare_with_perf("javac", input("javac-copies", stack_copies(2000), command), {.speedup = 5});
 }
 

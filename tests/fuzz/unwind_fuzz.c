@@ -21,8 +21,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         pm_cursor facts = pm_cursor_split(&input, pm_cursor_u8(&input));
         uint32_t length = (uint32_t)pm_cursor_left(&facts);
         // A copy of its own lets the sanitizer see a read past its end.
-        jit.codes[i] = (pm_code){.start = (i + 1) * AREA, .size = AREA, .kind = PM_CODE_STUB,
-                                 .name = "stub", .facts = g_memdup2(facts.at, length),
+        jit.codes[i] = (pm_code){.start = (i + 1) * AREA,
+                                 .size = AREA,
+                                 .kind = PM_CODE_STUB,
+                                 .name = "stub",
+                                 .facts = g_memdup2(facts.at, length),
                                  .facts_size = length};
     }
     uint64_t registers[REGISTERS];

@@ -13,9 +13,13 @@ static const uint8_t from_dwarf[PM_REGISTERS] = {
 };
 static const int preserved_in_dwarf[PM_PRESERVED] = {3, 12, 13};
 
+// The bytes of `_start`, which often has no call frame information.
+enum { START_SIZE = 48 };
+
 struct pm_cfi {
     pm_module *module;
     Dwarf_CFI *tables;
+    uint64_t entry; // where a process starts; 0 in most libraries
     pm_facts code;
 };
 
@@ -28,6 +32,7 @@ pm_cfi *pm_cfi_new(pm_module *module) {
     if (elf == NULL || gelf_getehdr(elf, &header) == NULL) {
         return cfi;
     }
+    cfi->entry = header.e_entry;
     cfi->tables = dwarf_getcfi_elf(elf);
     if (header.e_machine == EM_X86_64) {
         size_t size = 0;
@@ -147,10 +152,12 @@ pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, uint64_t *next) {
     uint64_t address = 0;
     uint64_t length = 1;
     Dwarf_Frame *frame = NULL;
-    if (cfi->tables != NULL && pm_module_address(cfi->module, offset, &address) &&
-        dwarf_cfi_addrframe(cfi->tables, address, &frame) == 0) {
+    bool is_mapped = cfi->tables != NULL && pm_module_address(cfi->module, offset, &address);
+    if (is_mapped && dwarf_cfi_addrframe(cfi->tables, address, &frame) == 0) {
         rule = rule_of(cfi, frame, address, &length);
         free(frame);
+    } else if (is_mapped && cfi->entry != 0 && address - cfi->entry < START_SIZE) {
+        rule.kind = PM_RULE_ROOT;
     }
     if (next != NULL) {
         *next = offset + length;

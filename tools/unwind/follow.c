@@ -87,37 +87,76 @@ static const pm_rule *known_rule(const search *s, uint32_t offset) {
     return place != 0 ? &g_array_index(s->follower->rules, pm_rule, place - 1) : NULL;
 }
 
-// Takes a rule that holds at the end of a path.
-static void offer(search *s, const pm_machine *machine, pm_rule rule, int rank) {
-    rule.pc = pm_machine_evaluate(machine, rule.pc);
-    rule.sp = pm_machine_evaluate(machine, rule.sp);
-    rule.fp = pm_machine_evaluate(machine, rule.fp);
-    rule.method = pm_machine_evaluate(machine, rule.method);
-    pm_value needed = rule.kind == PM_RULE_INTERPRETED ? rule.fp : rule.pc;
-    if (needed.base < PM_REGISTERS && rank > s->rank) {
+static bool has_bytes(const pm_facts *code, uint32_t offset, const char *expected) {
+    pm_cursor cursor = bytes_from(code, offset);
+    const uint8_t *bytes = pm_cursor_take(&cursor, strlen(expected));
+    return bytes != NULL && memcmp(bytes, expected, strlen(expected)) == 0;
+}
+
+// Whether a value is in a register or on the stack. The deoptimiser makes up return addresses from
+// the result of a call, and those are not the caller's.
+static bool is_at_hand(pm_value value) {
+    return value.loads == 0 ? value.base < PM_REGISTERS
+                            : value.base == PM_RSP || value.base == PM_RBP ||
+                                  memchr(pm_preserved, value.base, PM_PRESERVED) != NULL;
+}
+
+static void consider(search *s, pm_rule rule, int rank) {
+    if (rank > s->rank && is_at_hand(rule.kind == PM_RULE_INTERPRETED ? rule.fp : rule.pc)) {
         s->best = rule;
         s->rank = rank;
     }
 }
 
-static void leave_stub(search *s, const pm_machine *machine, const instruction *exit) {
-    pm_rule rule = pm_rule_of_frame(PM_RSP, PM_WORD, false);
-    if (exit->is.mnemonic == ZYDIS_MNEMONIC_RET) {
-        offer(s, machine, rule, RANK_CERTAIN);
-        return;
+// Restates a rule that holds at the end of a path as one for its start.
+static pm_rule at_start(const pm_machine *machine, pm_rule rule) {
+    rule.pc = pm_machine_evaluate(machine, rule.pc);
+    rule.sp = pm_machine_evaluate(machine, rule.sp);
+    rule.fp = pm_machine_evaluate(machine, rule.fp);
+    rule.method = pm_machine_evaluate(machine, rule.method);
+    return rule;
+}
+
+static void offer(search *s, const pm_machine *machine, pm_rule rule, int rank) {
+    consider(s, at_start(machine, rule), rank);
+}
+
+// Exception stubs pop the return address: into rdx for the handler, or, having replaced it with the
+// handler's, to jump there. Either is in the caller.
+static pm_rule rule_after_pop(const pm_machine *machine) {
+    pm_rule rule = at_start(machine, pm_rule_of_frame(PM_RSP, 0, false));
+    if (!is_at_hand(rule.pc)) {
+        rule.pc = pm_value_load(pm_value_plus(rule.sp, -PM_WORD));
     }
-    rule.kind = PM_RULE_JUMP;
-    bool is_direct = exit->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    pm_value popped = pm_machine_evaluate(machine, pm_value_at(PM_RSP, -PM_WORD));
+    return rule;
+}
+
+static pm_rule rule_at_jump(const search *s, const pm_machine *machine, const instruction *jump) {
+    bool is_direct = jump->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    pm_rule rule = pm_rule_of_frame(PM_RSP, PM_WORD, false);
     if (s->code->kind == PM_FACTS_ADAPTER) {
         // The interpreter is entered with the caller's own sp in r13.
         rule.sp = is_direct ? rule.sp : pm_value_of(PM_R13, 0);
-    } else if (pm_value_equal(machine->registers[PM_RDX], popped)) {
-        // An exception handler is entered with the return address in rdx.
-        rule.pc = pm_value_of(PM_RDX, 0);
-        rule.sp = pm_value_of(PM_RSP, 0);
+    } else if (machine->popped == PM_RDX || (machine->popped != PM_NO_REGISTER &&
+                                             machine->popped == pm_register_of(jump->operands))) {
+        return rule_after_pop(machine);
+    } else if (is_direct && machine->registers[PM_RBP].loads == 0 &&
+               has_bytes(s->code, 0, PM_PUSH_RBP PM_MOV_RBP_RSP)) {
+        // Array copies hand their frame on to one another.
+        rule = pm_rule_of_frame(PM_RBP, 2 * PM_WORD, true);
     }
-    offer(s, machine, rule, is_direct ? RANK_DIRECT_JUMP : RANK_INDIRECT_JUMP);
+    return at_start(machine, rule);
+}
+
+static void leave_stub(search *s, const pm_machine *machine, const instruction *exit) {
+    if (exit->is.mnemonic == ZYDIS_MNEMONIC_RET) {
+        offer(s, machine, pm_rule_of_frame(PM_RSP, PM_WORD, false), RANK_CERTAIN);
+        return;
+    }
+    pm_rule rule = rule_at_jump(s, machine, exit);
+    rule.kind = PM_RULE_JUMP;
+    bool is_direct = exit->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    consider(s, rule, is_direct ? RANK_DIRECT_JUMP : RANK_INDIRECT_JUMP);
 }
 
 // The interpreter goes on to the next bytecode, or to a callee, by a jump through memory. Its `ret`
@@ -134,13 +173,12 @@ static void leave_interpreter(search *s, const pm_machine *machine, const instru
     bool kept_frame = pm_value_equal(machine->registers[PM_RBP], rule.fp);
     if (!kept_frame && !is_dispatch && is_jump) {
         // The frame was removed on the way here, so it was whole at the start.
-        s->best = rule;
-        s->rank = RANK_CERTAIN;
+        consider(s, rule, RANK_CERTAIN);
         return;
     }
     if (is_jump && target->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         rule.kind = PM_RULE_JUMP;
-        rule.pc = pm_value_of((uint8_t)(target->reg.value - ZYDIS_REGISTER_RAX), 0);
+        rule.pc = pm_value_of(pm_register_of(target), 0);
         rule.sp = pm_value_of(PM_RSP, 0);
     }
     offer(s, machine, rule, RANK_CERTAIN);
@@ -157,11 +195,8 @@ static void leave(search *s, const pm_machine *machine, const instruction *exit)
 // `mov rbp, rsp; push r13` begins an interpreted frame (generate_fixed_frame), with the Method in
 // rbx and the caller's sp in r13.
 static bool enters_interpreted_frame(search *s, const path *p) {
-    static const uint8_t start[] = {0x48, 0x8b, 0xec, 0x41, 0x55};
-    pm_cursor cursor = bytes_from(s->code, p->offset);
-    const uint8_t *bytes = pm_cursor_take(&cursor, sizeof start);
-    if (s->code->kind != PM_FACTS_INTERPRETER || bytes == NULL ||
-        memcmp(bytes, start, sizeof start) != 0) {
+    if (s->code->kind != PM_FACTS_INTERPRETER ||
+        !has_bytes(s->code, p->offset, PM_MOV_RBP_RSP "\x41\x55")) {
         return false;
     }
     pm_rule rule = pm_rule_of_frame(PM_RSP, 2 * PM_WORD, true);

@@ -30,11 +30,11 @@ static pm_link link_of_method(const pm_facts *facts, bool leaf) {
 
 // Of the stubs that save rbp and pop it again, some point it at their frame and some leave it.
 static bool has_linked(const pm_facts *facts, uint32_t offset) {
-    static const uint8_t link[] = {0x48, 0x8b, 0xec}; // mov rbp, rsp
+    const size_t length = strlen(PM_MOV_RBP_RSP);
     size_t before = MIN(offset, facts->size);
-    return memmem(facts->bytes, before, link, sizeof link) != NULL &&
-           memmem(facts->bytes + before, MIN(sizeof link, facts->size - before), link,
-                  sizeof link) == NULL;
+    bool links_next = memmem(facts->bytes + before, MIN(length, facts->size - before),
+                             PM_MOV_RBP_RSP, length) != NULL;
+    return !links_next && memmem(facts->bytes, before, PM_MOV_RBP_RSP, length) != NULL;
 }
 
 static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32_t offset,

@@ -6,6 +6,7 @@ void pm_machine_init(pm_machine *machine) {
     }
     machine->store_count = 0;
     machine->next_base = PM_REGISTERS;
+    machine->popped = PM_NO_REGISTER;
     machine->overflowed = false;
 }
 
@@ -57,6 +58,11 @@ static uint8_t number_of(ZydisRegister name) {
                : PM_NO_REGISTER;
 }
 
+uint8_t pm_register_of(const ZydisDecodedOperand *operand) {
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value)
+                                                        : PM_NO_REGISTER;
+}
+
 static pm_value address_of(const pm_machine *machine, const ZydisDecodedOperand *operand) {
     uint8_t base = number_of(operand->mem.base);
     return base != PM_NO_REGISTER && operand->mem.index == ZYDIS_REGISTER_NONE
@@ -64,20 +70,20 @@ static pm_value address_of(const pm_machine *machine, const ZydisDecodedOperand 
                : pm_value_unknown();
 }
 
-pm_value pm_machine_operand(const pm_machine *machine, const ZydisDecodedOperand *operand) {
+static pm_value read_operand(const pm_machine *machine, const ZydisDecodedOperand *operand) {
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64) {
         return load(machine, address_of(machine, operand));
     }
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-        return pm_machine_evaluate(machine, pm_value_of(number_of(operand->reg.value), 0));
-    }
-    return pm_value_unknown();
+    return pm_machine_evaluate(machine, pm_value_of(pm_register_of(operand), 0));
 }
 
 static void set_register(pm_machine *machine, uint8_t number, pm_value value) {
     // What is pushed on an unknown stack can still be popped.
     if (number == PM_RSP && value.base == PM_NO_REGISTER && machine->next_base < PM_NO_REGISTER) {
         value = pm_value_of(machine->next_base++, 0);
+    }
+    if (number == PM_RSP) {
+        machine->popped = PM_NO_REGISTER;
     }
     if (number < PM_REGISTERS) {
         machine->registers[number] = value;
@@ -112,7 +118,7 @@ static pm_value add(const pm_machine *machine, const ZydisDecodedOperand *operan
     if (operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         return pm_value_unknown();
     }
-    return pm_value_plus(pm_machine_operand(machine, &operands[0]),
+    return pm_value_plus(read_operand(machine, &operands[0]),
                          sign * (int64_t)(int32_t)operands[1].imm.value.s);
 }
 
@@ -129,7 +135,7 @@ void pm_machine_run(pm_machine *machine, const ZydisDecodedInstruction *instruct
                     const ZydisDecodedOperand *operands) {
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
-        write_operand(machine, &operands[0], pm_machine_operand(machine, &operands[1]));
+        write_operand(machine, &operands[0], read_operand(machine, &operands[1]));
         break;
     case ZYDIS_MNEMONIC_LEA:
         write_operand(machine, &operands[0], address_of(machine, &operands[1]));
@@ -140,14 +146,21 @@ void pm_machine_run(pm_machine *machine, const ZydisDecodedInstruction *instruct
     case ZYDIS_MNEMONIC_SUB:
         write_operand(machine, &operands[0], add(machine, operands, -1));
         break;
+    case ZYDIS_MNEMONIC_AND:
+        // Code that aligns rsp must also work when it was aligned already.
+        if (pm_register_of(&operands[0]) != PM_RSP) {
+            clobber(machine, operands, instruction->operand_count);
+        }
+        break;
     case ZYDIS_MNEMONIC_PUSH:
-        push(machine, pm_machine_operand(machine, &operands[0]));
+        push(machine, read_operand(machine, &operands[0]));
         break;
     case ZYDIS_MNEMONIC_PUSHFQ:
         push(machine, pm_value_unknown());
         break;
     case ZYDIS_MNEMONIC_POP:
         write_operand(machine, &operands[0], pop(machine));
+        machine->popped = pm_register_of(&operands[0]);
         break;
     case ZYDIS_MNEMONIC_POPFQ:
         pop(machine);

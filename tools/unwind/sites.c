@@ -119,6 +119,10 @@ static void describe_native(pm_sites *sites, pm_site *site, bool is_top) {
     pm_cfi *cfi = pm_sites_cfi(sites, site->module);
     const pm_facts *code = pm_cfi_code(cfi);
     pm_rule rule = pm_cfi_rule(cfi, is_top ? site->offset : site->offset - 1, NULL);
+    if (rule.kind == PM_RULE_NONE &&
+        pm_cfi_rule(cfi, site->offset - 1, NULL).kind == PM_RULE_SIGNAL) {
+        rule.kind = PM_RULE_SIGNAL; // in the system call with which the trampoline ends
+    }
     if (site->offset < code->size) {
         if (!is_top && rule.kind != PM_RULE_SIGNAL &&
             pm_call_before(code, (uint32_t)site->offset) == PM_CALL_NONE) {

@@ -41,7 +41,8 @@ bool has_false_call(const Stack &stack) {
         if (pair.size() == 2 && !is_call_of_graph(pair[0], pair[1])) {
             return true;
         }
-        if (pair.size() == 1 && contains(callee, "table stub") && pair[0] != "CallGraph.megamorphic") {
+        if (pair.size() == 1 && contains(callee, "table stub") &&
+            pair[0] != "CallGraph.megamorphic") {
             return true;
         }
         if (pair.size() == 1 && !is_java(callee) && contains(callee, "libz") &&
@@ -96,8 +97,10 @@ class HardFrames : public JdkTest {
     static void expect_callers(const Folded &folded, const std::string &part, const Args &callers) {
         auto is_right = [&](const Stack &stack) {
             auto at = stack.frames.begin();
-            for (const std::string &name : Args{"JavaMain", "HardFrames.main"} + callers + Args{part}) {
-                at = std::find_if(at, stack.frames.end(), [&](auto &f) { return contains(f, name); });
+            for (const std::string &name :
+                 Args{"JavaMain", "HardFrames.main"} + callers + Args{part}) {
+                at = std::find_if(at, stack.frames.end(),
+                                  [&](auto &f) { return contains(f, name); });
                 if (at++ == stack.frames.end()) {
                     return false;
                 }
@@ -125,12 +128,14 @@ TEST_P(KnownGraph, IsExactAfterAttachingToAJvmWithNoFlags) {
     run_ok({perfmap(), "attach", jvm.pid_text()});
     Folded folded = record(jvm, stack_copies());
     expect_share("exact", folded, is_exact, 0.995);
-    for (const char *part : {".callee", ".size", "table stub", ".bottom", "Deflater.deflateBytes"}) {
+    for (const char *part :
+         {".callee", ".size", "table stub", ".bottom", "Deflater.deflateBytes"}) {
         EXPECT_GT(folded.share(part), 0) << part;
     }
     Folded lines = resolve(dir / "perf.data", {"--lines"}).with("CallGraph.callee");
-    expect_share("the interpreted caller's line", lines,
-                 [](const Stack &s) { return s.has_call("interpreted:75_", "callee"); }, 0.995);
+    expect_share(
+        "the interpreted caller's line", lines,
+        [](const Stack &s) { return s.has_call("interpreted:75_", "callee"); }, 0.995);
 
     // The kernel's chains are junk in this JVM, and none of it may be shown.
     expect_share("no false call without frame pointers", record(jvm, {"-g"}),
@@ -143,17 +148,20 @@ TEST_P(KnownGraph, HasNoFalseCallWithFramePointers) {
     jvm.wait_for("ready");
     Folded folded = record(jvm, {"-g"});
     expect_share("no false call", folded, std::not_fn(has_false_call), 0.995);
-    expect_share("caller restored", folded.with(".size"),
-                 [](const Stack &s) { return s.has_call(".megamorphic", ".size"); }, 0.5);
-    expect_share("rooted", folded.with(".megamorphic"),
-                 [](const Stack &s) { return s.has("JavaMain") && !s.has("[truncated]"); }, 0.8);
-    expect_share("rooted or marked", folded,
-                 [](const Stack &s) { return s.has("JavaMain") || s.has("[truncated]"); }, 1);
+    expect_share(
+        "caller restored", folded.with(".size"),
+        [](const Stack &s) { return s.has_call(".megamorphic", ".size"); }, 0.5);
+    expect_share(
+        "rooted", folded.with(".megamorphic"),
+        [](const Stack &s) { return s.has("JavaMain") && !s.has("[truncated]"); }, 0.8);
+    expect_share(
+        "rooted or marked", folded,
+        [](const Stack &s) { return s.has("JavaMain") || s.has("[truncated]"); }, 1);
 }
 
 TEST_P(HardFrames, AreAllPassed) {
-    Folded folded = profile(no_frame_pointers,
-                            {"deopt", "handles", "jni", "signal", "exceptions", "strings"});
+    Folded folded =
+        profile(no_frame_pointers, {"deopt", "handles", "jni", "signal", "exceptions", "strings"});
     expect_share("whole", folded.with("HardFrames"), is_whole, 0.99);
     expect_callers(folded, "HardFrames.spinForMillis", {".deopt", ".outer", ".breakAssumption"});
     expect_callers(folded.with(".handles"), "HardFrames.spin_", {".handles", "java.lang.invoke."});
@@ -167,12 +175,14 @@ TEST_P(HardFrames, AreAllPassed) {
 TEST_P(HardFrames, OfARedefinedClassHaveItsNewLines) {
     Folded folded = profile({"-Xint", "-Xcheck:jni"}, {"redefine"}, {"--lines"});
     expect_callers(folded.with(".afterRedefinition"), "Redefined.work:9999_", {});
-    expect_share("named", folded.with(".afterRedefinition"),
-                 [](const Stack &s) { return !s.has("[interpreted]"); }, 0.99);
+    expect_share(
+        "named", folded.with(".afterRedefinition"),
+        [](const Stack &s) { return !s.has("[interpreted]"); }, 0.99);
 }
 
 TEST_P(HardFrames, ArePassedWithEveryCollector) {
-    for (const std::string name : {"Serial", "Parallel", "ConcMarkSweep", "G1", "Shenandoah", "Z"}) {
+    for (const std::string name :
+         {"Serial", "Parallel", "ConcMarkSweep", "G1", "Shenandoah", "Z"}) {
         Args collector{"-XX:+UnlockExperimentalVMOptions", "-XX:+Use" + name + "GC", "-Xmx96m"};
         if (run(jdk.java(collector + Args{"-version"})).status == 0) {
             Folded folded = profile(collector + no_frame_pointers, {"garbage"});
@@ -191,8 +201,11 @@ TEST_P(VirtualThreads, AreTruncatedOnlyWhenTheirOuterFramesAreOnTheHeap) {
     };
     expect_share("before parking", folded.with("beforeParking"), is_on_its_carrier, 0.97);
     Folded after = folded.with("afterParking");
-    expect_share("after parking", after, [&](const Stack &stack) {
-        return is_on_its_carrier(stack) || stack.has_call("[truncated]", "VirtualFrames.");
-    }, 0.97);
+    expect_share(
+        "after parking", after,
+        [&](const Stack &stack) {
+            return is_on_its_carrier(stack) || stack.has_call("[truncated]", "VirtualFrames.");
+        },
+        0.97);
     EXPECT_GT(after.share("[truncated]"), 0);
 }

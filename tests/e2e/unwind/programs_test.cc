@@ -25,8 +25,9 @@ double named_share(const Folded &folded) {
 void expect_whole_stacks(const Args &command, const Args &threads) {
     Recording recording(command, stack_copies(65528));
     Folded folded = recording.resolve({"--threads", "--tiers"}).where([&](const Stack &stack) {
-        return std::any_of(threads.begin(), threads.end(),
-                           [&](const std::string &name) { return contains(stack.frames.at(1), name); });
+        return std::any_of(threads.begin(), threads.end(), [&](const std::string &name) {
+            return contains(stack.frames.at(1), name);
+        });
     });
     expect_share("whole", folded, is_whole, 0.995);
     EXPECT_GE(named_share(folded), 0.999) << folded.with("[interpreted]");

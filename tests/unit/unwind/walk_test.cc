@@ -149,8 +149,12 @@ class Walk : public testing::Test {
         auto &kept = facts.emplace_back(out.facts, out.facts + out.facts_size);
         kept.insert(kept.end(), bytes.begin(), bytes.begin() + out.code_size);
         pm_code &code = jit.codes[facts.size() - 1];
-        code = {.start = facts.size() << 16, .size = out.size, .kind = PM_CODE_STUB, .name = name,
-                .facts = kept.data(), .facts_size = static_cast<uint32_t>(kept.size())};
+        code = {.start = facts.size() << 16,
+                .size = out.size,
+                .kind = PM_CODE_STUB,
+                .name = name,
+                .facts = kept.data(),
+                .facts_size = static_cast<uint32_t>(kept.size())};
         added.code = &code;
         return added;
     }
@@ -174,9 +178,11 @@ TEST_F(Walk, FindsThePrologueOfAnOnStackReplacement) {
 }
 
 TEST_F(Walk, FollowsStubsToTheirExit) {
-    expect_depths(stub("copy", "55 488bec 53 4883e4e0 48ffc9 75fb c9 c3"), {0, 1, 1, 2, 9, 9, 9, 0});
+    expect_depths(stub("copy", "55 488bec 53 4883e4e0 48ffc9 75fb c9 c3"),
+                  {0, 1, 1, 2, 9, 9, 9, 0});
     expect_depths(stub("check", "50 51 7401 f4 59 58 c3"), {0, 1, 2});
     expect_depths(stub("tail", "53 5b e900100000"), {0, 1, 0});
+    expect_depths(stub("hands on", "55 488bec 90 e900100000"), {0, 1, 1, 1});
     expect_depths(stub("vtable stub", "00"), {0});
 }
 
@@ -191,6 +197,8 @@ TEST_F(Walk, TakesTheCallersStackPointerFromAnAdapter) {
 TEST_F(Walk, FindsAReturnAddressThatAnExceptionStubHasPopped) {
     Code forward = stub("forward exception", "5a ffe3"); // pop rdx; jmp rbx
     expect_callers(forward.at(0), {});
+    // call; mov [rsp], rax; pop rcx; jmp rcx
+    expect_callers(stub("handle", "e800000000 48890424 59 ffe1").at(0), {});
 }
 
 TEST_F(Walk, NamesAnInterpretedFrameFromItsFirstInstruction) {
@@ -208,7 +216,8 @@ TEST_F(Walk, GivesAnInterpretedFrameItsLineOrNoName) {
     uint64_t pc = stub("Interpreter", "90" + DISPATCH).at(0);
     expect_callers(pc, interpreted_frame(METHOD, BYTECODES + 7), {{RBP, SP + 64}});
     EXPECT_EQ(last.frames[0].line, 8);
-    expect_callers(pc, interpreted_frame(METHOD, BYTECODES), {{RBP, SP + 64}, {R13, BYTECODES + 9}});
+    expect_callers(pc, interpreted_frame(METHOD, BYTECODES),
+                   {{RBP, SP + 64}, {R13, BYTECODES + 9}});
     EXPECT_EQ(last.frames[0].line, 10);
     // The Method's memory now holds another one, with other bytecodes.
     expect_callers(pc, interpreted_frame(METHOD, BYTECODES + 500), {{RBP, SP + 64}});
@@ -228,6 +237,13 @@ TEST_F(Walk, FindsTheRealAddressOfADeoptimisedFrame) {
     uint64_t leaf = stub("vtable stub", "00").at(0);
     EXPECT_THAT(walk(leaf, then_callers({retired.at(5), JUNK, retired.at(4), JUNK, JUNK, JUNK}, 1)),
                 ElementsAre(leaf, retired.at(4), caller));
+}
+
+TEST_F(Walk, PassesTheDeoptimiserByItsFrameSize) {
+    // push rbp; call; push [rax]; ret
+    uint64_t called = stub("UncommonTrapBlob", "55 e800000000 ff30 c3", 2).at(2);
+    uint64_t leaf = stub("vtable stub", "00").at(0);
+    EXPECT_THAT(walk(leaf, then_callers({called, JUNK}, 1)), ElementsAre(leaf, called, caller));
 }
 
 TEST_F(Walk, PassesAMethodThatHasMovedItsStackPointer) {
