@@ -135,7 +135,12 @@ static const char *read_class_first(pm_name_parser *parser, const char *text) {
         return NULL;
     }
     pm_name_frame *frame = add_method(parser, text, class_end, method, at);
-    return take_mark(take_source(parser, frame, take_descriptor(parser, frame, at)));
+    const char *end = take_source(parser, frame, take_descriptor(parser, frame, at));
+    // Early perf-map-agent cut long names short, mostly inside the descriptor.
+    if (end == at && *at == '(' && class_end[-1] == ';' && strpbrk(at, ": ") == NULL) {
+        return at + strlen(at);
+    }
+    return take_mark(end);
 }
 
 static bool read_chain(pm_name_parser *parser) {

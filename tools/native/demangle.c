@@ -35,9 +35,23 @@ static bool demangle_with(demangler *demangle, const char *symbol, GString *text
     return demangle(symbol, DMGL_NO_OPTS, collect, &result) != 0;
 }
 
+// libiberty counts through the lifetimes of a Rust `for<...>` even where it prints nothing, so a
+// huge number there would never end. It follows `FG` or `DG`, in base 62 and ending in `_`.
+static bool has_huge_binder(const char *symbol) {
+    for (const char *at = symbol + 1; (at = strchr(at, 'G')) != NULL; at++) {
+        size_t digits = strspn(at + 1, G_CSET_DIGITS G_CSET_a_2_z G_CSET_A_2_Z);
+        if ((at[-1] == 'F' || at[-1] == 'D') && digits > 4 && at[1 + digits] == '_') {
+            return true;
+        }
+    }
+    return false;
+}
+
 // Rust goes first, because its older names are also valid C++ ones, with a hash at the end.
 static bool demangle(GString *name) {
-    if (!g_str_has_prefix(name->str, "_Z") && !g_str_has_prefix(name->str, "_R")) {
+    if (name->len > MAX_DEMANGLED_SIZE ||
+        (g_str_has_prefix(name->str, "_R") ? has_huge_binder(name->str)
+                                           : !g_str_has_prefix(name->str, "_Z"))) {
         return false;
     }
     g_autoptr(GString) text = g_string_new(NULL);

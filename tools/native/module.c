@@ -17,14 +17,15 @@ struct pm_modules {
     pm_files *files;
     const pm_origin *origin;
     GHashTable *by_key;  // pm_module_key * to the pm_module * that holds it
-    GHashTable *by_path; // to the first pm_module * with that path and an inode
+    GHashTable *by_path; // to the latest pm_module * with that path and an inode
 };
 
 struct pm_module {
     pm_search search;
     uint32_t latest_pid; // the first process to map it may be gone, and its files with it
+    pm_module *namesake; // the one before it in by_path
     bool searched;
-    pm_binary *binary, *debug, *embedded;
+    pm_binary *binary, *debug, *embedded, *disowned;
     pm_symbols *symbols;   // null until a name is asked for
     GHashTable *plt_names; // a set
     size_t unnamed;
@@ -52,6 +53,7 @@ static void free_module(gpointer data) {
     pm_binary_free(module->binary);
     pm_binary_free(module->debug);
     pm_binary_free(module->embedded);
+    pm_binary_free(module->disowned);
     g_free((char *)module->search.key.path);
     g_free(module->problem);
     g_free(module);
@@ -81,13 +83,28 @@ static bool are_different_files(const pm_module_key *a, const pm_module_key *b) 
                                     a->inode_generation != 0 && b->inode_generation != 0);
 }
 
+// The unwinder may still hold the binary, so it is only set aside.
+static void contest(pm_module *module) {
+    g_autoptr(GError) error = NULL;
+    module->search.contested = true;
+    if (module->binary != NULL && !pm_search_confirm(&module->search, module->binary, &error)) {
+        module->disowned = g_steal_pointer(&module->binary);
+        g_free(module->problem);
+        module->problem = g_strdup(error->message);
+    }
+}
+
 static void note_rivals(pm_modules *modules, pm_module *module) {
     const pm_module_key *key = &module->search.key;
-    pm_module *first = g_hash_table_lookup(modules->by_path, key->path);
-    if (first == NULL) {
-        g_hash_table_insert(modules->by_path, (char *)key->path, module);
-    } else if (first->search.contested || are_different_files(&first->search.key, key)) {
-        first->search.contested = module->search.contested = true;
+    module->namesake = g_hash_table_lookup(modules->by_path, key->path);
+    g_hash_table_replace(modules->by_path, (char *)key->path, module);
+    bool contested = false;
+    for (pm_module *other = module->namesake; other != NULL && !contested;
+         other = other->namesake) {
+        contested = other->search.contested || are_different_files(&other->search.key, key);
+    }
+    for (; contested && module != NULL && !module->search.contested; module = module->namesake) {
+        contest(module);
     }
 }
 
@@ -95,13 +112,17 @@ pm_module *pm_modules_get(pm_modules *modules, uint32_t pid, const pm_module_key
     pm_module *module = g_hash_table_lookup(modules->by_key, key);
     if (module == NULL) {
         module = g_new0(pm_module, 1);
-        module->search = (pm_search){modules->files, modules->origin, *key, pid, false};
+        module->search = (pm_search){modules->files, modules->origin, *key, pid, false, false};
         module->search.key.path = g_strdup(key->path);
         module->plt_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         g_hash_table_insert(modules->by_key, &module->search.key, module);
         if (key->inode != 0) {
             note_rivals(modules, module);
         }
+    }
+    // A file that went away with one container may be within reach through the next.
+    if (module->binary == NULL && module->disowned == NULL && pid != module->latest_pid) {
+        module->searched = false;
     }
     module->latest_pid = pid;
     return module;
@@ -122,9 +143,8 @@ static const pm_binary *get_binary(pm_module *module) {
         module->search.pid = module->latest_pid;
         module->binary = pm_search_binary(&module->search, NULL);
     }
-    if (module->binary == NULL) {
-        module->problem = g_strdup(error->message);
-    }
+    g_free(module->problem);
+    module->problem = module->binary == NULL ? g_strdup(error->message) : NULL;
     return module->binary;
 }
 

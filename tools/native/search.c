@@ -90,57 +90,64 @@ static pm_binary *open_vdso(const pm_search *search, GError **error) {
     return g_steal_pointer(&own);
 }
 
-static bool check_identity(const pm_search *search, const pm_binary *binary, GError **error) {
+bool pm_search_confirm(const pm_search *search, const pm_binary *binary, GError **error) {
     const pm_module_key *key = &search->key;
-    if (key->build_id.size > 0 && !search->contested) {
+    if (key->build_id.size > 0 && !search->contested && !search->saved_apart) {
         g_autofree char *recorded = pm_build_id_hex(&key->build_id);
         return pm_build_id_equal(&binary->build_id, &key->build_id) ||
-               pm_fail(error, "%s is not the recorded file (its build id is not %s)", key->path,
-                       recorded);
+               pm_fail(error, "%s is not the recorded file (its build id is not %s)" REMEDY,
+                       key->path, recorded);
     }
-    const char *doubt = pm_origin_doubt_file(search->origin, key, binary->fd);
-    return doubt == NULL || pm_fail(error, "%s %s", key->path, doubt);
+    // The one file that a user has for this path cannot stand for all that were there.
+    pm_origin origin = *search->origin;
+    origin.vouched &= !search->contested || search->saved_apart;
+    const char *doubt = pm_origin_doubt_file(&origin, key, binary->fd);
+    return doubt == NULL ||
+           pm_fail(error, "%s %s%s", key->path, doubt,
+                   search->contested ? "; several files had that path, and `perf record "
+                                       "--buildid-mmap` tells them apart"
+                                     : REMEDY);
 }
 
 static pm_binary *open_checked(const pm_search *search, const char *path, GError **error) {
-    g_autoptr(pm_binary) binary = open_binary(search, IN_TARGET, path, error);
-    if (binary == NULL || !check_identity(search, binary, error)) {
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(pm_binary) binary = open_binary(search, IN_TARGET, path, &cause);
+    if (binary == NULL) {
+        pm_fail(error, "%s" REMEDY, cause != NULL ? cause->message : path);
         return NULL;
     }
     if (binary->segments->len == 0 || elf_nextscn(binary->elf, NULL) == NULL) {
-        pm_fail(error, "%s is cut short or has no sections", search->key.path);
+        pm_fail(error, "%s is cut short or has no sections" REMEDY, path);
         return NULL;
     }
-    return g_steal_pointer(&binary);
+    return pm_search_confirm(search, binary, error) ? g_steal_pointer(&binary) : NULL;
 }
 
-static pm_binary *open_by_path(const pm_search *search, GError **error) {
-    if (search->origin->vouched && (search->contested || is_vdso(search))) {
-        g_autofree char *saved = pm_search_saved_binary_path(search);
-        pm_binary *binary = open_checked(search, saved, NULL);
-        if (binary != NULL) {
-            return binary;
-        }
+static char *saved_path(const pm_module_key *key, bool apart) {
+    g_autofree char *path = g_canonicalize_filename(key->path, "/");
+    if (!apart) {
+        return g_steal_pointer(&path);
     }
-    if (is_vdso(search)) {
-        return open_vdso(search, error);
-    }
-    // The one file at this path cannot stand for all that were there.
-    pm_origin strict = *search->origin;
-    strict.vouched &= !search->contested;
-    pm_search checked = *search;
-    checked.origin = &strict;
-    g_autoptr(GError) cause = NULL;
-    pm_binary *binary = open_checked(&checked, search->key.path, &cause);
-    if (binary == NULL) {
-        pm_fail(error, "%s" REMEDY, cause != NULL ? cause->message : search->key.path);
-    }
+    return g_strdup_printf("%s@%" PRIu32 ".%" PRIu32 ".%" PRIu64 ".%" PRIu64, path, key->major,
+                           key->minor, key->inode, key->inode_generation);
+}
+
+// The files that pm_modules_save does not put at their recorded path.
+static pm_binary *open_saved(pm_search *search) {
+    search->saved_apart = !is_vdso(search);
+    g_autofree char *path = saved_path(&search->key, search->saved_apart);
+    pm_binary *binary = open_checked(search, path, NULL);
+    search->saved_apart &= binary != NULL;
     return binary;
 }
 
-pm_binary *pm_search_binary(const pm_search *search, GError **error) {
+pm_binary *pm_search_binary(pm_search *search, GError **error) {
     g_autoptr(GError) cause = NULL;
-    pm_binary *binary = open_by_path(search, &cause);
+    pm_binary *binary = search->origin->vouched ? open_saved(search) : NULL;
+    if (binary == NULL) {
+        binary = is_vdso(search) ? open_vdso(search, &cause)
+                                 : open_checked(search, search->key.path, &cause);
+    }
     const pm_build_id *id = &search->key.build_id;
     if (binary == NULL && id->size > 0 && !search->contested) {
         binary = open_cached(search, id, has_code);
@@ -249,13 +256,7 @@ pm_binary *pm_search_embedded_symbols(const pm_binary *binary) {
 }
 
 char *pm_search_saved_binary_path(const pm_search *search) {
-    const pm_module_key *key = &search->key;
-    g_autofree char *path = g_canonicalize_filename(key->path, "/");
-    if (!search->contested) {
-        return g_steal_pointer(&path);
-    }
-    return g_strdup_printf("%s@%" PRIu32 ".%" PRIu32 ".%" PRIu64 ".%" PRIu64, path, key->major,
-                           key->minor, key->inode, key->inode_generation);
+    return saved_path(&search->key, search->contested || search->saved_apart);
 }
 
 char *pm_search_saved_debug_path(const pm_search *search) {

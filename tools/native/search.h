@@ -14,10 +14,13 @@ typedef struct {
     // Several files were mapped under this path. perf reads build ids by path when the recording
     // ends, so the key's may be another file's.
     bool contested;
+    bool saved_apart; // the binary was found under the name that a saved recording has for this key
 } pm_search;
 
 // The error says why there is none, with the remedy.
-pm_binary *pm_search_binary(const pm_search *search, GError **error);
+pm_binary *pm_search_binary(pm_search *search, GError **error);
+// Whether a binary that was found still counts as the recorded one, once its path is contested.
+bool pm_search_confirm(const pm_search *search, const pm_binary *binary, GError **error);
 // A file with the full symbol table of `binary`, or null.
 pm_binary *pm_search_debug_file(const pm_search *search, const pm_binary *binary);
 // The symbol table that `binary` holds compressed (MiniDebugInfo), or null.

@@ -69,7 +69,8 @@ TEST(JavaName, FileLiesInThePackage) {
 
 TEST(ForeignName, EverySpellingOfAMethodBecomesOurs) {
     for (const char *text : {"La/b/C;::run", "La.b.C;::run", "a/b/C::run", "a.b.C::run_[j]",
-                             "La/b/C;.run", "a/b/C.run", "a.b.C.run_[j]", "a/b/C.run_[0]"}) {
+                             "La/b/C;.run", "a/b/C.run", "a.b.C.run_[j]", "a/b/C.run_[0]",
+                             "La/b/C;.run(La/D;La/E", "La/b/C;.run(La/D;)"}) {
         EXPECT_EQ(parse(text), "a.b.C.run") << text;
     }
     for (const char *text :

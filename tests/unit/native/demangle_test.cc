@@ -53,6 +53,7 @@ TEST(NativeName, LeavesANameThatExplodesMangled) {
     }
     symbol += "Evv";
     EXPECT_EQ(name_of(symbol), symbol);
+    EXPECT_EQ(name_of("_RMIC1aFGzzzzzzzzzz_EuEu"), "_RMIC1aFGzzzzzzzzzz_EuEu");
 }
 
 } // namespace

@@ -40,7 +40,7 @@ void expect_same_as_objdump(const Library &library) {
     for (const auto &[name, offset] : library.offsets) {
         if (name[0] != '.' && name[0] != '*' && !contains(name, "-0x")) {
             EXPECT_EQ(modules.name(library.key_with_build_id(), offset), name);
-            EXPECT_EQ(modules.name(library.key_with_build_id(), offset + 5), name);
+            EXPECT_EQ(modules.name(library.key_with_build_id(), offset + 3), name);
             entries += contains(name, "@plt") ? 1 : 0;
         }
     }
@@ -210,7 +210,7 @@ TEST_F(Symbols, FileReplacedWhileRecordingDoesNotNameItsPredecessor) {
     first.build_id = second.build_id = replacement.key_with_build_id().build_id; // as perf does
 
     auto expect_only_second = [&](const Modules &modules) {
-        modules.get(first);
+        pm_module_elf(modules.get(first)); // as the unwinder does, before the second is mapped
         EXPECT_EQ(modules.name(second, after), "impostor");
         EXPECT_EQ(modules.name(first, after), "");
     };
