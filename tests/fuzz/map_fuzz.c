@@ -1,0 +1,8 @@
+// The seeds in seeds/map lead to that kind's reader.
+#include "jit/jit.h"
+#include "jit_names.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    check_jit_file(data, size);
+    return 0;
+}
