@@ -40,12 +40,21 @@ static const struct {
     const char *opcode;
     uint8_t length;
 } after_frame[] = {
-    {"\x49\x3b\xa7", 7}, {"\x49\x3b\x67", 4}, // cmp rsp, [r15 + poll]
-    {"\x0f\x87", 6},     {"\x0f\x85", 6},     // ja, jne
-    {"\x4d\x8b\x97", 7}, {"\x4d\x8b\x57", 4}, // mov r10, [r15 + poll]
-    {"\x49\xba", 10},                         // mov r10, polling page
-    {"\x41\x85\x02", 3}, {"\x85\x05", 6},     // test eax, [polling page]
-    {"\x49\x81\x7f", 8}, {"\x49\x83\x7f", 5}, // cmp [r15 + pending exception], 0
+    {"\x49\x3b\x67", 4},  // cmp rsp, [r15 + poll]
+    {"\x49\x3b\xa7", 7},  // the same, with a long offset
+    {"\x0f\x87", 6},      // ja
+    {"\x4d\x8b\x57", 4},  // mov r10, [r15 + poll]
+    {"\x4d\x8b\x97", 7},  // the same, with a long offset
+    {"\x49\xba", 10},     // mov r10, address
+    {"\x41\x85\x02", 3},  // test eax, [r10]
+    {"\x85\x05", 6},      // test eax, [polling page]
+    {"\x41\xf6\x47", 5},  // test [r15 + poll], 1
+    {"\x74", 2},          // je
+    {"\x4c\x8d\x15", 7},  // lea r10, address
+    {"\x4d\x89\x97", 12}, // mov [r15 + saved pc], r10; jmp
+    {"\x49\x83\x7f", 5},  // cmp [r15 + pending exception], 0
+    {"\x49\x81\x7f", 8},  // the same, with a long zero
+    {"\x0f\x85", 6},      // jne
 };
 
 typedef struct {
@@ -164,17 +173,19 @@ static prologue find_prologue(const writer *w) {
     return p;
 }
 
-// The offset of the first instruction from `at` on that is not part of a return's checks.
-static uint32_t skip_return_checks(const writer *w, uint32_t at) {
-    for (size_t i = 0; i < sizeof after_frame / sizeof *after_frame;) {
+// The length of the code at `at` if it is one of the checks before a return, else 0.
+static uint32_t match_return_check(const writer *w, uint32_t at) {
+    // A method that may use the stack's reserved pages has a `jb` over the code that reports it.
+    enum { JB_LENGTH = 6 };
+    if (match(w, at, "\x0f\x82") != 0 && at + JB_LENGTH <= w->shape->size) {
+        return JB_LENGTH + w->shape->code[at + 2];
+    }
+    for (size_t i = 0; i < sizeof after_frame / sizeof *after_frame; i++) {
         if (match(w, at, after_frame[i].opcode) != 0) {
-            at += after_frame[i].length;
-            i = 0;
-        } else {
-            i++;
+            return after_frame[i].length;
         }
     }
-    return at;
+    return 0;
 }
 
 // Compiled code ends with `add rsp, N; pop rbp` and wrappers with `leave`, then a return or jump.
@@ -183,7 +194,10 @@ static void mark_if_epilogue(writer *w, uint32_t at) {
         (at < 7 || match_sized(w, at - 7, &add_rsp) != 7)) {
         return;
     }
-    uint32_t exit = skip_return_checks(w, at + 1);
+    uint32_t exit = at;
+    for (uint32_t length = 1; length != 0; length = match_return_check(w, exit)) {
+        exit += length;
+    }
     if (!w->shape->is_wrapper) {
         mark(w, at, PM_PHASE_LINKED);
     } else if (match(w, exit, "\xc3") == 0) {
@@ -221,7 +235,7 @@ static void mark_phases(writer *w, const prologue *p) {
     mark_epilogues(w, w->last_mark, shape->stubs != 0 ? shape->stubs : shape->size);
     // The stub section starts with the stubs through which this method calls interpreted ones.
     if (shape->stubs != 0 && shape->stubs < shape->exception_handler) {
-        mark(w, shape->stubs, PM_PHASE_NO_FRAME);
+        mark(w, shape->stubs, PM_PHASE_CALLING);
         mark(w, shape->exception_handler, PM_PHASE_BODY);
     }
 }

@@ -35,6 +35,7 @@ typedef enum {
     PM_PHASE_LINKING,   // the frame is whole, but rbp does not point at it yet
     PM_PHASE_BODY,      // the frame is whole
     PM_PHASE_UNKNOWN,   // a prologue of an unknown form
+    PM_PHASE_CALLING,   // a stub that the method itself has called, on its way to the interpreter
 } pm_phase;
 
 #define PM_PHASE_BITS 3

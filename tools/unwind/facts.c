@@ -13,7 +13,7 @@ static pm_phase read_phase(pm_cursor *marks, uint32_t offset) {
             break;
         }
         left -= mark >> PM_PHASE_BITS;
-        phase = (pm_phase)MIN(mark & ((1 << PM_PHASE_BITS) - 1), PM_PHASE_UNKNOWN);
+        phase = (pm_phase)(mark & ((1 << PM_PHASE_BITS) - 1));
     }
     return phase;
 }
@@ -50,6 +50,7 @@ pm_facts pm_facts_at(const pm_code *code, uint32_t offset) {
 pm_rule pm_facts_rule(const pm_facts *facts) {
     switch (facts->phase) {
     case PM_PHASE_NO_FRAME:
+    case PM_PHASE_CALLING:
         return pm_rule_of_frame(PM_RSP, PM_WORD, false);
     case PM_PHASE_PUSHED:
     case PM_PHASE_LINKED:

@@ -18,6 +18,7 @@ static pm_link link_of_method(const pm_facts *facts, bool leaf) {
     switch (leaf ? facts->phase : PM_PHASE_BODY) {
     case PM_PHASE_BODY:
     case PM_PHASE_LINKED:
+    case PM_PHASE_CALLING:
         return PM_LINK_OWN;
     case PM_PHASE_LINKING:
         return PM_LINK_BROKEN;

@@ -86,7 +86,7 @@ static void describe_method(pm_sites *sites, pm_site *site, const pm_facts *fact
     } else if (facts->phase == PM_PHASE_BODY) {
         site->kind = PM_SITE_BODY;
     } else if (is_top) {
-        site->kind = PM_SITE_STUB;
+        site->kind = facts->phase == PM_PHASE_CALLING ? PM_SITE_CALLING : PM_SITE_STUB;
         site->rule = add_rule(sites, pm_facts_rule(facts));
     }
 }

@@ -13,7 +13,8 @@ typedef enum {
     PM_SITE_BODY,    // of a compiled method, whose frame is whole
     PM_SITE_DEOPTIMISED,
     PM_SITE_INTERPRETER,
-    PM_SITE_STUB, // any other generated code, prologues and epilogues included
+    PM_SITE_STUB,    // any other generated code, prologues and epilogues included
+    PM_SITE_CALLING, // a method's own call stub, which is no frame of its own
     PM_SITE_NATIVE,
     PM_SITE_BARRIER, // stands for the frames of a virtual thread that are still on the heap
 } pm_site_kind;

@@ -94,27 +94,6 @@ static outcome pass_frame(walker *w, uint64_t end, uint64_t caller_sp) {
     return arrive(w, pc);
 }
 
-static outcome pass_compiled(walker *w, uint32_t shift) {
-    uint64_t end = w->at.registers.values[PM_RSP] + w->at.site.frame_size + shift;
-    add_frame(w);
-    return pm_registers_have(&w->at.registers, PM_RSP) ? pass_frame(w, end, end) : LOST;
-}
-
-static outcome step_compiled(walker *w) {
-    const position *at = &w->at;
-    if (G_LIKELY(at->called_java)) {
-        return pass_compiled(w, 0);
-    }
-    const uint64_t *values = at->registers.values;
-    uint64_t shift = values[PM_RBP] + PM_WORD + PM_WORD - values[PM_RSP] - at->site.frame_size;
-    if (at->site.links && pm_registers_have(&at->registers, PM_RBP) && shift <= MAX_SHIFT) {
-        return pass_compiled(w, (uint32_t)shift);
-    }
-    w->unsure = *at;
-    w->has_unsure = true;
-    return pass_compiled(w, 0);
-}
-
 static uint32_t restore_preserved(walker *w, const pm_rule *rule, uint64_t caller_sp) {
     pm_registers *registers = &w->at.registers;
     uint32_t known = 0;
@@ -147,6 +126,44 @@ static outcome apply(walker *w, const pm_rule *rule) {
     registers->values[PM_RSP] = has_sp ? sp : lowest;
     registers->values[PM_RBP] = fp;
     return arrive(w, pc);
+}
+
+static outcome pass_compiled(walker *w, uint32_t shift) {
+    uint64_t end = w->at.registers.values[PM_RSP] + w->at.site.frame_size + shift;
+    add_frame(w);
+    return pm_registers_have(&w->at.registers, PM_RSP) ? pass_frame(w, end, end) : LOST;
+}
+
+// For the ways out of a method that the agent does not know. A whole frame is aligned to two words,
+// so a return address at an odd rsp is not one that the method has left there or pushed.
+static bool has_left_its_frame(walker *w) {
+    uint64_t sp = w->at.registers.values[PM_RSP];
+    uint64_t pc = 0;
+    if (!w->at.is_top || (sp & PM_WORD) == 0 || !pm_stack_read(&w->stack, sp, &pc)) {
+        return false;
+    }
+    const pm_site *site = pm_sites_find(w->sites, w->target, pc, false);
+    return site->kind == PM_SITE_BODY || site->kind == PM_SITE_INTERPRETER;
+}
+
+static outcome step_compiled(walker *w) {
+    const position *at = &w->at;
+    if (G_LIKELY(at->called_java)) {
+        return pass_compiled(w, 0);
+    }
+    if (has_left_its_frame(w)) {
+        pm_rule rule = pm_rule_of_frame(PM_RSP, PM_WORD, false);
+        add_frame(w);
+        return apply(w, &rule);
+    }
+    const uint64_t *values = at->registers.values;
+    uint64_t shift = values[PM_RBP] + PM_WORD + PM_WORD - values[PM_RSP] - at->site.frame_size;
+    if (at->site.links && pm_registers_have(&at->registers, PM_RBP) && shift <= MAX_SHIFT) {
+        return pass_compiled(w, (uint32_t)shift);
+    }
+    w->unsure = *at;
+    w->has_unsure = true;
+    return pass_compiled(w, 0);
 }
 
 static outcome pass_signal(walker *w) {
@@ -271,6 +288,8 @@ static outcome step(walker *w) {
         return step_compiled(w);
     case PM_SITE_INTERPRETER:
         return step_interpreter(w);
+    case PM_SITE_CALLING:
+        return apply(w, pm_sites_rule(w->sites, w->at.site.rule));
     case PM_SITE_BARRIER:
         return AT_BARRIER;
     default:

@@ -38,7 +38,8 @@ class Tomcat : public JdkTest {};
 
 } // namespace
 
-PM_ON_JDKS(H2, 8);
+// Debian builds both for Java 11.
+PM_ON_JDKS(H2, 11);
 PM_ON_JDKS(Tomcat, 11);
 
 TEST(Javac, HasWholeNamedStacks) {

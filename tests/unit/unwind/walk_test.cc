@@ -172,9 +172,29 @@ TEST_F(Walk, PassesEveryInstructionOfAMethod) {
                   {0, 0, 1, 1, 5, 5, 5, 0, 0, 0, 5});
 }
 
+TEST_F(Walk, PassesTheChecksBeforeAReturn) {
+    expect_depths(method(PUSHING + " 4883c420 5d 493ba700040000 0f8201000000 f4 c3 90"),
+                  {0, 0, 1, 5, 1, 0, 0, 0, 0, 5});
+    expect_depths(method(LINKING + " c9 41f6472801 740c 4d899700040000e900100000 c3 90",
+                         {.is_wrapper = true}),
+                  {0, 0, 1, 1, 5, 0, 0, 0, 0, 5});
+}
+
+TEST_F(Walk, SeesThatAFrameIsGoneAfterAnUnknownEpilogue) {
+    uint64_t pc = method(LINKING + " 488b6c2420 4883c428 c3").at(6);
+    EXPECT_THAT(walk(pc, then_callers({}, 3), {{RSP, SP + 8}, {RBP, SP + 48}}),
+                ElementsAre(pc, caller, caller, caller));
+}
+
 TEST_F(Walk, FindsThePrologueOfAnOnStackReplacement) {
     expect_depths(method("90 4883c420 5d c3 " + PUSHING + " 90", {.entry = 7}),
                   {5, 5, 1, 0, 0, 0, 1, 5});
+}
+
+TEST_F(Walk, ShowsAMethodOnceWhileItIsInItsOwnCallStub) {
+    Code calling = method(PUSHING + BODY + "e900100000 90", {.stubs = 18, .exception_handler = 23});
+    EXPECT_THAT(walk(calling.at(5), then_callers({calling.at(4), JUNK, JUNK, JUNK, JUNK, JUNK}, 1)),
+                ElementsAre(calling.at(4), caller));
 }
 
 TEST_F(Walk, FollowsStubsToTheirExit) {
