@@ -74,7 +74,8 @@ static int is_thread_file(const struct dirent *entry) {
            g_ascii_string_to_unsigned(entry->d_name + strlen(prefix), 10, 0, G_MAXUINT, NULL, NULL);
 }
 
-// They are numbered from 0 without gaps, so one that is missing is an error.
+// They are numbered from 0 without gaps, so one that is missing is an error. After `perf inject`
+// there are none.
 static bool add_thread_files(opening *open, int directory, const char *name, GError **error) {
     struct dirent **entries = NULL;
     int count = scandirat(directory, ".", &entries, is_thread_file, NULL);
@@ -88,7 +89,7 @@ static bool add_thread_files(opening *open, int directory, const char *name, GEr
     if (count > MAX_THREAD_FILES) {
         return pm_fail(error, "%s has more files than the limit of %d", name, MAX_THREAD_FILES);
     }
-    for (int i = 0; i < MAX(count, 1); i++) {
+    for (int i = 0; i < count; i++) {
         g_autofree char *member = g_strdup_printf("data.%d", i);
         if (!add_member(open, directory, name, member, error)) {
             return false;

@@ -61,6 +61,8 @@ static uint64_t count_samples(pm_script *script, pm_lines *lines, const pm_resol
         }
         if (verdict != PM_TALLY_SKIP) {
             pm_text_stacks_add(stacks, &sample, pm_tally_offset(tally, sample.time));
+        } else {
+            pm_text_stacks_add_thread(stacks, &sample);
         }
         if (!(sample.fields & PM_FIELD_PERIOD) && options->weight == PM_WEIGHT_PERIOD &&
             verdict != PM_TALLY_SKIP) {
@@ -144,6 +146,9 @@ static void name_threads(naming *names) {
     }
     for (guint i = 0; i < threads->len; i++) {
         const pm_text_thread *thread = &g_array_index(threads, pm_text_thread, i);
+        if (!thread->counted) {
+            continue;
+        }
         const char *name = name_of_thread(thread);
         const char *process = thread->pid != thread->tid
                                   ? g_hash_table_lookup(main_names, GUINT_TO_POINTER(thread->pid))
@@ -211,7 +216,7 @@ static void copy_counts(const naming *names) {
 static void fill_profile(const pm_text_stacks *stacks, const pm_text_evidence *evidence,
                          const pm_resolve_options *options, pm_profile *profile) {
     g_autofree named_symbol *symbols = g_new0(named_symbol, stacks->symbols->len);
-    g_autofree uint32_t *threads = g_new(uint32_t, stacks->threads->len);
+    g_autofree uint32_t *threads = g_new0(uint32_t, stacks->threads->len);
     g_autofree uint32_t *nodes = g_new(uint32_t, stacks->tree.nodes->len);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     naming names = {stacks, profile, symbols, frames, threads, nodes};

@@ -60,7 +60,7 @@ void pm_text_stacks_clear(pm_text_stacks *stacks) {
     }
 }
 
-static uint32_t thread_of(pm_text_stacks *stacks, const pm_script_sample *sample) {
+uint32_t pm_text_stacks_add_thread(pm_text_stacks *stacks, const pm_script_sample *sample) {
     bool pid_known = sample->fields & PM_FIELD_PID;
     uint64_t key[] = {(uintptr_t)sample->comm, pm_table_pair(sample->pid, sample->tid)};
     uint32_t index = pm_pool_add(&stacks->thread_keys, (const char *)key, sizeof key);
@@ -71,9 +71,11 @@ static uint32_t thread_of(pm_text_stacks *stacks, const pm_script_sample *sample
         if (root == stacks->roots->len) {
             g_array_append_val(stacks->roots, index);
         }
-        pm_text_thread thread = {
-            sample->comm, sample->pid, sample->tid,
-            pid_known,    0,           g_array_index(stacks->roots, uint32_t, root)};
+        pm_text_thread thread = {.comm = sample->comm,
+                                 .pid = sample->pid,
+                                 .tid = sample->tid,
+                                 .pid_known = pid_known,
+                                 .root = g_array_index(stacks->roots, uint32_t, root)};
         g_array_append_val(stacks->threads, thread);
     }
     return index;
@@ -163,12 +165,14 @@ static uint32_t add_path(pm_text_stacks *stacks, const uint32_t *labels, size_t 
 
 void pm_text_stacks_add(pm_text_stacks *stacks, const pm_script_sample *sample, uint64_t time) {
     learn_lines(stacks);
-    uint32_t index = thread_of(stacks, sample);
+    uint32_t index = pm_text_stacks_add_thread(stacks, sample);
     pm_text_thread *thread = &g_array_index(stacks->threads, pm_text_thread, index);
     g_array_set_size(stacks->labels, (guint)sample->depth + 2);
     uint32_t *labels = (uint32_t *)stacks->labels->data;
     size_t count = label_frames(stacks, sample, thread, labels);
     labels[count++] = thread->root;
+    thread->counted = true;
+    g_array_index(stacks->threads, pm_text_thread, thread->root).counted = true;
     pm_counts_add(&stacks->counts, add_path(stacks, labels, count),
                   stacks->detail & PM_DETAIL_OWNERS ? index : 0, time, 1, sample->period);
 }

@@ -10,6 +10,7 @@ typedef struct {
     const char *comm;
     uint32_t pid, tid;
     bool pid_known;   // else `pid` is the one number that the text has
+    bool counted;     // it has samples in the profile
     uint32_t map_pid; // that of the last map that its frames were in, or 0
     uint32_t root;    // the first thread whose stacks start as this one's do
 } pm_text_thread;
@@ -40,5 +41,8 @@ typedef struct {
 void pm_text_stacks_init(pm_text_stacks *stacks, const pm_script *script, unsigned detail);
 void pm_text_stacks_clear(pm_text_stacks *stacks);
 
+// Returns the index of the sample's thread. One whose samples do not count may still name a
+// process.
+uint32_t pm_text_stacks_add_thread(pm_text_stacks *stacks, const pm_script_sample *sample);
 // `time` is in nanoseconds after the profile's start.
 void pm_text_stacks_add(pm_text_stacks *stacks, const pm_script_sample *sample, uint64_t time);

@@ -226,10 +226,15 @@ static inline bool next_line(pm_script *script, pm_line *line, uint32_t *frame) 
     return true;
 }
 
+// In text that was indented as a whole, `C2 CompilerThre` starts like an address.
+static bool is_indented_heading(pm_line line) {
+    return pm_script_heading_parse(line.text).fields & PM_FIELD_TIME;
+}
+
 // Returns false if the open sample ends before the line.
 static inline bool read_line(pm_script *script, pm_line line, uint32_t frame) {
     if (frame == PM_POOL_ABSENT && line.text[0] == '\t') {
-        frame = as_frame(script, line);
+        frame = is_indented_heading(line) ? frame : as_frame(script, line);
     } else if (frame == PM_POOL_ABSENT && line.size > 0 && script->open && !script->flat) {
         frame = pm_pool_find(&script->frame_lines, line.text, line.size);
     }

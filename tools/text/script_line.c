@@ -4,7 +4,7 @@
 
 // perf pads its fields. Where nothing else tells two fields apart, their widths do, each counted
 // with the space before it.
-enum { COMM_WIDTH = 16, PERIOD_WIDTH = 11, ADDRESS_WIDTH = 17 };
+enum { COMM_WIDTH = 16, ID_WIDTH = 6, PERIOD_WIDTH = 11, ADDRESS_WIDTH = 17 };
 enum { NANOSECOND_DIGITS = 9, MAX_DECIMAL_DIGITS = 19, MAX_HEX_DIGITS = 16 };
 
 typedef struct {
@@ -137,7 +137,10 @@ static void parse_thread(const char *line, const char *end, pm_script_heading *h
     if (is_cpu(last)) {
         last = word_before(line, last.at);
     }
-    if (parse_ids(last, heading)) {
+    // A period was told by its padding, so a number without any is the end of the name.
+    bool too_narrow =
+        (heading->fields & PM_FIELD_PERIOD) && last.width < ID_WIDTH && last.at > line;
+    if (!too_narrow && parse_ids(last, heading)) {
         last = word_before(line, last.at);
     }
     const char *start = word_after(line).at;

@@ -12,12 +12,15 @@ namespace {
 
 const char *const YIELD = "syscalls:sys_enter_sched_yield";
 
-// The workload's stacks as sorted text, with or without the frame of their process.
-std::string stacks_of(const Folded &folded, bool with_root = true) {
+// The workload's stacks as sorted text. A text's differ at both ends, which `middle` leaves out: it
+// names the thread and not the process, and perf picks another of the system call's aliases.
+std::string stacks_of(const Folded &folded, bool middle = false) {
     std::map<std::string, uint64_t> weights;
-    for (Stack stack : folded.with("Yields.main").stacks) {
-        stack.frames.erase(stack.frames.begin(), stack.frames.begin() + (with_root ? 0 : 1));
-        weights[stack.text()] += stack.weight;
+    for (const Stack &stack : folded.with("Yields.main").stacks) {
+        std::string text = stack.text();
+        size_t start = text.find(';');
+        weights[middle ? text.substr(start, text.find("[interpreted]") - start) : text] +=
+            stack.weight;
     }
     std::string text;
     for (const auto &[stack, weight] : weights) {
@@ -171,12 +174,12 @@ TEST_F(Kinds, ScriptText) {
     TempDir dir;
     auto stacks_in_text = [&](const Args &options) {
         Result text = run_ok(Args{"perf", "script", "-i", recording->path} + options);
-        return stacks_of(resolve(dir.write("perf.txt", text.out)), false);
+        return stacks_of(resolve(dir.write("perf.txt", text.out)), true);
     };
-    std::string expected = stacks_of(plain, false);
+    std::string expected = stacks_of(plain, true);
     EXPECT_EQ(stacks_in_text({}), expected);
     EXPECT_EQ(stacks_in_text({"--header", "--ns", "--show-task-events", "--show-mmap-events",
-                              "--show-round-events", "-F", "+pid,+misc"}),
+                              "--show-round-events", "-F", "+pid,+misc,+ip,+sym,+dso"}),
               expected);
     for (const char *fields :
          {"comm,pid,tid,cpu,time,event,ip,sym,dso,trace", "comm,tid,event,ip,sym,dso",
