@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfdata/metadata.h"
-#include "perfdata/source.h"
+#include "source/source.h"
 
 // Reads the header into `metadata`, and returns the sources, each at its first record. The first
 // is the main one, and any others are the files of perf's threads. Arguments as for pm_reader_open.

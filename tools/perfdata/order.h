@@ -4,7 +4,7 @@
 #pragma once
 
 #include "perfdata/attrs.h"
-#include "perfdata/block.h"
+#include "source/block.h"
 
 typedef struct {
     uint64_t time;     // of the record at `at`

@@ -16,7 +16,7 @@ struct pm_readahead {
 
 // Returns whether to go on.
 static bool hand_over(pm_readahead *ahead, pm_read_status status, const pm_chunk *chunk) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
     ahead->status = status;
     if (status == PM_READ_RECORD) {
         ahead->chunks[ahead->made++ % CAPACITY] = *chunk;
@@ -73,7 +73,7 @@ void pm_readahead_free(pm_readahead *ahead) {
 }
 
 pm_read_status pm_readahead_next(pm_readahead *ahead, pm_chunk *chunk, GError **error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
     while (ahead->taken == ahead->made && ahead->status == PM_READ_RECORD) {
         g_cond_wait(&ahead->changed, &ahead->lock);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "source/status.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -89,13 +90,6 @@ typedef struct {
     uint64_t bytes_read, bytes_total; // for progress; the total is 0 for a pipe
 } pm_recording;
 
-typedef enum {
-    PM_READ_RECORD,
-    PM_READ_END,
-    PM_READ_ERROR,
-    PM_READ_AGAIN, // only with a horizon: nothing is due yet
-} pm_read_status;
-
 typedef struct pm_reader pm_reader;
 
 // Whether `head`, the first bytes of an input, starts a perf recording.
@@ -108,6 +102,7 @@ void pm_reader_free(pm_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_reader, pm_reader_free)
 
 const pm_recording *pm_reader_recording(const pm_reader *reader);
+// PM_READ_AGAIN comes only with a horizon: nothing is due yet.
 pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **error);
 
 // For live use on a non-blocking pipe. The reader keeps draining the pipe, delivers every record up

@@ -100,7 +100,7 @@ static bool take_records(pm_window *window, pm_chunk *chunk) {
     pm_cursor records = window->bytes;
     const uint8_t *fetched = records.at;
     size_t size = 0;
-    while (size < CHUNK_SIZE) {
+    while (size < CHUNK_SIZE && pm_cursor_left(&records) > 0) {
         prefetch(&records, &fetched);
         pm_raw raw = pm_raw_take(&records);
         if (records.failed || has_payload(raw.type)) {

@@ -2,7 +2,7 @@
 // records are replaced by what they hold. A stream belongs to one thread at a time.
 #pragma once
 
-#include "perfdata/source.h"
+#include "source/source.h"
 
 typedef struct {
     pm_block *block; // a reference for the receiver to drop

@@ -162,8 +162,8 @@ static uint32_t add_stack(folded_input *input, const pm_folded_stack *stack) {
     return nodes[stack->depth];
 }
 
-void pm_text_add_folded(pm_lines *lines, const pm_resolve_options *options, pm_tally *tally,
-                        pm_profile *profile) {
+bool pm_text_add_folded(pm_lines *lines, const pm_resolve_options *options, pm_tally *tally,
+                        pm_profile *profile, GError **error) {
     profile->detail |= PM_DETAIL_LINES | PM_DETAIL_KINDS;
     g_autoptr(pm_folded) folded = pm_folded_new(lines);
     g_autoptr(pm_name_parser) parser = pm_name_parser_new();
@@ -173,15 +173,16 @@ void pm_text_add_folded(pm_lines *lines, const pm_resolve_options *options, pm_t
 
     // To the tally, this is one nameless event without times. It refuses options that need more.
     if (pm_tally_sample(tally, pm_tally_add_event(tally, "", false), 0, 1) == PM_TALLY_SKIP) {
-        return;
+        return true;
     }
-    uint64_t reported = 0;
+    double reported = 0;
     pm_folded_stack stack;
     while (pm_folded_next(folded, &stack)) {
         pm_profile_add_samples(profile, add_stack(&input, &stack), 0, 0, stack.count, stack.count);
-        pm_text_report_progress(lines, options, &reported);
+        pm_text_report_progress(options, pm_lines_progress(lines), &reported);
     }
     if (options->detail & (PM_DETAIL_THREADS | PM_DETAIL_PIDS)) {
         pm_profile_note(profile, "--threads and --pids add nothing to folded stacks");
     }
+    return pm_lines_check(lines, error);
 }

@@ -21,9 +21,9 @@ static void note_damage(const pm_lines *lines, pm_profile *profile) {
 
 pm_profile *pm_resolve_text(int fd, const uint8_t *head, size_t head_size, const char *name,
                             const pm_resolve_options *options, GError **error) {
-    g_autoptr(pm_lines) lines = pm_lines_new(fd, head, head_size, name);
+    g_autoptr(pm_lines) lines = pm_lines_new(fd, head, head_size, name, error);
     pm_text_kind kind;
-    if (!pm_text_identify(lines, &kind, error)) {
+    if (lines == NULL || !pm_text_identify(lines, &kind, error)) {
         return NULL;
     }
     if (options->off_cpu) {
@@ -32,12 +32,9 @@ pm_profile *pm_resolve_text(int fd, const uint8_t *head, size_t head_size, const
     }
     g_autoptr(pm_tally) tally = pm_tally_new(options);
     g_autoptr(pm_profile) profile = pm_profile_new(options->detail);
-    if (kind.folded) {
-        pm_text_add_folded(lines, options, tally, profile);
-    } else {
-        pm_text_add_script(lines, kind, options, tally, profile);
-    }
-    if (!pm_lines_check(lines, error) || !pm_tally_finish(tally, profile, error)) {
+    bool read = kind.folded ? pm_text_add_folded(lines, options, tally, profile, error)
+                            : pm_text_add_script(lines, kind, options, tally, profile, error);
+    if (!read || !pm_tally_finish(tally, profile, error)) {
         return NULL;
     }
     note_damage(lines, profile);

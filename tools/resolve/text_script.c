@@ -1,10 +1,12 @@
 // Makes a profile of `perf script` text: counts its samples, names each symbol, and copies the
 // tree.
+#include "base/error.h"
 #include "perfmap/clock.h"
 #include "resolve/java_frames.h"
 #include "resolve/text_jits.h"
 #include "resolve/text_kinds.h"
 #include "resolve/text_stacks.h"
+#include "text/samples.h"
 
 // The tally's events. The halves of a hybrid CPU's event are one.
 typedef struct {
@@ -42,35 +44,32 @@ static uint32_t event_of(event_list *events, const char *name) {
     return GPOINTER_TO_UINT(known) - 1;
 }
 
-// Returns the latest time.
-static uint64_t count_samples(pm_script *script, pm_lines *lines, const pm_resolve_options *options,
-                              pm_tally *tally, pm_text_stacks *stacks) {
+// Returns false, and stops, when periods were asked for that the text lacks.
+static bool count_samples(pm_samples *samples, const pm_resolve_options *options, pm_tally *tally,
+                          pm_text_stacks *stacks, uint64_t *last_time) {
     g_autoptr(GHashTable) by_pointer = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     event_list events = {tally, by_pointer, by_name};
-    uint64_t reported = 0;
-    uint64_t latest = 0;
-    pm_script_sample sample;
-    while (pm_script_next(script, &sample)) {
-        latest = MAX(latest, sample.time);
+    double reported = 0;
+    for (const pm_script_sample *sample; (sample = pm_samples_next(samples)) != NULL;) {
+        *last_time = MAX(*last_time, sample->time);
+        pm_text_report_progress(options, pm_samples_progress(samples), &reported);
         pm_tally_verdict verdict =
-            pm_tally_sample(tally, event_of(&events, sample.event), sample.time, sample.period);
+            pm_tally_sample(tally, event_of(&events, sample->event), sample->time, sample->period);
+        if (verdict == PM_TALLY_SKIP) {
+            pm_text_stacks_add_thread(stacks, sample);
+            continue;
+        }
+        if (options->weight == PM_WEIGHT_PERIOD && !(sample->fields & PM_FIELD_PERIOD)) {
+            return false;
+        }
         if (verdict == PM_TALLY_RESTART) {
             pm_text_stacks_clear(stacks);
-            pm_text_stacks_init(stacks, script, options->detail);
+            pm_text_stacks_init(stacks, pm_samples_frames(samples), options->detail);
         }
-        if (verdict != PM_TALLY_SKIP) {
-            pm_text_stacks_add(stacks, &sample, pm_tally_offset(tally, sample.time));
-        } else {
-            pm_text_stacks_add_thread(stacks, &sample);
-        }
-        if (!(sample.fields & PM_FIELD_PERIOD) && options->weight == PM_WEIGHT_PERIOD &&
-            verdict != PM_TALLY_SKIP) {
-            pm_lines_fail(lines, "--weight period needs periods: add `-F +period` to perf script");
-        }
-        pm_text_report_progress(lines, options, &reported);
+        pm_text_stacks_add(stacks, sample, pm_tally_offset(tally, sample->time));
     }
-    return latest;
+    return true;
 }
 
 static void append_mark(naming *names, const char *name) {
@@ -226,17 +225,25 @@ static void fill_profile(const pm_text_stacks *stacks, const pm_text_evidence *e
     copy_counts(&names);
 }
 
-void pm_text_add_script(pm_lines *lines, pm_text_kind kind, const pm_resolve_options *options,
-                        pm_tally *tally, pm_profile *profile) {
+bool pm_text_add_script(pm_lines *lines, pm_text_kind kind, const pm_resolve_options *options,
+                        pm_tally *tally, pm_profile *profile, GError **error) {
     g_autoptr(pm_script) script = pm_script_new(lines, kind);
+    g_autoptr(pm_samples) samples = pm_samples_new(script, lines);
     pm_text_stacks stacks;
-    pm_text_stacks_init(&stacks, script, options->detail);
-    uint64_t latest = count_samples(script, lines, options, tally, &stacks);
-    if (lines->error == NULL) {
+    pm_text_stacks_init(&stacks, pm_samples_frames(samples), options->detail);
+    uint64_t last_time = 0;
+    bool counted =
+        count_samples(samples, options, tally, &stacks, &last_time) ||
+        pm_fail(error, "%s has no periods for --weight period: add `-F +period` to perf script",
+                lines->name);
+    pm_samples_stop(samples);
+    counted = counted && pm_lines_check(lines, error);
+    if (counted) {
         const pm_script_facts *facts = pm_script_get_facts(script);
-        pm_text_evidence evidence = {stacks.symbols, facts->host, latest};
+        pm_text_evidence evidence = {stacks.symbols, facts->host, last_time};
         fill_profile(&stacks, &evidence, options, profile);
         profile->quality.lost = facts->lost;
     }
     pm_text_stacks_clear(&stacks);
+    return counted;
 }

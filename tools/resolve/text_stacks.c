@@ -25,11 +25,11 @@ static const char *keep(pm_text_stacks *stacks, pm_slice text) {
     return pm_pool_text(&stacks->strings, pm_pool_add(&stacks->strings, text.at, text.size));
 }
 
-void pm_text_stacks_init(pm_text_stacks *stacks, const pm_script *script, unsigned detail) {
+void pm_text_stacks_init(pm_text_stacks *stacks, const GArray *frames, unsigned detail) {
     *stacks = (pm_text_stacks){
         .threads = g_array_new(FALSE, FALSE, sizeof(pm_text_thread)),
         .symbols = g_array_new(FALSE, FALSE, sizeof(pm_text_symbol)),
-        .script = script,
+        .frames = frames,
         .detail = detail,
         .roots = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .lines = g_array_new(FALSE, FALSE, sizeof(frame_line)),
@@ -82,8 +82,8 @@ uint32_t pm_text_stacks_add_thread(pm_text_stacks *stacks, const pm_script_sampl
 }
 
 static void learn_lines(pm_text_stacks *stacks) {
-    while (stacks->lines->len < pm_script_frame_count(stacks->script)) {
-        pm_script_frame frame = pm_script_frame_at(stacks->script, stacks->lines->len);
+    while (stacks->lines->len < stacks->frames->len) {
+        pm_script_frame frame = g_array_index(stacks->frames, pm_script_frame, stacks->lines->len);
         pm_text_symbol symbol = {.name = keep(stacks, frame.symbol),
                                  .module = keep(stacks, frame.module),
                                  .address = frame.address};

@@ -29,16 +29,17 @@ typedef struct {
     GArray *symbols; // pm_text_symbol
     size_t deepest;  // chain
 
-    const pm_script *script;
+    const GArray *frames;
     unsigned detail;
     pm_pool thread_keys, root_keys, symbol_keys, strings;
     GArray *roots;         // by root key: a thread
-    GArray *lines;         // what is known of each of the script's frames
+    GArray *lines;         // what is known of each of `frames`
     GArray *labels, *path; // of the last stack, and its nodes
 } pm_text_stacks;
 
-// `script` is borrowed. `detail` is that of the profile to be made.
-void pm_text_stacks_init(pm_text_stacks *stacks, const pm_script *script, unsigned detail);
+// `frames` holds the samples' pm_script_frame. It is borrowed, and may grow. `detail` is that of
+// the profile to be made.
+void pm_text_stacks_init(pm_text_stacks *stacks, const GArray *frames, unsigned detail);
 void pm_text_stacks_clear(pm_text_stacks *stacks);
 
 // Returns the index of the sample's thread. One whose samples do not count may still name a

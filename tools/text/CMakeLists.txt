@@ -1,1 +1,1 @@
-pm_add_library(text pm_base)
+pm_add_library(text pm_source)

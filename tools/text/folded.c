@@ -16,19 +16,29 @@ struct pm_folded {
     uint32_t ends[MAX_DEPTH]; // where each frame ends in `text`
 };
 
+// The end of the characters from `at` that are in `set`.
+static const char *span(const char *at, const char *end, const char *set) {
+    while (at < end && *at != '\0' && strchr(set, *at) != NULL) {
+        at++;
+    }
+    return at;
+}
+
 // flamegraph.pl allows a decimal point, so some tools write `12.0`. But `12.000` may be thousands.
+static bool is_zero_fraction(const char *at, const char *end) {
+    return *at == '.' && span(at + 1, end, "0") == end && (size_t)(end - at) != strlen(".000");
+}
+
 static pm_count_form parse_count(const char *at, const char *end, uint64_t *value) {
     const char *start = at;
     for (*value = 0; at < end && g_ascii_isdigit(*at); at++) {
         *value = *value * 10 + (uint64_t)(*at - '0');
     }
-    size_t rest = (size_t)(end - at);
-    bool whole = rest == 0 || (*at == '.' && strspn(at + 1, "0") == rest - 1 && rest != 4);
-    if (at > start && at - start <= MAX_DIGITS && whole) {
+    if (at > start && at - start <= MAX_DIGITS && (at == end || is_zero_fraction(at, end))) {
         return PM_COUNT_WHOLE;
     }
     bool numeric =
-        end > start && g_ascii_isdigit(end[-1]) && start + strspn(start, "0123456789.,'+-") >= end;
+        end > start && g_ascii_isdigit(end[-1]) && span(start, end, "0123456789.,'+-") == end;
     return numeric ? PM_COUNT_UNUSABLE : PM_COUNT_ABSENT;
 }
 
@@ -37,10 +47,7 @@ pm_folded_line pm_folded_line_parse(const char *line, size_t size) {
     while (start > 0 && !pm_is_blank(line[start - 1])) {
         start--;
     }
-    pm_folded_line parsed = {start, PM_COUNT_ABSENT, 0};
-    while (parsed.size > 0 && pm_is_blank(line[parsed.size - 1])) {
-        parsed.size--;
-    }
+    pm_folded_line parsed = {pm_line_trim(line, start).size, PM_COUNT_ABSENT, 0};
     if (start > 0) {
         parsed.count = parse_count(line + start, line + size, &parsed.value);
     }
@@ -108,7 +115,8 @@ static bool split(pm_folded *folded, const char *text, size_t size, pm_folded_st
 // A line that may be a stack is an error, because leaving it out would falsify the profile.
 static void reject(pm_lines *lines, pm_line line, pm_folded_line parsed) {
     if (parsed.count == PM_COUNT_UNUSABLE) {
-        pm_lines_fail(lines, "the count '%.*s' is not a plain whole number below 10^19", MAX_SHOWN,
+        pm_lines_fail(lines, "the count '%.*s' is not a plain whole number below 10^19",
+                      (int)MIN(line.size - parsed.size - 1, MAX_SHOWN),
                       line.text + parsed.size + 1);
     } else if (lines->unterminated) {
         lines->cut = true;
@@ -122,11 +130,11 @@ static void reject(pm_lines *lines, pm_line line, pm_folded_line parsed) {
 bool pm_folded_next(pm_folded *folded, pm_folded_stack *stack) {
     pm_line line;
     while (pm_lines_next(folded->lines, &line)) {
-        if (line.size == 0 || pm_line_is_comment(line.text)) {
+        if (line.size == 0 || pm_line_is_comment(line)) {
             continue;
         }
         pm_folded_line parsed = pm_folded_line_parse(line.text, line.size);
-        size_t indent = MIN(strspn(line.text, " \t"), parsed.size);
+        size_t indent = (size_t)(span(line.text, line.text + parsed.size, " \t") - line.text);
         if (parsed.count != PM_COUNT_WHOLE) {
             reject(folded->lines, line, parsed);
         } else if (__builtin_add_overflow(folded->total, parsed.value, &folded->total)) {

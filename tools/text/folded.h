@@ -3,8 +3,6 @@
 
 #include "text/lines.h"
 
-G_BEGIN_DECLS
-
 typedef enum {
     PM_COUNT_ABSENT,
     PM_COUNT_WHOLE,
@@ -38,5 +36,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_folded, pm_folded_free)
 bool pm_folded_next(pm_folded *folded, pm_folded_stack *stack);
 // A frame's text, marks included. Each distinct text has the next number from 0.
 const char *pm_folded_frame(const pm_folded *folded, uint32_t frame);
-
-G_END_DECLS

@@ -52,16 +52,16 @@ static void count_line(census *seen, char *line) {
     }
 }
 
-static census take_census(const pm_lines *lines) {
-    g_autofree char *head = g_strndup(lines->at, (size_t)(lines->end - lines->at));
+static census take_census(const pm_lines *lines, pm_line start) {
+    g_autofree char *head = g_strndup(start.text, start.size);
     const char line_end[] = {lines->line_end, '\0'};
     census seen = {0};
     for (char *rest = head; rest != NULL && seen.lines < MAX_LINES;) {
         char *line = g_strchomp(strsep(&rest, line_end));
-        if (pm_line_is_comment(line)) {
+        if (pm_line_is_comment((pm_line){line, strlen(line)})) {
             seen.comments++;
         } else if (rest == NULL && !lines->exhausted) {
-            // Only a deep stack makes a line that outruns the buffer.
+            // Only a deep stack makes a line that outruns the head.
             bool deep = seen.lines == 0 && strchr(line, ';') != NULL;
             seen.lines += deep;
             seen.stacks += deep;
@@ -79,15 +79,14 @@ static bool fail_foreign(const pm_lines *lines, const char *what, GError **error
                    lines->name, what);
 }
 
-bool pm_text_identify(pm_lines *lines, pm_text_kind *kind, GError **error) {
-    if (!pm_lines_check(lines, error)) {
-        return false;
-    }
-    const char *binary = binary_kind(lines->at, (size_t)(lines->end - lines->at));
+bool pm_text_identify(const pm_lines *lines, pm_text_kind *kind, GError **error) {
+    size_t size = MIN(pm_cursor_left(lines->unread), PM_LINES_HEAD_SIZE);
+    pm_line start = {size > 0 ? (const char *)lines->unread->at : "", size};
+    const char *binary = binary_kind(start.text, start.size);
     if (binary != NULL) {
         return fail_foreign(lines, binary, error);
     }
-    census seen = take_census(lines);
+    census seen = take_census(lines, start);
     if (seen.lines == 0) {
         return pm_fail(error,
                        seen.comments > 0 ? "%s has only comments, and no samples" : "%s is empty",

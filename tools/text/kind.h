@@ -3,8 +3,6 @@
 
 #include "text/lines.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
     bool folded;           // else `perf script` text, of which the rest is true
     bool certain_headings; // see pm_script_heading_is_certain
@@ -12,6 +10,4 @@ typedef struct {
 } pm_text_kind;
 
 // Looks at the lines without taking any. Fails, with the cause, for anything that is neither kind.
-bool pm_text_identify(pm_lines *lines, pm_text_kind *kind, GError **error);
-
-G_END_DECLS
+bool pm_text_identify(const pm_lines *lines, pm_text_kind *kind, GError **error);

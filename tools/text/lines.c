@@ -2,82 +2,69 @@
 
 #include "base/error.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    BUFFER_SIZE = 256 << 10, // stays in the second-level cache
-    PIPE_SIZE = 1 << 20,
-    MAX_LINE_MB = 16,
-};
+enum { MAX_LINE_MB = 16 };
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 static void stop(pm_lines *lines) {
     lines->exhausted = true;
-    lines->at = lines->end;
+    lines->unread->at = lines->unread->end;
 }
 
-// One byte of the buffer stays free, for the line end that the last line may lack.
-static size_t room(const pm_lines *lines) {
-    return lines->capacity - 1 - (size_t)(lines->end - lines->buffer);
-}
-
-static void read_more(pm_lines *lines) {
-    ssize_t count = read(lines->fd, lines->end, room(lines));
-    if (count >= 0) {
-        lines->end += count;
-        lines->bytes_read += (uint64_t)count;
-        lines->exhausted = count == 0;
-    } else if (errno == EAGAIN) {
-        poll(&(struct pollfd){lines->fd, POLLIN, 0}, 1, -1);
-    } else if (errno != EINTR) {
-        pm_fail_errno(&lines->error, "cannot read %s", lines->name);
+static void read_until(pm_lines *lines, size_t size) {
+    pm_read_status status = pm_source_fill(lines->source, size, &lines->error);
+    lines->exhausted = status != PM_READ_RECORD;
+    if (status == PM_READ_ERROR) {
         stop(lines);
     }
 }
 
-pm_lines *pm_lines_new(int fd, const uint8_t *head, size_t head_size, const char *name) {
-    pm_lines *lines = g_new(pm_lines, 1);
-    size_t capacity = head_size + BUFFER_SIZE;
-    char *buffer = g_malloc(capacity);
-    *lines = (pm_lines){.fd = fd,
-                        .name = name,
-                        .buffer = buffer,
-                        .capacity = capacity,
-                        .at = buffer,
-                        .end = buffer + head_size,
-                        .bytes_read = head_size};
-    if (head_size > 0) {
-        memcpy(buffer, head, head_size);
-    }
+static pm_source *open_source(int fd, const uint8_t *head, size_t head_size, const char *name,
+                              GError **error) {
     struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        lines->bytes_total = (uint64_t)status.st_size;
-    } else {
-        fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
+    off_t position = lseek(fd, 0, SEEK_CUR);
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && position >= (off_t)head_size &&
+        position < status.st_size) {
+        return pm_source_new_file(fd, (uint64_t)position - head_size, (uint64_t)status.st_size,
+                                  name, error);
     }
-    // A full buffer lets the kind of text be told in the same way from a pipe as from a file.
-    while (room(lines) > 0 && !lines->exhausted) {
-        read_more(lines);
+    return pm_source_new_pipe(fd, head, head_size, name, error);
+}
+
+static void read_head(pm_lines *lines) {
+    read_until(lines, PM_LINES_HEAD_SIZE);
+    const uint8_t *head = lines->unread->at;
+    size_t size = MIN(pm_cursor_left(lines->unread), PM_LINES_HEAD_SIZE);
+    if (size > 0 && memchr(head, '\n', size) == NULL && memchr(head, '\r', size) != NULL) {
+        lines->line_end = '\r';
     }
-    size_t size = (size_t)(lines->end - lines->at);
-    lines->line_end = !memchr(lines->at, '\n', size) && memchr(lines->at, '\r', size) ? '\r' : '\n';
-    if (size >= strlen(byte_order_mark) &&
-        memcmp(lines->at, byte_order_mark, strlen(byte_order_mark)) == 0) {
-        lines->at += strlen(byte_order_mark);
+    size_t mark_size = strlen(byte_order_mark);
+    if (size >= mark_size && memcmp(head, byte_order_mark, mark_size) == 0) {
+        pm_cursor_take(lines->unread, mark_size);
     }
-    return lines;
+}
+
+pm_lines *pm_lines_new(int fd, const uint8_t *head, size_t head_size, const char *name,
+                       GError **error) {
+    pm_source *source = open_source(fd, head, head_size, name, error);
+    if (source == NULL) {
+        return NULL;
+    }
+    g_autoptr(pm_lines) lines = g_new(pm_lines, 1);
+    *lines = (pm_lines){
+        .name = name, .source = source, .unread = &source->window.bytes, .line_end = '\n'};
+    read_head(lines);
+    return pm_lines_check(lines, error) ? g_steal_pointer(&lines) : NULL;
 }
 
 void pm_lines_free(pm_lines *lines) {
     if (lines != NULL) {
         g_clear_error(&lines->error);
-        g_free(lines->buffer);
+        pm_source_free(lines->source);
         g_free(lines);
     }
 }
@@ -107,38 +94,33 @@ bool pm_lines_check(pm_lines *lines, GError **error) {
     return false;
 }
 
-// Moves the unfinished line to the start of a buffer that has room after it.
-static void make_room(pm_lines *lines) {
-    size_t size = (size_t)(lines->end - lines->at);
-    if (lines->at > lines->buffer) {
-        memmove(lines->buffer, lines->at, size);
-    }
-    if (size > lines->capacity / 2) {
-        lines->capacity *= 2;
-        lines->buffer = g_realloc(lines->buffer, lines->capacity);
-    }
-    lines->at = lines->buffer;
-    lines->end = lines->buffer + size;
+double pm_lines_progress(const pm_lines *lines) {
+    const pm_source *source = lines->source;
+    return source->end > 0 ? (double)pm_source_offset(source) / (double)source->end : 0;
 }
 
-char *pm_lines_refill(pm_lines *lines) {
-    while (!lines->exhausted) {
-        size_t searched = (size_t)(lines->end - lines->at);
-        make_room(lines);
-        read_more(lines);
-        size_t size = (size_t)(lines->end - lines->at);
-        char *end =
-            size > searched ? memchr(lines->at + searched, lines->line_end, size - searched) : NULL;
-        if ((end != NULL ? (size_t)(end - lines->at) : size) > (size_t)MAX_LINE_MB << 20) {
+static bool take_last_line(pm_lines *lines, pm_line *line) {
+    size_t size = pm_cursor_left(lines->unread);
+    if (size > 0) {
+        lines->number++;
+        lines->unterminated = true;
+        *line = pm_line_trim((const char *)pm_cursor_take(lines->unread, size), size);
+    }
+    return size > 0;
+}
+
+bool pm_lines_next(pm_lines *lines, pm_line *line) {
+    const size_t limit = (size_t)MAX_LINE_MB << 20;
+    while (!pm_lines_next_at_hand(lines, line)) {
+        size_t size = pm_cursor_left(lines->unread);
+        if (size > limit) {
             lines->number++;
             pm_lines_fail(lines, "the line is longer than the limit of %d MB", MAX_LINE_MB);
-        } else if (end != NULL) {
-            return end;
         }
+        if (lines->exhausted) {
+            return take_last_line(lines, line);
+        }
+        read_until(lines, MIN(2 * size, limit) + 1);
     }
-    if (lines->at == lines->end) {
-        return NULL;
-    }
-    lines->unterminated = true;
-    return lines->end++;
+    return true;
 }

@@ -5,8 +5,6 @@
 #include "base/table.h"
 #include "text/lines.h"
 
-G_BEGIN_DECLS
-
 typedef struct {
     pm_table by_hash;
     GArray *pieces; // pm_line
@@ -26,9 +24,7 @@ void pm_pool_find_all(const pm_pool *pool, const pm_line *texts, size_t count, u
 // The number of the text, which is copied if it is new. It then has the highest number.
 uint32_t pm_pool_add(pm_pool *pool, const char *text, size_t size);
 
-// The text stays in place for as long as the pool lives.
+// The text is terminated, and stays in place for as long as the pool lives.
 static inline const char *pm_pool_text(const pm_pool *pool, uint32_t number) {
     return g_array_index(pool->pieces, pm_line, number).text;
 }
-
-G_END_DECLS

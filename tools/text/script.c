@@ -15,11 +15,13 @@ struct pm_script {
     uint32_t batch_frames[PM_POOL_BATCH];
     size_t batch_size, batch_taken;
 
+    GString *copy;  // of the line at hand, terminated
     pm_line ahead;  // a line that ended a sample, and is still to be dealt with; or null
     bool open;      // `sample` is being read
     bool flat;      // it is on one line, so only a line that starts with a tab can be a frame of it
     bool has_chain; // its frames are on lines of their own
-    bool after_frame, after_sample;
+    bool after_frame, after_blank, after_sample;
+    bool double_spaced; // blank lines stand inside samples, so they end none
     pm_script_sample sample, previous;
     uint32_t frames[MAX_DEPTH];
 };
@@ -28,6 +30,7 @@ pm_script *pm_script_new(pm_lines *lines, pm_text_kind kind) {
     pm_script *script = g_new0(pm_script, 1);
     script->lines = lines;
     script->kind = kind;
+    script->copy = g_string_new(NULL);
     pm_pool_init(&script->frame_lines);
     pm_pool_init(&script->words);
     return script;
@@ -37,6 +40,7 @@ void pm_script_free(pm_script *script) {
     if (script != NULL) {
         pm_pool_clear(&script->frame_lines);
         pm_pool_clear(&script->words);
+        g_string_free(script->copy, TRUE);
         g_free(script->facts.host);
         g_free(script);
     }
@@ -95,6 +99,7 @@ static void begin_sample(pm_script *script, const pm_script_heading *heading) {
     script->open = true;
     script->flat = heading->padded || heading->frame != NULL;
     script->has_chain = false;
+    script->after_blank = false;
 }
 
 // A frame with no heading. Only `-F ip` and the like print such samples.
@@ -120,6 +125,7 @@ static inline void add_frame(pm_script *script, uint32_t frame) {
         pm_lines_fail(script->lines, "the stack is deeper than the limit of %d", MAX_DEPTH);
         return;
     }
+    script->double_spaced |= script->after_blank;
     script->frames[depth] = frame;
     script->sample.depth = depth + 1;
     script->has_chain = true;
@@ -161,9 +167,11 @@ static bool may_be_frame(const pm_script *script, pm_line line) {
 // Deals with any line but an ordinary frame. Returns false if the open sample ends before it.
 static bool read_other_line(pm_script *script, pm_line line) {
     if (line.size == 0) {
-        return !script->open || (script->kind.certain_headings && script->sample.depth == 0);
+        script->after_blank = true;
+        return !script->open || script->double_spaced ||
+               (script->kind.certain_headings && script->sample.depth == 0);
     }
-    if (pm_line_is_comment(line.text)) {
+    if (pm_line_is_comment(line)) {
         read_comment(script, line.text);
         return true;
     }
@@ -202,7 +210,8 @@ static bool read_other_line(pm_script *script, pm_line line) {
 
 static void read_batch(pm_script *script) {
     size_t size = 0;
-    while (size < PM_POOL_BATCH && pm_lines_next_tabbed(script->lines, &script->batch[size])) {
+    while (size < PM_POOL_BATCH && pm_lines_continue_with(script->lines, '\t') &&
+           pm_lines_next_at_hand(script->lines, &script->batch[size])) {
         size++;
     }
     pm_pool_find_all(&script->frame_lines, script->batch, size, script->batch_frames);
@@ -231,12 +240,16 @@ static bool is_indented_heading(pm_line line) {
     return pm_script_heading_parse(line.text).fields & PM_FIELD_TIME;
 }
 
-// Returns false if the open sample ends before the line.
-static inline bool read_line(pm_script *script, pm_line line, uint32_t frame) {
-    if (frame == PM_POOL_ABSENT && line.text[0] == '\t') {
-        frame = is_indented_heading(line) ? frame : as_frame(script, line);
-    } else if (frame == PM_POOL_ABSENT && line.size > 0 && script->open && !script->flat) {
-        frame = pm_pool_find(&script->frame_lines, line.text, line.size);
+// Deals with a line that is not yet known as a frame. Returns false if the open sample ends before
+// it.
+static bool read_line(pm_script *script, pm_line line) {
+    g_string_append_len(g_string_truncate(script->copy, 0), line.text, (gssize)line.size);
+    line.text = script->copy->str;
+    uint32_t frame = line.size > 0 && script->open && !script->flat
+                         ? pm_pool_find(&script->frame_lines, line.text, line.size)
+                         : PM_POOL_ABSENT;
+    if (frame == PM_POOL_ABSENT && line.text[0] == '\t' && !is_indented_heading(line)) {
+        frame = as_frame(script, line);
     }
     if (frame == PM_POOL_ABSENT) {
         return read_other_line(script, line);
@@ -262,8 +275,10 @@ bool pm_script_next(pm_script *script, pm_script_sample *sample) {
     pm_line line;
     uint32_t frame = 0;
     while (next_line(script, &line, &frame)) {
-        if (!read_line(script, line, frame)) {
-            script->ahead = line;
+        if (frame != PM_POOL_ABSENT) {
+            add_frame(script, frame);
+        } else if (!read_line(script, line)) {
+            script->ahead = (pm_line){script->copy->str, line.size};
             return end_sample(script, sample);
         }
     }

@@ -4,8 +4,6 @@
 #include "text/kind.h"
 #include "text/script_line.h"
 
-G_BEGIN_DECLS
-
 // Strings live as long as the reader, and equal ones are the same pointer. Absent ones are "".
 typedef struct {
     unsigned fields; // PM_FIELD_*
@@ -35,5 +33,3 @@ bool pm_script_next(pm_script *script, pm_script_sample *sample);
 uint32_t pm_script_frame_count(const pm_script *script);
 pm_script_frame pm_script_frame_at(const pm_script *script, uint32_t frame);
 const pm_script_facts *pm_script_get_facts(const pm_script *script);
-
-G_END_DECLS

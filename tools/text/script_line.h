@@ -10,8 +10,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-G_BEGIN_DECLS
-
 typedef struct {
     const char *at;
     size_t size; // 0 for a field that is absent
@@ -54,5 +52,3 @@ static inline bool pm_script_heading_is_certain(const pm_script_heading *heading
            ((heading->fields & PM_FIELD_EVENT) &&
             (heading->fields & (PM_FIELD_TID | PM_FIELD_PERIOD)));
 }
-
-G_END_DECLS

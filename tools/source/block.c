@@ -1,4 +1,4 @@
-#include "perfdata/block.h"
+#include "source/block.h"
 
 #include <sys/mman.h>
 

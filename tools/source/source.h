@@ -1,8 +1,8 @@
 // The bytes of one file or pipe, seen through a window that moves forward.
 #pragma once
 
-#include "perfdata/block.h"
-#include "perfdata/reader.h"
+#include "source/block.h"
+#include "source/status.h"
 
 typedef struct {
     pm_window window;

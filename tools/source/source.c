@@ -1,4 +1,4 @@
-#include "perfdata/source.h"
+#include "source/source.h"
 
 #include "base/error.h"
 

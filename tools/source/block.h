@@ -1,4 +1,4 @@
-// The memory that records lie in: a mapped part of a file, or a buffer. Records are never copied
+// The memory that an input lies in: a mapped part of a file, or a buffer. Bytes are never copied
 // out of it; whoever still needs some holds a reference. References may cross threads.
 #pragma once
 
