@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/memory.h"
+
 #include <string.h>
 
 enum { FIRST_CAPACITY = 64 };
@@ -13,6 +15,7 @@ void pm_table_grow(pm_table *table) {
     pm_table grown = {.capacity = MAX(table->capacity * 2, FIRST_CAPACITY)};
     // Not g_new0: probing reads before it writes, which would fault each fresh page twice.
     grown.slots = g_new(pm_table_slot, grown.capacity);
+    pm_memory_advise_huge(grown.slots, sizeof *grown.slots * grown.capacity);
     explicit_bzero(grown.slots, sizeof *grown.slots * grown.capacity);
     grown.room = grown.capacity / 8 * 5;
     for (uint32_t i = 0; i < table->capacity; i++) {

@@ -23,9 +23,22 @@ typedef struct {
 void pm_table_clear(pm_table *table);
 void pm_table_grow(pm_table *table);
 
+// The hash's top bits, so that growing the table reads and writes it in order.
+static inline uint32_t pm_table_home(const pm_table *table, uint64_t key) {
+    return (uint32_t)((((key ^ (key >> 29)) * UINT64_C(0x9e3779b97f4a7c15)) >> 32) *
+                          table->capacity >>
+                      32);
+}
+
+static inline void pm_table_prefetch(const pm_table *table, uint64_t key) {
+    if (table->capacity > 0) {
+        __builtin_prefetch(&table->slots[pm_table_home(table, key)]);
+    }
+}
+
 static inline pm_table_slot *pm_table_probe(const pm_table *table, uint64_t key) {
     uint32_t mask = table->capacity - 1;
-    uint32_t at = (uint32_t)(((key ^ (key >> 29)) * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & mask;
+    uint32_t at = pm_table_home(table, key);
     while (table->slots[at].value != 0 && table->slots[at].key != key) {
         at = (at + 1) & mask;
     }

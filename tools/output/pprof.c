@@ -153,7 +153,7 @@ static size_t encode_location(encoder *self, level at) {
         return 0;
     }
     if (at.chain >= self->location_ids->len) {
-        g_array_set_size(self->location_ids, self->chains.capacity);
+        g_array_set_size(self->location_ids, self->chains.nodes->len * 2);
     }
     uint32_t *id = &g_array_index(self->location_ids, uint32_t, at.chain);
     if (*id == 0) {

@@ -1,5 +1,7 @@
 #include "profile/counts.h"
 
+#include "base/memory.h"
+
 enum {
     FIRST_SLICE_WIDTH = 1000000,
     FIRST_MERGE = 1 << 20,
@@ -9,7 +11,7 @@ void pm_counts_init(pm_counts *counts, bool keep_time) {
     *counts = (pm_counts){
         .counts = g_array_new(FALSE, FALSE, sizeof(pm_count)),
         .slice_width = keep_time ? FIRST_SLICE_WIDTH : 0,
-        .latest = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+        .latest = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .merge_at = FIRST_MERGE,
     };
 }
@@ -55,24 +57,34 @@ static void merge_equal_keys(pm_counts *counts) {
     counts->merge_at = MAX(kept * 3, FIRST_MERGE);
 }
 
-void pm_counts_reach(pm_counts *counts, uint64_t time) {
-    while (counts->slice_width > 0 && time / PM_MAX_SLICES >= counts->slice_width) {
-        counts->slice_width *= 2;
-        for (guint i = 0; i < counts->counts->len; i++) {
-            g_array_index(counts->counts, pm_count, i).slice /= 2;
-        }
+uint64_t pm_counts_slice_width(uint64_t time) {
+    uint64_t width = FIRST_SLICE_WIDTH;
+    while (time / PM_MAX_SLICES >= width) {
+        width *= 2;
     }
+    return width;
+}
+
+static void widen(pm_counts *counts, uint64_t width) {
+    int shift = __builtin_ctzll(width / counts->slice_width);
+    for (guint i = 0; i < counts->counts->len; i++) {
+        pm_count *count = &g_array_index(counts->counts, pm_count, i);
+        count->slice = (uint32_t)((uint64_t)count->slice >> shift);
+    }
+    counts->slice_width = width;
 }
 
 void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
                    uint64_t samples, uint64_t weight) {
     pm_count count = {.node = node, .thread = thread, .samples = samples, .weight = weight};
     if (counts->slice_width > 0) {
-        pm_counts_reach(counts, time);
+        if (time / PM_MAX_SLICES >= counts->slice_width) {
+            widen(counts, pm_counts_slice_width(time));
+        }
         count.slice = (uint32_t)(time / counts->slice_width);
     }
-    if (node >= counts->latest->len) {
-        g_array_set_size(counts->latest, node + 4096);
+    while (node >= counts->latest->len) {
+        *(uint32_t *)pm_array_extend(counts->latest, sizeof(uint32_t)) = UINT32_MAX;
     }
     uint32_t *latest = &g_array_index(counts->latest, uint32_t, node);
     if (*latest < counts->counts->len &&
@@ -80,7 +92,7 @@ void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t t
         return;
     }
     *latest = counts->counts->len;
-    g_array_append_val(counts->counts, count);
+    *(pm_count *)pm_array_extend(counts->counts, sizeof count) = count;
     if (counts->counts->len >= counts->merge_at) {
         merge_equal_keys(counts);
     }

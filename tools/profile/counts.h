@@ -25,8 +25,8 @@ typedef struct {
 
 void pm_counts_init(pm_counts *counts, bool keep_time);
 void pm_counts_clear(pm_counts *counts);
-// Widens the slices until they reach `time`.
-void pm_counts_reach(pm_counts *counts, uint64_t time);
+// The width that slices have once they reach `time`.
+uint64_t pm_counts_slice_width(uint64_t time);
 void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
                    uint64_t samples, uint64_t weight);
 

@@ -8,7 +8,6 @@ struct pm_profile_index {
     GStringChunk *text;
     GHashTable *strings;          // text, as given and as kept, to id
     GHashTable *frames, *threads; // GBytes to id
-    pm_tree tree;
     pm_counts counts;
 };
 
@@ -22,7 +21,6 @@ pm_profile *pm_profile_new(unsigned detail) {
     index->strings = g_hash_table_new(g_str_hash, g_str_equal);
     index->frames = new_value_index();
     index->threads = new_value_index();
-    pm_tree_init(&index->tree);
     pm_counts_init(&index->counts, (detail & PM_DETAIL_TIME) != 0);
 
     pm_profile *profile = g_new(pm_profile, 1);
@@ -30,7 +28,6 @@ pm_profile *pm_profile_new(unsigned detail) {
         .detail = detail,
         .strings = g_ptr_array_new(),
         .frames = g_array_new(FALSE, FALSE, sizeof(pm_frame)),
-        .nodes = index->tree.nodes,
         .threads = g_array_new(FALSE, FALSE, sizeof(pm_thread)),
         .counts = index->counts.counts,
         .collections = g_array_new(FALSE, FALSE, sizeof(pm_span)),
@@ -39,6 +36,8 @@ pm_profile *pm_profile_new(unsigned detail) {
         .quality.notes = g_ptr_array_new_with_free_func(g_free),
         .index = index,
     };
+    pm_tree_init(&profile->tree);
+    profile->nodes = profile->tree.nodes;
     // Id 0 of each table is the nameless one.
     pm_profile_add_string(profile, "");
     pm_profile_add_frame(profile, &(pm_frame_spec){.name = "", .kind = PM_FRAME_PROCESS});
@@ -55,7 +54,7 @@ void pm_profile_free(pm_profile *profile) {
     g_hash_table_unref(index->strings);
     g_hash_table_unref(index->frames);
     g_hash_table_unref(index->threads);
-    pm_tree_clear(&index->tree);
+    pm_tree_clear(&profile->tree);
     pm_counts_clear(&index->counts);
     g_free(index);
     g_ptr_array_unref(profile->strings);
@@ -139,22 +138,18 @@ pm_frame_spec pm_profile_spec(const pm_profile *profile, uint32_t frame) {
                            .tier = stored->tier};
 }
 
-uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame) {
-    return pm_tree_child(&profile->index->tree, parent, frame);
-}
-
 uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
                              size_t count) {
     for (size_t i = 0; i < count; i++) {
-        parent = pm_tree_child(&profile->index->tree, parent, frames[i]);
+        parent = pm_tree_child(&profile->tree, parent, frames[i]);
     }
     return parent;
 }
 
 uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node) {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (; node != PM_ROOT; node = pm_tree_node(&from->index->tree, node).parent) {
-        pm_frame_spec spec = pm_profile_spec(from, pm_tree_node(&from->index->tree, node).frame);
+    for (; node != PM_ROOT; node = pm_tree_node(&from->tree, node).parent) {
+        pm_frame_spec spec = pm_profile_spec(from, pm_tree_node(&from->tree, node).frame);
         uint32_t frame = pm_profile_add_frame(profile, &spec);
         g_array_prepend_val(frames, frame);
     }
@@ -169,24 +164,30 @@ uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
     return intern(profile->index->threads, profile->threads, &thread, &thread, sizeof thread);
 }
 
-static uint32_t add_named_node(pm_profile *profile, uint32_t parent, pm_frame_kind kind,
-                               const char *name) {
-    pm_frame_spec spec = {.name = name, .kind = kind};
-    return pm_profile_add_node(profile, parent, pm_profile_add_frame(profile, &spec));
+static uint32_t add_named_frame(pm_profile *profile, pm_frame_kind kind, const char *name) {
+    return pm_profile_add_frame(profile, &(pm_frame_spec){.name = name, .kind = kind});
 }
 
-uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread) {
+unsigned pm_profile_root_frames(pm_profile *profile, uint32_t thread,
+                                uint32_t frames[PM_MAX_ROOT_FRAMES]) {
     pm_thread owner = g_array_index(profile->threads, pm_thread, thread);
     const char *process = pm_profile_string(profile, owner.process_name);
     g_autofree char *root = profile->detail & PM_DETAIL_PIDS
                                 ? g_strdup_printf("%s-%d", process, (int32_t)owner.pid)
                                 : g_strdup(process);
-    uint32_t node = add_named_node(profile, PM_ROOT, PM_FRAME_PROCESS, root);
+    unsigned count = 0;
+    frames[count++] = add_named_frame(profile, PM_FRAME_PROCESS, root);
     if (profile->detail & PM_DETAIL_THREADS) {
         g_autofree char *name = g_strdup_printf("[%s]", pm_profile_string(profile, owner.name));
-        node = add_named_node(profile, node, PM_FRAME_THREAD, name);
+        frames[count++] = add_named_frame(profile, PM_FRAME_THREAD, name);
     }
-    return node;
+    return count;
+}
+
+uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread) {
+    uint32_t frames[PM_MAX_ROOT_FRAMES];
+    return pm_profile_add_path(profile, PM_ROOT, frames,
+                               pm_profile_root_frames(profile, thread, frames));
 }
 
 void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,

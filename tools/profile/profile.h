@@ -91,6 +91,7 @@ typedef struct {
     uint64_t duration;    // nanoseconds; 0 when unknown
     uint64_t slice_width; // nanoseconds; 0 without time. Slices are below PM_MAX_SLICES
     pm_quality quality;
+    pm_tree tree; // behind `nodes`
     pm_profile_index *index;
 } pm_profile;
 
@@ -104,7 +105,9 @@ uint32_t pm_profile_add_string(pm_profile *profile, const char *text);
 // alone, the maker gives a line only to the innermost Java frame.
 uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec);
 // Interns the child of `parent` that shows `frame`.
-uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame);
+static inline uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame) {
+    return pm_tree_child(&profile->tree, parent, frame);
+}
 // The same for several frames, outermost first.
 uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
                              size_t count);
@@ -112,7 +115,11 @@ uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_
 uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node);
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name);
-// The node that a thread's stacks hang from: its process and, if asked for, its thread frame.
+// The frames that a thread's stacks start with: its process and, if asked for, its name.
+#define PM_MAX_ROOT_FRAMES 2
+unsigned pm_profile_root_frames(pm_profile *profile, uint32_t thread,
+                                uint32_t frames[PM_MAX_ROOT_FRAMES]);
+// The node of those frames.
 uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread);
 // Adds samples taken `time` nanoseconds after the profile's start. Slices widen as time grows.
 void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,

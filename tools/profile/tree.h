@@ -1,10 +1,11 @@
 // A tree that interns each path of 32-bit labels. Node 0 is the root, and a node's id is greater
 // than its parent's.
 //
-// Most nodes of a call tree have one child. So a node points at its first child, which usually lies
-// next to it in memory, and only later children go into a hash table.
+// A new stack adds its nodes in a row, so most nodes have one child, which is the next node. Only
+// the other children go into a hash table.
 #pragma once
 
+#include "base/memory.h"
 #include "base/table.h"
 
 G_BEGIN_DECLS
@@ -17,34 +18,32 @@ typedef struct {
 
 typedef struct {
     GArray *nodes; // pm_node
-    uint32_t *first_child;
-    uint32_t capacity;
-    pm_table later_children;
+    pm_table branches;
 } pm_tree;
 
 void pm_tree_init(pm_tree *tree);
 void pm_tree_clear(pm_tree *tree);
-void pm_tree_grow(pm_tree *tree);
 
 static inline pm_node pm_tree_node(const pm_tree *tree, uint32_t node) {
     return g_array_index(tree->nodes, pm_node, node);
 }
 
 static inline uint32_t pm_tree_child(pm_tree *tree, uint32_t parent, uint32_t frame) {
-    if (G_UNLIKELY(tree->nodes->len == tree->capacity)) {
-        pm_tree_grow(tree);
+    uint32_t fresh = tree->nodes->len;
+    if (parent + 1 < fresh) {
+        pm_node next = pm_tree_node(tree, parent + 1);
+        if (next.parent == parent && next.frame == frame) {
+            return parent + 1;
+        }
+        uint32_t *branch = pm_table_at(&tree->branches, pm_table_pair(parent, frame));
+        if (*branch != 0) {
+            return *branch;
+        }
+        *branch = fresh;
     }
-    uint32_t *child = &tree->first_child[parent];
-    if (*child != 0 && pm_tree_node(tree, *child).frame != frame) {
-        child = pm_table_at(&tree->later_children, pm_table_pair(parent, frame));
-    }
-    if (*child == 0) {
-        pm_node node = {parent, frame};
-        *child = tree->nodes->len++;
-        g_array_index(tree->nodes, pm_node, *child) = node;
-        tree->first_child[*child] = 0;
-    }
-    return *child;
+    pm_node node = {parent, frame};
+    *(pm_node *)pm_array_extend(tree->nodes, sizeof node) = node;
+    return fresh;
 }
 
 G_END_DECLS

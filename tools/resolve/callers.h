@@ -5,21 +5,36 @@
 // that site, it is the missing one. Otherwise the gap is shown as `[unknown caller]`.
 #pragma once
 
-#include "resolve/names.h"
-#include "resolve/stacks.h"
+#include "profile/profile.h"
+#include "resolve/meanings.h"
+#include "resolve/step.h"
 
 G_BEGIN_DECLS
 
+// The evidence: which functions each call site was seen to call. All zero is none.
+typedef struct {
+    pm_table seen; // (location, function); function 0 is a gap
+} pm_calls;
+
+static inline void pm_calls_see(pm_calls *calls, pm_meanings *meanings, uint32_t site,
+                                uint32_t function) {
+    pm_meaning *meaning = pm_meaning_of(meanings, site);
+    if (meaning->callee != function && meaning->count > 0) {
+        meaning->callee = function;
+        *pm_table_at(&calls->seen, pm_table_pair(site, function)) = 1;
+    }
+}
+
 typedef struct pm_callers pm_callers;
 
-// Learns from the nodes that are `used` (non-zero, by node). All arguments are borrowed.
-pm_callers *pm_callers_new(pm_profile *profile, const pm_stacks *stacks, pm_names *names,
-                           const uint8_t *used);
+// All arguments are borrowed.
+pm_callers *pm_callers_new(pm_profile *profile, const pm_meanings *meanings, const pm_calls *calls);
 void pm_callers_free(pm_callers *callers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_callers, pm_callers_free)
 
-// Adds below the profile's node `parent` whatever lies between the call site and `node`, a child of
-// a gap in the stacks' tree. Returns the profile's node for the last of it.
-uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, uint32_t node);
+// Adds below the profile's node `parent` whatever the gap between `site` and `callee` hides.
+// Returns the last node of it.
+uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, pm_step_id gap,
+                         pm_step_id callee);
 
 G_END_DECLS

@@ -1,30 +1,66 @@
 #include "resolve/locations.h"
 
-#include "profile/profile.h"
+#define MAX_LOCATIONS (1U << (32 - PM_STEP_SHIFT))
 
-enum { ROLE_BITS = 2 };
+// Defines a location by the frames collected for it.
+static void define(pm_locations *locations, uint32_t location, uint32_t innermost) {
+    GArray *frames = locations->frames;
+    const uint32_t *ids = (const uint32_t *)(void *)frames->data;
+    pm_definition definition = {location, frames->len, innermost, 0};
+    if (frames->len > 0) {
+        definition.function = g_array_index(locations->profile->frames, pm_frame, ids[0]).name;
+    }
+    pm_conveyor_define(locations->conveyor, &definition, ids);
+    frames->len = 0;
+}
 
-void pm_locations_init(pm_locations *locations, pm_unwinder *unwinder) {
-    static const pm_location fixed[] = {
-        [0] = {.kind = PM_AT_MARK, .name = ""},
-        [PM_LOCATION_UNMAPPED] = {.kind = PM_AT_MARK,
-                                  .name = PM_NAME_UNKNOWN,
-                                  .link = PM_LINK_BROKEN},
-        [PM_LOCATION_TRUNCATED] = {.kind = PM_AT_MARK, .name = PM_NAME_TRUNCATED},
-        [PM_LOCATION_FOREIGN] = {.kind = PM_AT_MARK, .name = "[guest]"},
-        [PM_LOCATION_SKIPPED] = {.kind = PM_AT_GAP},
-        [PM_LOCATION_MAYBE_SKIPPED] = {.kind = PM_AT_GAP},
-    };
+static pm_step_id add(pm_locations *locations, uint32_t innermost, pm_lease lease) {
+    uint32_t location = locations->leases->len;
+    if (location == MAX_LOCATIONS) {
+        locations->frames->len = 0;
+        pm_names_note(locations->names, "too many distinct addresses; later ones have no names");
+        return PM_STEP_UNMAPPED;
+    }
+    *(pm_lease *)pm_array_extend(locations->leases, sizeof lease) = lease;
+    define(locations, location, innermost);
+    return location << PM_STEP_SHIFT;
+}
+
+static const pm_lease FOR_EVER = {NULL, UINT64_MAX};
+
+static pm_step_id add_frame(pm_locations *locations, uint32_t frame, pm_lease lease) {
+    g_array_append_val(locations->frames, frame);
+    return add(locations, frame, lease);
+}
+
+void pm_locations_init(pm_locations *locations, pm_profile *profile, pm_conveyor *conveyor,
+                       pm_names *names, pm_unwinder *unwinder) {
     *locations = (pm_locations){
-        .all = g_array_new(FALSE, FALSE, sizeof(pm_location)),
+        .profile = profile,
+        .conveyor = conveyor,
+        .names = names,
         .unwinder = unwinder,
+        .java = pm_java_frames_new(profile),
+        .leases = g_array_new(FALSE, FALSE, sizeof(pm_lease)),
+        .frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .runtimes = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pm_runtime_unref, NULL),
     };
-    g_array_append_vals(locations->all, fixed, G_N_ELEMENTS(fixed));
+    // In the order of step.h.
+    static const char *const fixed[] = {NULL, PM_NAME_UNKNOWN, PM_NAME_TRUNCATED, "[guest]", NULL,
+                                        NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
+        if (fixed[i] != NULL) {
+            add_frame(locations, pm_names_of_mark(names, fixed[i]), FOR_EVER);
+        } else {
+            add(locations, 0, FOR_EVER);
+        }
+    }
 }
 
 void pm_locations_clear(pm_locations *locations) {
-    g_clear_pointer(&locations->all, g_array_unref);
+    g_clear_pointer(&locations->java, pm_java_frames_free);
+    g_clear_pointer(&locations->leases, g_array_unref);
+    g_clear_pointer(&locations->frames, g_array_unref);
     g_clear_pointer(&locations->runtimes, g_hash_table_unref);
     pm_table_clear(&locations->kernel);
     pm_table_clear(&locations->owners);
@@ -32,135 +68,142 @@ void pm_locations_clear(pm_locations *locations) {
     pm_table_clear(&locations->lines);
 }
 
-uint32_t pm_locations_add(pm_locations *locations, pm_location location) {
-    g_array_append_val(locations->all, location);
-    return locations->all->len - 1;
-}
-
-pm_runtime *pm_locations_hold(pm_locations *locations, pm_runtime *runtime) {
+void pm_locations_hold(pm_locations *locations, pm_runtime *runtime) {
     if (!g_hash_table_contains(locations->runtimes, runtime)) {
         g_hash_table_add(locations->runtimes, pm_runtime_ref(runtime));
     }
-    return runtime;
 }
 
-static pm_location locate_native(pm_locations *locations, const pm_region *region, uint64_t address,
-                                 pm_address_role role) {
-    pm_location location = {.kind = PM_AT_NATIVE,
-                            .module = region->module,
-                            .address = address - region->start + region->offset,
-                            .last = UINT64_MAX};
-    if (role != PM_ADDRESS_WALKED) {
-        location.link =
-            (uint8_t)pm_link_of_native(locations->unwinder, location.module, location.address);
-        location.root = pm_module_elf(location.module) == NULL ||
-                        pm_is_thread_root(locations->unwinder, location.module, location.address);
+static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_t offset,
+                             pm_address_role role) {
+    pm_step_id step =
+        add_frame(locations, pm_names_of_native(locations->names, module, offset), FOR_EVER);
+    if (role == PM_ADDRESS_WALKED) {
+        return step;
     }
-    return location;
+    if (pm_module_elf(module) == NULL) {
+        return step | PM_STEP_OPAQUE;
+    }
+    return step | pm_link_of_native(locations->unwinder, module, offset) |
+           (pm_is_thread_root(locations->unwinder, module, offset) ? PM_STEP_ROOT : 0);
 }
 
-static pm_location locate_generated(pm_locations *locations, pm_runtime *runtime, uint64_t address,
-                                    pm_address_role role, uint64_t time) {
-    pm_jit *jit = pm_runtime_jit(runtime);
+static pm_step_id add_code(pm_locations *locations, pm_jit *jit, pm_lease lease, uint64_t address,
+                           pm_address_role role) {
+    const pm_code *code = lease.code;
+    uint32_t offset = (uint32_t)(address - code->start);
+    uint32_t innermost =
+        pm_java_frames_of_code(locations->java, jit, code, offset, locations->frames);
+    pm_step_id step = add(locations, innermost, lease) |
+                      (code->kind == PM_CODE_STUB ? PM_STEP_STUB : PM_STEP_JAVA);
+    return role == PM_ADDRESS_WALKED ? step
+                                     : step | pm_link_of_code(locations->unwinder, jit, code,
+                                                              offset, role == PM_ADDRESS_LEAF);
+}
+
+static pm_step_id add_nameless(pm_locations *locations, const pm_runtime *runtime, pm_lease lease,
+                               bool ambiguous) {
+    pm_names_note(locations->names, runtime->problem);
+    uint32_t frame =
+        pm_names_of_mark(locations->names, ambiguous ? PM_NAME_AMBIGUOUS : PM_NAME_UNKNOWN);
+    const pm_jit_identity *journal = pm_runtime_journal(runtime);
+    return add_frame(locations, frame, lease) |
+           (journal == NULL || journal->frame_pointers ? PM_LINK_OWN : PM_LINK_BROKEN);
+}
+
+static pm_step_id find_generated(pm_locations *locations, pm_process *process, uint64_t address,
+                                 pm_address_role role, uint64_t time, bool mapped) {
+    pm_jit *jit = pm_runtime_jit(process->runtime);
     pm_code_match match = {.until = UINT64_MAX};
     if (jit != NULL) {
         match = pm_jit_find(jit, address, time);
     }
+    // A mapping's record may be lost, so known code counts without one.
+    if (!mapped && match.code == NULL && !match.ambiguous) {
+        return PM_STEP_UNMAPPED;
+    }
     bool lasting = time == PM_TIME_UNKNOWN || match.until == UINT64_MAX;
-    pm_location location = {.kind = match.ambiguous ? PM_AT_AMBIGUOUS : PM_AT_UNKNOWN_CODE,
-                            .runtime = pm_locations_hold(locations, runtime),
-                            .last = lasting ? UINT64_MAX : match.until - 1};
-    if (match.code == NULL) {
-        const pm_jit_identity *journal = pm_runtime_journal(runtime);
-        location.link = journal == NULL || journal->frame_pointers ? PM_LINK_OWN : PM_LINK_BROKEN;
-        return location;
+    pm_lease lease = {match.code, lasting ? UINT64_MAX : match.until - 1};
+    pm_step_id step = pm_table_get(&process->located, pm_address_key(address, role));
+    pm_lease *before = &g_array_index(locations->leases, pm_lease, pm_step_location(step));
+    if (step != 0 && before->code == match.code && !match.ambiguous) {
+        *before = lease;
+        return step;
     }
-    location.kind = PM_AT_CODE;
-    location.code = match.code;
-    location.value = (uint32_t)(address - match.code->start);
-    if (role != PM_ADDRESS_WALKED) {
-        location.link = (uint8_t)pm_link_of_code(locations->unwinder, jit, match.code,
-                                                 location.value, role == PM_ADDRESS_LEAF);
-    }
-    return location;
+    step = match.code != NULL ? add_code(locations, jit, lease, address, role)
+                              : add_nameless(locations, process->runtime, lease, match.ambiguous);
+    return lasting && !locations->live ? step : step | PM_STEP_EXPIRES;
 }
 
-static uint32_t locate(pm_locations *locations, pm_process *process, uint64_t address,
-                       pm_address_role role, uint64_t time) {
+pm_step_id pm_locations_find(pm_locations *locations, pm_process *process, uint64_t address,
+                             pm_address_role role, uint64_t time) {
     const pm_region *region = pm_address_space_find(&process->space, address);
-    pm_location location = region != NULL && region->module != NULL
-                               ? locate_native(locations, region, address, role)
-                               : locate_generated(locations, process->runtime, address, role, time);
-    // The mapping's record may be lost, so known code counts without one. Junk is not remembered:
-    // there is no end to it, and its address may be mapped later.
-    if (region == NULL && location.kind == PM_AT_UNKNOWN_CODE) {
-        return PM_LOCATION_UNMAPPED;
+    pm_step_id step =
+        region != NULL && region->module != NULL
+            ? add_native(locations, region->module, address - region->start + region->offset, role)
+            : find_generated(locations, process, address, role, time, region != NULL);
+    // Junk is not remembered: there is no end to it, and its address may be mapped later.
+    uint64_t key = pm_address_key(address, role);
+    if (step != PM_STEP_UNMAPPED && key != UINT64_MAX) {
+        *pm_table_at(&process->located, key) = step;
     }
-    uint32_t *id = pm_table_at(&process->located, address << ROLE_BITS | role);
-    pm_location *known = &g_array_index(locations->all, pm_location, *id);
-    if (*id != 0 && known->kind == location.kind && known->code == location.code) {
-        *known = location;
-    } else {
-        *id = pm_locations_add(locations, location);
-    }
-    return *id;
+    return step;
 }
 
-uint32_t pm_locations_of_user(pm_locations *locations, pm_process *process, uint64_t address,
-                              pm_address_role role, uint64_t time) {
-    if (address > UINT64_MAX >> ROLE_BITS) {
-        return PM_LOCATION_UNMAPPED;
-    }
-    uint32_t id = pm_table_get(&process->located, address << ROLE_BITS | role);
-    return id != 0 && time <= pm_location_at(locations, id)->last
-               ? id
-               : locate(locations, process, address, role, time);
+static pm_step_id add_method(pm_locations *locations, pm_jit *jit, pm_java_frame frame) {
+    uint32_t innermost =
+        pm_java_frames_of_interpreted(locations->java, jit, frame, locations->frames);
+    return add(locations, innermost, FOR_EVER) | PM_STEP_JAVA;
 }
 
-uint32_t pm_locations_of_method(pm_locations *locations, pm_runtime *runtime,
-                                const pm_method *method, uint32_t line) {
-    uint32_t *whole = pm_table_at(&locations->methods, (uintptr_t)method);
+pm_step_id pm_locations_of_method(pm_locations *locations, pm_jit *jit, pm_java_frame frame) {
+    pm_step_id *whole = pm_table_at(&locations->methods, (uintptr_t)frame.method);
     if (*whole == 0) {
-        *whole = pm_locations_add(locations,
-                                  (pm_location){.kind = PM_AT_INTERPRETED,
-                                                .method = method,
-                                                .runtime = pm_locations_hold(locations, runtime),
-                                                .last = UINT64_MAX});
+        *whole = add_method(locations, jit, (pm_java_frame){frame.method, 0});
     }
-    if (line == 0) {
+    if (frame.line == 0 ||
+        !(locations->profile->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES))) {
         return *whole;
     }
-    uint32_t *id = pm_table_at(&locations->lines, pm_table_pair(*whole, line));
-    if (*id == 0) {
-        pm_location location = *pm_location_at(locations, *whole);
-        location.value = line;
-        *id = pm_locations_add(locations, location);
+    pm_step_id *step = pm_table_at(&locations->lines, pm_table_pair(*whole, frame.line));
+    if (*step == 0) {
+        *step = add_method(locations, jit, frame);
     }
-    return *id;
+    return *step;
 }
 
-uint32_t pm_locations_of_kernel(pm_locations *locations, uint64_t address) {
-    uint32_t *id = pm_table_at(&locations->kernel, address);
-    if (*id == 0) {
-        *id = pm_locations_add(locations, (pm_location){.kind = PM_AT_KERNEL, .address = address});
+pm_step_id pm_locations_of_kernel(pm_locations *locations, uint64_t address) {
+    pm_step_id *step = pm_table_at(&locations->kernel, address);
+    if (*step == 0) {
+        *step = add(locations, 0, FOR_EVER);
     }
-    return *id;
+    return *step;
 }
 
-uint32_t pm_locations_of_owner(pm_locations *locations, uint32_t thread) {
-    uint32_t *id = pm_table_at(&locations->owners, thread);
-    if (*id == 0) {
-        *id = pm_locations_add(locations, (pm_location){.kind = PM_AT_OWNER, .value = thread});
+pm_step_id pm_locations_of_owner(pm_locations *locations, uint32_t thread) {
+    pm_step_id *step = pm_table_at(&locations->owners, thread);
+    if (*step == 0) {
+        uint32_t frames[PM_MAX_ROOT_FRAMES];
+        g_array_append_vals(locations->frames, frames,
+                            pm_profile_root_frames(locations->profile, thread, frames));
+        *step = add(locations, 0, FOR_EVER);
     }
-    return *id;
+    return *step;
 }
 
 void pm_locations_expire(pm_locations *locations) {
-    for (guint i = 0; i < locations->all->len; i++) {
-        pm_location *location = &g_array_index(locations->all, pm_location, i);
-        if (location->kind == PM_AT_CODE || location->kind == PM_AT_UNKNOWN_CODE ||
-            location->kind == PM_AT_AMBIGUOUS) {
-            location->last = 0;
+    for (guint i = 0; i < locations->leases->len; i++) {
+        g_array_index(locations->leases, pm_lease, i).last = 0;
+    }
+}
+
+void pm_locations_finish(pm_locations *locations) {
+    for (uint32_t i = 0; i < locations->kernel.capacity; i++) {
+        pm_table_slot slot = locations->kernel.slots[i];
+        if (slot.value > PM_STEP_UNMAPPED) {
+            uint32_t frame = pm_names_of_kernel(locations->names, slot.key);
+            g_array_append_val(locations->frames, frame);
+            define(locations, pm_step_location(slot.value), frame);
         }
     }
 }

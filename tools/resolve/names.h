@@ -1,34 +1,28 @@
-// The frames of each location, found once.
+// Turns native and kernel addresses into a profile's frames, and notes in the profile why a name is
+// missing.
 #pragma once
 
 #include "native/kernel.h"
 #include "profile/profile.h"
-#include "resolve/locations.h"
+#include "resolve/kernel_code.h"
 
 G_BEGIN_DECLS
 
-// A location's frames, outermost first. Valid until the next location is named.
-typedef struct {
-    const uint32_t *frames;
-    uint32_t count;
-    uint32_t leaf; // replaces the last frame when no Java frame follows: see PM_DETAIL_LEAF_LINES
-} pm_frames;
-
 typedef struct pm_names pm_names;
 
-// All arguments are borrowed, and `locations` must not grow meanwhile. `made_in_kernel` is a tree
-// of pm_kernel_code by address.
-typedef struct {
-    uint64_t start, size;
-    char name[];
-} pm_kernel_code;
-pm_names *pm_names_new(pm_profile *profile, const pm_locations *locations, pm_kernel *kernel,
-                       GTree *made_in_kernel);
+// All arguments are borrowed.
+pm_names *pm_names_new(pm_profile *profile, pm_kernel *kernel, const pm_kernel_code *kernel_code);
 void pm_names_free(pm_names *names);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_names, pm_names_free)
 
-// For any location but an owner, a gap or a carried stack. Notes in the profile why a name is
-// missing.
-pm_frames pm_names_of(pm_names *names, uint32_t location);
+// Each of these returns a frame.
+uint32_t pm_names_of_native(pm_names *names, pm_module *module, uint64_t offset);
+uint32_t pm_names_of_kernel(pm_names *names, uint64_t address);
+// `name` is a string constant.
+uint32_t pm_names_of_mark(pm_names *names, const char *name);
+
+// Notes why something has no name, unless `problem` is null.
+void pm_names_note(pm_names *names, const char *problem);
+// Notes how many problems were too many to list.
+void pm_names_finish(pm_names *names);
 
 G_END_DECLS

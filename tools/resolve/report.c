@@ -51,28 +51,29 @@ static int compare_pids(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void report_cuts(pm_profile *profile, const pm_event *event, const pm_stacks *stacks) {
+static void report_cuts(pm_profile *profile, const pm_event *event, const pm_cuts *cuts) {
     double samples = (double)profile->quality.samples;
-    if ((double)stacks->short_copies > samples * NOTABLE) {
+    if ((double)cuts->short_copies > samples * NOTABLE) {
         pm_profile_note(
             profile,
             "%" G_GUINT64_FORMAT " stacks were larger than their %u-byte copies. Record "
             "up to 65528 with `perfmap record --stack-size` or `--call-graph dwarf,SIZE`",
-            stacks->short_copies, event->stack_size);
+            cuts->short_copies, event->stack_size);
     }
-    if ((double)stacks->deep_chains > samples * NOTABLE) {
+    if ((double)cuts->deep_chains > samples * NOTABLE) {
         pm_profile_note(profile,
                         "%" G_GUINT64_FORMAT " stacks hit the kernel's limit of %u frames. Raise "
                         "kernel.perf_event_max_stack, or record with `--call-graph dwarf`",
-                        stacks->deep_chains, event->max_stack);
+                        cuts->deep_chains, event->max_stack);
     }
     if (!event->has_chains && event->stack_size == 0 && samples > 0) {
         pm_profile_note(profile, "the recording has no call stacks; record with `perf record -g`");
     }
 }
 
-void pm_report(pm_profile *profile, const pm_recording *recording, const pm_event *event,
-               const pm_stacks *stacks, uint64_t start) {
+void pm_draft_report(pm_draft *draft, const pm_recording *recording, const pm_event *event,
+                     uint64_t start) {
+    pm_profile *profile = draft->profile;
     for (guint i = 0; i < recording->warnings->len; i++) {
         pm_profile_note(profile, "%s", (const char *)g_ptr_array_index(recording->warnings, i));
     }
@@ -83,9 +84,9 @@ void pm_report(pm_profile *profile, const pm_recording *recording, const pm_even
         profile->start_time = (int64_t)(start + (uint64_t)recording->wall_offset);
     }
     g_autoptr(GList) runtimes =
-        g_list_sort(g_hash_table_get_keys(stacks->locations.runtimes), compare_pids);
+        g_list_sort(g_hash_table_get_keys(draft->locations.runtimes), compare_pids);
     for (const GList *link = runtimes; link != NULL; link = link->next) {
         report_runtime(profile, link->data, event, start);
     }
-    report_cuts(profile, event, stacks);
+    report_cuts(profile, event, pm_paths_cuts(draft->paths));
 }

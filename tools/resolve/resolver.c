@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "perfmap/clock.h"
 #include "resolve/backlog.h"
-#include "resolve/expand.h"
 #include "resolve/local_files.h"
 #include "resolve/report.h"
 #include "resolve/waits.h"
@@ -25,7 +24,7 @@ struct pm_resolver {
     pm_origin origin;
     pm_modules *modules;
     pm_kernel *kernel;
-    GTree *made_in_kernel; // pm_kernel_code
+    pm_kernel_code *kernel_code;
     pm_jit_files *jit_files;
     pm_unwinder *unwinder;
     pm_tasks *tasks;
@@ -38,22 +37,15 @@ struct pm_resolver {
     uint64_t now;
     uint64_t lost, throttled; // in earlier profiles
 
-    // The profile that is being made. Until it is taken it holds only threads.
-    pm_profile *profile;
-    pm_stacks stacks;
+    pm_draft *draft;
+    bool live;
     bool taken; // journals have yet to forget what the last profile needed
 };
 
-static int compare_kernel_code(const void *left, const void *right, void *unused) {
-    (void)unused;
-    uint64_t a = ((const pm_kernel_code *)left)->start;
-    uint64_t b = ((const pm_kernel_code *)right)->start;
-    return (a > b) - (a < b);
-}
-
-static void start_profile(pm_resolver *resolver) {
-    resolver->profile = pm_profile_new(resolver->options.detail);
-    pm_stacks_init(&resolver->stacks, resolver->options.detail, resolver->unwinder);
+static void start_draft(pm_resolver *resolver) {
+    resolver->draft = pm_draft_new(resolver->options.detail, resolver->kernel,
+                                   resolver->kernel_code, resolver->unwinder);
+    resolver->draft->locations.live = resolver->live;
 }
 
 pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_options *options) {
@@ -69,13 +61,13 @@ pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_opt
         (pm_origin){.recorded_by = recording->modified, .vouched = options->symfs != NULL};
     resolver->modules = pm_modules_new(files, &resolver->origin);
     resolver->kernel = pm_kernel_new(options->kallsyms, &resolver->origin);
-    resolver->made_in_kernel = g_tree_new_full(compare_kernel_code, NULL, g_free, NULL);
+    resolver->kernel_code = pm_kernel_code_new();
     resolver->jit_files = pm_jit_files_new(files, options->jit_dir);
     resolver->unwinder = pm_unwinder_new();
     resolver->tasks = pm_tasks_new(recording, resolver->modules, files, resolver->jit_files);
     resolver->tally = pm_tally_new(&resolver->options);
-    resolver->waits = pm_waits_new(&resolver->stacks, resolver->tally);
-    start_profile(resolver);
+    resolver->waits = pm_waits_new(resolver->tally);
+    start_draft(resolver);
     return resolver;
 }
 
@@ -85,13 +77,12 @@ void pm_resolver_free(pm_resolver *resolver) {
     }
     pm_backlog_clear(&resolver->backlog);
     pm_waits_free(resolver->waits);
-    pm_stacks_clear(&resolver->stacks);
-    pm_profile_free(resolver->profile);
+    pm_draft_free(resolver->draft);
     pm_tally_free(resolver->tally);
     pm_tasks_free(resolver->tasks);
     pm_unwinder_free(resolver->unwinder);
     pm_jit_files_free(resolver->jit_files);
-    g_tree_unref(resolver->made_in_kernel);
+    pm_kernel_code_free(resolver->kernel_code);
     pm_kernel_free(resolver->kernel);
     pm_modules_free(resolver->modules);
     pm_local_files_free(resolver->own_files);
@@ -118,12 +109,11 @@ static void find_owner(pm_resolver *resolver, pm_task *task, uint64_t perf_time,
     bool by_thread = (detail & (PM_DETAIL_THREADS | PM_DETAIL_OWNERS)) != 0;
     bool by_process = by_thread || (detail & PM_DETAIL_PIDS) != 0;
     const char *name = by_thread ? pm_tasks_thread_name(resolver->tasks, task, time) : "";
-    task->thread = pm_profile_add_thread(resolver->profile, by_process ? task->process->pid : 0,
-                                         by_thread ? task->tid : 0, task->process->name, name);
-    // The unwinder remembers code by its journal's address.
-    pm_locations_hold(&resolver->stacks.locations, task->process->runtime);
-    uint32_t owner = pm_locations_of_owner(&resolver->stacks.locations, task->thread);
-    task->owner = pm_tree_child(&resolver->stacks.tree, PM_ROOT, owner);
+    task->thread =
+        pm_profile_add_thread(resolver->draft->profile, by_process ? task->process->pid : 0,
+                              by_thread ? task->tid : 0, task->process->name, name);
+    pm_locations_hold(&resolver->draft->locations, task->process->runtime);
+    task->owner = pm_locations_of_owner(&resolver->draft->locations, task->thread);
     task->owner_until = perf_time + THREAD_NAME_AGE * (by_thread ? 1 : UINT64_C(100));
 }
 
@@ -135,10 +125,9 @@ static void add_sample(pm_resolver *resolver, const pm_record *record, pm_task *
     if (verdict == PM_TALLY_SKIP) {
         return;
     }
-    pm_stacks *stacks = &resolver->stacks;
+    pm_draft *draft = resolver->draft;
     if (verdict == PM_TALLY_RESTART) {
-        g_array_set_size(stacks->counts.counts, 0);
-        stacks->short_copies = stacks->deep_chains = 0;
+        pm_draft_restart(draft);
     }
     resolver->event = event;
     if (sample->kernel_depth > 0 && !resolver->kernel_sampled) {
@@ -149,28 +138,22 @@ static void add_sample(pm_resolver *resolver, const pm_record *record, pm_task *
     if (task->owner == 0 || record->time >= task->owner_until) {
         find_owner(resolver, task, record->time, time);
     }
-    uint32_t node =
-        pm_stacks_place(stacks, &(pm_placement){sample, event, task, time, resolver->can_walk});
+    pm_counted_path counted = {.thread = task->thread,
+                               .time = pm_tally_offset(resolver->tally, record->time),
+                               .weight = sample->period};
+    pm_sampled sampled = {sample, event, task, time, resolver->can_walk};
+    const pm_step_id *steps = pm_paths_follow(draft->paths, &sampled, &counted.path);
     if (resolver->options.off_cpu) {
-        pm_waits_begin(resolver->waits, record->tid, node, task->thread, record->time);
+        pm_conveyor_drain(draft->conveyor);
+        uint32_t stack = pm_builder_place(draft->builder, &counted.path, steps);
+        // A sample without kernel frames is `perfmap record`'s own, of a thread that it found
+        // waiting.
+        if (sample->kernel_depth > 0 || !pm_waits_is_open(resolver->waits, record->tid)) {
+            pm_waits_begin(resolver->waits, record->tid, stack, task->thread, record->time);
+        }
     } else {
-        pm_counts_add(&stacks->counts, node, task->thread,
-                      pm_tally_offset(resolver->tally, record->time), 1, sample->period);
+        pm_conveyor_count(draft->conveyor, &counted, steps);
     }
-}
-
-static void add_kernel_code(pm_resolver *resolver, const pm_mapping *mapping) {
-    size_t size = strlen(mapping->path) + 1;
-    pm_kernel_code *code = g_malloc(sizeof *code + size);
-    *code = (pm_kernel_code){.start = mapping->start, .size = mapping->size};
-    memcpy(code->name, mapping->path, size);
-    // Kernel frames are named without regard to time, so a reused address has no one name.
-    pm_kernel_code *known = g_tree_lookup(resolver->made_in_kernel, code);
-    if (known != NULL && strcmp(known->name, code->name) != 0) {
-        code = g_realloc(code, sizeof *code + sizeof PM_NAME_AMBIGUOUS);
-        memcpy(code->name, PM_NAME_AMBIGUOUS, sizeof PM_NAME_AMBIGUOUS);
-    }
-    g_tree_replace(resolver->made_in_kernel, code, code);
 }
 
 static void apply_other(pm_resolver *resolver, const pm_record *record) {
@@ -179,7 +162,7 @@ static void apply_other(pm_resolver *resolver, const pm_record *record) {
         pm_kernel_add_mapping(resolver->kernel, mapping->path, mapping->start, mapping->size,
                               mapping->offset, &mapping->build_id);
     } else if (record->kind == PM_RECORD_KSYMBOL) {
-        add_kernel_code(resolver, mapping);
+        pm_kernel_code_add(resolver->kernel_code, mapping->start, mapping->size, mapping->path);
     } else {
         pm_tasks_apply(resolver->tasks, record);
     }
@@ -187,7 +170,7 @@ static void apply_other(pm_resolver *resolver, const pm_record *record) {
         resolver->switches_seen |= record->kind == PM_RECORD_SWITCH;
         if (record->kind == PM_RECORD_EXIT ||
             (record->kind == PM_RECORD_SWITCH && !record->context_switch.out)) {
-            pm_waits_end(resolver->waits, record->tid, record->time);
+            pm_waits_end(resolver->waits, resolver->draft, record->tid, record->time);
         }
     }
 }
@@ -195,8 +178,11 @@ static void apply_other(pm_resolver *resolver, const pm_record *record) {
 static bool lacks_clock(const pm_resolver *resolver, const pm_record *record,
                         const pm_runtime *runtime) {
     const pm_event *event = g_ptr_array_index(resolver->recording->events, record->sample.event);
-    return runtime->readings == 0 && !runtime->clock_given_up && !event->monotonic &&
-           record->time != 0 && pm_runtime_journal(runtime) != NULL;
+    // With -k mono the reading is not needed, but in a stored recording it still vouches for the
+    // journal.
+    return runtime->readings == 0 && !runtime->clock_given_up &&
+           !(event->monotonic && resolver->live) && record->time != 0 &&
+           pm_runtime_journal(runtime) != NULL;
 }
 
 // Applies the record and returns null, unless it is a sample that must wait for a runtime's clock.
@@ -263,11 +249,12 @@ void pm_resolver_add(pm_resolver *resolver, const pm_record *record) {
 }
 
 void pm_resolver_refresh(pm_resolver *resolver) {
+    resolver->live = resolver->draft->locations.live = true;
     if (resolver->taken) {
         forget_taken(resolver);
     }
     if (pm_tasks_refresh(resolver->tasks)) {
-        pm_locations_expire(&resolver->stacks.locations);
+        pm_locations_expire(&resolver->draft->locations);
         pm_unwinder_forget(resolver->unwinder);
     }
 }
@@ -277,7 +264,9 @@ void pm_resolver_advance(pm_resolver *resolver, uint64_t time) {
     pm_tally_advance(resolver->tally, time);
 }
 
-static bool finish_profile(pm_resolver *resolver, pm_profile *profile, GError **error) {
+static bool finish_profile(pm_resolver *resolver, pm_draft *draft, GError **error) {
+    pm_profile *profile = draft->profile;
+    pm_draft_finish(draft);
     uint64_t start = pm_tally_window(resolver->tally).start;
     if (!pm_tally_finish(resolver->tally, profile, error)) {
         return false;
@@ -295,7 +284,7 @@ static bool finish_profile(pm_resolver *resolver, pm_profile *profile, GError **
     profile->quality.throttled = recording->throttled - resolver->throttled;
     resolver->lost = recording->lost;
     resolver->throttled = recording->throttled;
-    pm_report(profile, recording, resolver->event, &resolver->stacks, start);
+    pm_draft_report(draft, recording, resolver->event, start);
     return true;
 }
 
@@ -304,21 +293,14 @@ pm_profile *pm_resolver_take(pm_resolver *resolver, GError **error) {
     learn_recording(resolver);
     if (resolver->options.off_cpu) {
         pm_tally_advance(resolver->tally, resolver->now);
-        pm_waits_cut(resolver->waits, resolver->now);
+        pm_waits_cut(resolver->waits, resolver->draft, resolver->now);
     }
-    g_autoptr(pm_profile) profile = resolver->profile;
-    pm_names *names = pm_names_new(profile, &resolver->stacks.locations, resolver->kernel,
-                                   resolver->made_in_kernel);
-    g_autofree uint32_t *placed =
-        pm_stacks_expand(&resolver->stacks, names, pm_waits_carried(resolver->waits), profile);
-    pm_names_free(names);
-    bool finished = finish_profile(resolver, profile, error);
-
-    pm_stacks_clear(&resolver->stacks);
-    start_profile(resolver);
-    pm_waits_carry(resolver->waits, profile, placed, resolver->profile);
+    g_autoptr(pm_draft) draft = resolver->draft;
+    bool finished = finish_profile(resolver, draft, error);
+    start_draft(resolver);
+    pm_waits_carry(resolver->waits, draft, resolver->draft);
     resolver->taken = true;
-    return finished ? g_steal_pointer(&profile) : NULL;
+    return finished ? g_steal_pointer(&draft->profile) : NULL;
 }
 
 bool pm_resolver_save_symbols(const pm_resolver *resolver, const char *symfs, const char *kallsyms,

@@ -22,6 +22,7 @@ struct pm_tasks {
     GHashTable *threads;   // by tid
     GQueue exits;          // tids, oldest first
     pm_task *recent;
+    uint64_t generations;
 };
 
 static void clear_process(void *data) {
@@ -42,7 +43,6 @@ static void free_task(void *data) {
     task->process->threads -= task->exited ? 0 : 1;
     unref_process(task->process);
     g_free(task->comm);
-    g_free(task->trail.steps);
     g_free(task);
 }
 
@@ -76,6 +76,7 @@ static void set_text(char **field, const char *text) {
 static pm_process *start_process(pm_tasks *tasks, uint32_t pid, const char *name, uint64_t time) {
     pm_process *process = g_rc_box_new0(pm_process);
     process->pid = pid;
+    process->generation = ++tasks->generations;
     process->name = g_strdup(name);
     process->runtime = pm_runtime_new(pid);
     int64_t wall_offset = tasks->recording->wall_offset;
@@ -114,9 +115,9 @@ pm_task *pm_tasks_get(pm_tasks *tasks, uint32_t pid, uint32_t tid) {
     return task;
 }
 
-static void outdate(pm_process *process) {
+static void outdate(pm_tasks *tasks, pm_process *process) {
     pm_table_clear(&process->located);
-    process->generation++;
+    process->generation = ++tasks->generations;
 }
 
 // As the kernel and perf name memory without a file (Linux tools/perf/util/map.h).
@@ -166,7 +167,7 @@ static void apply_mapping(pm_tasks *tasks, const pm_record *record) {
         region.module = anonymous ? NULL : pm_modules_get(tasks->modules, record->pid, &key);
     }
     if (pm_address_space_map(&process->space, region, mapping->executable)) {
-        outdate(process);
+        outdate(tasks, process);
     }
 }
 
@@ -184,7 +185,7 @@ static void apply_comm(pm_tasks *tasks, const pm_record *record) {
         name = PM_CLOCK_THREAD;
         pm_tasks_open_runtime(tasks, process);
         if (pm_runtime_read_clock(process->runtime, tag, time, record->time)) {
-            outdate(process);
+            outdate(tasks, process);
         }
     }
     set_text(&task->comm, name);
@@ -295,7 +296,7 @@ void pm_tasks_open_runtime(pm_tasks *tasks, pm_process *process) {
     runtime->jit = pm_jit_files_open(tasks->jit_files, &query, &error);
     set_text(&runtime->problem, error != NULL ? error->message : NULL);
     if (runtime->jit != NULL) {
-        outdate(process);
+        outdate(tasks, process);
     }
 }
 
@@ -341,7 +342,7 @@ bool pm_tasks_refresh(pm_tasks *tasks) {
         if (runtime->jit == NULL) {
             process->jit_due = runtime->problem != NULL;
         } else if (pm_jit_files_refresh(tasks->jit_files, runtime->pid, runtime->jit)) {
-            process->generation++;
+            process->generation = ++tasks->generations;
             changed = true;
         }
     }
@@ -357,12 +358,12 @@ void pm_tasks_forget(pm_tasks *tasks, uint64_t time, bool monotonic) {
     for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
         pm_task *task = value;
         task->owner = 0;
-        outdate(task->process);
+        outdate(tasks, task->process);
     }
     g_hash_table_iter_init(&each, tasks->processes);
     for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
         pm_process *process = value;
-        outdate(process);
+        outdate(tasks, process);
         uint64_t own_time = pm_runtime_time(process->runtime, time, monotonic);
         if (own_time != PM_TIME_UNKNOWN) {
             pm_jit_forget(process->runtime->jit, own_time);

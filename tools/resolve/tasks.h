@@ -16,29 +16,14 @@ typedef struct {
     pm_address_space space;
     pm_runtime *runtime;
     pm_table located;    // addresses to locations; see locations.h
-    uint32_t generation; // changes whenever `located` is out of date
+    uint64_t generation; // no other process has it, and it changes whenever an address may have a
+                         // new meaning
     uint32_t threads;    // that have not exited
     int64_t started;     // Unix nanoseconds; 0 when unknown
     char *dump_path;     // of the jitdump that it mapped
     bool is_jvm, has_generated_code;
     bool jit_due; // there is a new reason to look for its JIT files
 } pm_process;
-
-// One frame of a thread's previous stack.
-typedef struct {
-    uint64_t key; // its address, or what stands for it
-    uint64_t
-        last; // the runtime's time until which this frame and all outer ones keep their meaning
-    uint32_t node; // the stack down to here
-} pm_step;
-
-// A thread's previous stack, outermost first. Most samples share most of it.
-typedef struct {
-    pm_step *steps;
-    uint32_t depth, capacity;
-    uint32_t owner, generation; // under which it was made
-    uint8_t style;
-} pm_trail;
 
 typedef struct {
     uint32_t tid;
@@ -47,9 +32,8 @@ typedef struct {
     char *comm;
     bool exited;
     uint32_t thread;      // its id in the profile that is being made
-    uint32_t owner;       // the node that its stacks hang from; 0 when that must be found again
+    uint32_t owner;       // the step that its stacks start with; 0 when that must be found again
     uint64_t owner_until; // when its Java name is next looked at
-    pm_trail trail;
 } pm_task;
 
 typedef struct pm_tasks pm_tasks;

@@ -1,0 +1,33 @@
+#include "base/memory.h"
+
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    HUGE_PAGE = 2 << 20,
+    // Past the first size an array gets the second at once. Untouched pages cost nothing,
+    // and moving the array would break up its huge pages.
+    LARGE_ARRAY = 1 << 20,
+    LARGE_ROOM = 32 << 20,
+};
+
+void pm_memory_advise_huge(void *block, size_t size) {
+    if (size >= HUGE_PAGE) {
+        size_t lead = (uintptr_t)block % (size_t)getpagesize();
+        madvise((char *)block - lead, size + lead, MADV_HUGEPAGE);
+    }
+}
+
+void pm_array_reserve(GArray *array) {
+    size_t size = g_array_get_element_size(array);
+    guint length = array->len;
+    guint room = MAX(length * 2, 1);
+    if (room * size > LARGE_ARRAY) {
+        room = MAX(room, (guint)(LARGE_ROOM / size));
+    }
+    // A GArray keeps its allocation when it shrinks, and has no other way to reserve room.
+    g_array_set_size(array, room);
+    array->len = length;
+    pm_memory_advise_huge(array->data, room * size);
+}

@@ -1,0 +1,25 @@
+// Large arrays that are read in no order. With small pages, most of their cost is page faults and
+// misses of the translation cache.
+#pragma once
+
+#include <glib.h>
+
+G_BEGIN_DECLS
+
+// Asks for huge pages, if the block is large enough to gain from them.
+void pm_memory_advise_huge(void *block, size_t size);
+
+// Makes room for the array's next elements, without changing its length.
+void pm_array_reserve(GArray *array);
+
+// Adds an element of `size` bytes, left uninitialised, and returns it. The array must have grown
+// only through this function, and must not clear its elements.
+static inline void *pm_array_extend(GArray *array, size_t size) {
+    // Room is made at lengths 0, 1, 2, 4 and so on, for twice as many.
+    if (G_UNLIKELY((array->len & (array->len - 1)) == 0)) {
+        pm_array_reserve(array);
+    }
+    return array->data + size * array->len++;
+}
+
+G_END_DECLS
