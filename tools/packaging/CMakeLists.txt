@@ -1,8 +1,5 @@
 # What `cmake --install` installs, and the packages that `cpack` makes of it.
 
-if(NOT TARGET perfmap_agent)
-  return()
-endif()
 install(TARGETS perfmap)
 install(TARGETS perfmap_agent LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(FILES perfmap.bash RENAME perfmap
@@ -54,4 +51,5 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "linux-perf | linux-tools-generic")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
 include(CPack)
