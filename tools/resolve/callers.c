@@ -148,12 +148,15 @@ uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, 
     if (!known) {
         return pm_profile_add_node(callers->profile, parent, callers->unknown_caller);
     }
-    // A dispatch stub is never seen below its caller, because it has no frame at all. It is reached
-    // by one of the function's calls. Any other callee may have come by a call that no sample
-    // shows.
-    if (through == NULL && (callee & PM_STEP_SORT) == PM_STEP_STUB) {
+    // HotSpot's stubs and leaf functions are never seen below their caller, having no frame at all.
+    // But nothing frameless lies between, so one of the function's calls leads straight there. Any
+    // other callee may have come by a way that no sample shows.
+    bool straight = (callee & PM_STEP_SORT) == PM_STEP_JVM;
+    if (through == NULL && straight) {
         through = find_route(callers, called, ANY_CALLEE);
     }
-    route function_alone = {callers->example[called], 1, .forks = true, .detail_differs = true};
+    uint32_t example = callers->example[called];
+    bool may_inline = frame_at(callers, frames_of(callers, example)[0])->kind == PM_FRAME_COMPILED;
+    route function_alone = {example, 1, .forks = may_inline || !straight, .detail_differs = true};
     return add_route(callers, parent, through != NULL ? through : &function_alone);
 }

@@ -84,8 +84,11 @@ static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_
     if (pm_module_elf(module) == NULL) {
         return step | PM_STEP_OPAQUE;
     }
-    return step | pm_link_of_native(locations->unwinder, module, offset) |
-           (pm_is_thread_root(locations->unwinder, module, offset) ? PM_STEP_ROOT : 0);
+    step |= pm_link_of_native(locations->unwinder, module, offset);
+    if (g_str_has_suffix(pm_module_path(module), "/libjvm.so")) {
+        return step | PM_STEP_JVM;
+    }
+    return pm_is_thread_root(locations->unwinder, module, offset) ? step | PM_STEP_ROOT : step;
 }
 
 static pm_step_id add_code(pm_locations *locations, pm_jit *jit, pm_lease lease, uint64_t address,
@@ -95,7 +98,7 @@ static pm_step_id add_code(pm_locations *locations, pm_jit *jit, pm_lease lease,
     uint32_t innermost =
         pm_java_frames_of_code(locations->java, jit, code, offset, locations->frames);
     pm_step_id step = add(locations, innermost, lease) |
-                      (code->kind == PM_CODE_STUB ? PM_STEP_STUB : PM_STEP_JAVA);
+                      (code->kind == PM_CODE_STUB ? PM_STEP_JVM : PM_STEP_JAVA);
     return role == PM_ADDRESS_WALKED ? step
                                      : step | pm_link_of_code(locations->unwinder, jit, code,
                                                               offset, role == PM_ADDRESS_LEAF);

@@ -12,7 +12,7 @@ enum {
     PM_STEP_LINK = 3, // a pm_link
     PM_STEP_SORT = 7 << 2,
     PM_STEP_JAVA = 1 << 2,
-    PM_STEP_STUB = 2 << 2,
+    PM_STEP_JVM = 2 << 2,       // HotSpot's own code, or a stub
     PM_STEP_ROOT = 3 << 2,      // the outermost frame of its thread
     PM_STEP_OPAQUE = 4 << 2,    // in a binary that is not at hand, so it may be a root
     PM_STEP_EXPIRES = 1 << 5,   // its address may come to mean something else
