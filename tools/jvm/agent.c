@@ -76,11 +76,15 @@ bool pm_agent_load(pm_process *process, const char *options, pm_attach_result *r
     return jvm != NULL && load(process, jvm, options, result, error);
 }
 
-bool pm_agent_detach(pm_process *process, pm_attach_result *result, GError **error) {
+static bool stop(pm_process *process, const char *option, pm_attach_result *result,
+                 GError **error) {
     g_autoptr(pm_jvm) jvm = pm_attach_await(process, error);
     *result = PM_ATTACH_NOT_RECORDING;
-    return jvm != NULL &&
-           (jvm->agent == NULL || load(process, jvm, PM_OPTION_DETACH, result, error));
+    return jvm != NULL && (jvm->agent == NULL || load(process, jvm, option, result, error));
+}
+
+bool pm_agent_detach(pm_process *process, pm_attach_result *result, GError **error) {
+    return stop(process, PM_OPTION_DETACH, result, error);
 }
 
 bool pm_agent_check(const pm_process *process, pm_attach_result result, GError **error) {
@@ -120,8 +124,10 @@ static void remove_file(const pm_process *process, const char *format) {
 }
 
 void pm_agent_remove_files(const pm_process *process) {
-    remove_file(process, PM_MAP_PATH);
-    remove_file(process, PM_JOURNAL_PATH);
+    if (has_file(process, PM_JOURNAL_PATH)) { // else a map is another runtime's
+        remove_file(process, PM_MAP_PATH);
+        remove_file(process, PM_JOURNAL_PATH);
+    }
 }
 
 // Holders of a temporary agent share a lock on /proc/PID, which leaves no file behind and ends
@@ -132,15 +138,6 @@ static bool is_only_holder(const pm_process *process) {
     return alone;
 }
 
-static bool has_agent_from_start(const pm_jvm *jvm) {
-    for (char **option = jvm->options; jvm->agent != NULL && *option != NULL; option++) {
-        if (g_str_has_prefix(*option, "-agent") && strstr(*option, "perfmap") != NULL) {
-            return true;
-        }
-    }
-    return false;
-}
-
 pm_lease *pm_lease_take(pm_process *process, const char *options, GError **error) {
     g_autoptr(pm_jvm) jvm = pm_attach_await(process, error);
     if (jvm == NULL) {
@@ -149,7 +146,7 @@ pm_lease *pm_lease_take(pm_process *process, const char *options, GError **error
     pm_lease lease = {.process = process, .temporary = !is_only_holder(process)};
     lease.had_map = !lease.temporary && has_file(process, PM_MAP_PATH);
     lease.had_journal = !lease.temporary && has_file(process, PM_JOURNAL_PATH);
-    bool optional = options == NULL && lease.had_journal && has_agent_from_start(jvm);
+    bool optional = options == NULL && lease.had_journal && jvm->agent_from_start;
     pm_attach_result result = PM_ATTACH_ALREADY;
     if ((!load(process, jvm, options, &result, optional ? NULL : error) && !optional) ||
         !pm_agent_check(process, result, error)) {
@@ -169,7 +166,8 @@ bool pm_lease_end(pm_lease *lease, GError **error) {
     }
     g_autoptr(GError) failure = NULL;
     pm_attach_result result = PM_ATTACH_OK;
-    if (!pm_agent_detach(ended->process, &result, &failure) && pm_process_refresh(ended->process)) {
+    if (!stop(ended->process, PM_OPTION_DETACH_RECORDING, &result, &failure) &&
+        pm_process_refresh(ended->process)) {
         return pm_fail(error, "%s. The agent stays attached until 'perfmap detach %d'",
                        failure->message, ended->process->pid);
     }

@@ -79,6 +79,10 @@ static void read_options(pm_jvm *jvm, const pm_process *process, const char *cou
     jvm->options = g_strv_builder_end(options);
 }
 
+bool pm_jvm_options_load_agent(const char *options) {
+    return g_regex_match_simple("-agent(path:.*lib|lib:)perfmap", options, G_REGEX_RAW, 0);
+}
+
 bool pm_jvm_flag(const pm_jvm *jvm, const char *name, bool otherwise) {
     bool value = otherwise;
     for (char **option = jvm->options; *option != NULL; option++) {
@@ -120,6 +124,8 @@ pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
     jvm->version = g_strdup(g_hash_table_lookup(counters, "java.property.java.version"));
     jvm->agent = g_strdup(find_mapping(mappings, "libperfmap"));
     read_options(jvm, process, g_hash_table_lookup(counters, "java.rt.vmArgs"));
+    g_autofree char *options = g_strjoinv(" ", jvm->options);
+    jvm->agent_from_start = jvm->agent != NULL && pm_jvm_options_load_agent(options);
     read_state(jvm, process, counters);
     return jvm;
 }

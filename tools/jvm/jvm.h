@@ -11,7 +11,7 @@ typedef struct {
     GStrv options; // the JVM's options in the order that they take effect, as far as they show
     char *agent;   // the path from which it has loaded a library named like our agent, or null
     bool started;  // it has finished starting
-    bool attach_disabled;
+    bool attach_disabled, agent_from_start;
 } pm_jvm;
 
 // Fails when the process holds no HotSpot JVM, or none yet.
@@ -21,6 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jvm, pm_jvm_free)
 
 // Whether `path`, that of a mapping, is HotSpot's library.
 bool pm_jvm_is_library(const char *path);
+// Whether `options`, one or several, load the agent when a JVM starts.
+bool pm_jvm_options_load_agent(const char *options);
 // The value of -XX:+NAME or -XX:-NAME, or `otherwise`.
 bool pm_jvm_flag(const pm_jvm *jvm, const char *name, bool otherwise);
 

@@ -1,10 +1,9 @@
 #include "jvm/library.h"
 
+#include "base/copy.h"
 #include "base/error.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -64,12 +63,8 @@ static bool write_copy(const pm_library_copy *copy, int source) {
     if (fd < 0) {
         return false;
     }
-    off_t offset = 0;
-    ssize_t count = 0;
-    do {
-        count = sendfile(fd, source, &offset, G_MAXINT32);
-    } while (count > 0);
-    return close(fd) == 0 && count == 0;
+    bool copied = pm_copy_content(source, fd);
+    return close(fd) == 0 && copied;
 }
 
 static pm_library_copy *copy_into(const pm_process *process, const char *directory, int source) {

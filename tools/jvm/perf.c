@@ -1,6 +1,10 @@
 #include "jvm/perf.h"
 
 #include "base/error.h"
+#include "jvm/perf_control.h"
+#include "jvm/process.h"
+#include "jvm/spool.h"
+#include "perfdata/compose.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,8 +18,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CONTROL_FD 3
 enum {
+    CONTROL_FD = 3,
+    // Of the 8,170 that perf can list in a pipe (see spool.h). Threads may start meanwhile.
+    MAX_PIPE_IDS = 6000,
     PIPE_SIZE = 1 << 20, // the most that an ordinary user may ask for
     START_SECONDS = 120, // perf opens an event for each thread on each CPU
     MAX_MESSAGE = 1000,
@@ -24,7 +30,10 @@ enum {
 struct pm_perf {
     GPid pid; // 0 once it has been waited for
     int output, control, messages;
-    // perf answers a ping and then empties its rings, so an answer vouches for the ping before it.
+    int output_end; // the pipe's other end, until perf or the spool has it
+    int file;       // for the spool, or -1
+    pm_spool *spool;
+    // An answer vouches for the ping before it.
     bool pinged;
     uint64_t ping_time, answered_time, flushed_time;
 };
@@ -55,12 +64,13 @@ static void add_events(GStrvBuilder *arguments, const pm_perf_settings *settings
 }
 
 static GStrv make_arguments(const char *program, const pm_perf_settings *settings,
-                            const GArray *pids) {
+                            const GPtrArray *processes, bool spooled) {
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     // The thread that perf starts for BPF events delays its exit by up to a second. A large heap
     // can have so many mappings that perf's half second for reading them is too short.
-    g_strv_builder_add_many(arguments, program, "record", "--output=-", "--clockid=monotonic",
-                            "--no-bpf-event", "--proc-map-timeout=10000", NULL);
+    g_strv_builder_add_many(arguments, program, "record", "--clockid=monotonic", "--no-bpf-event",
+                            "--proc-map-timeout=10000", "--no-buildid", "--no-buildid-cache",
+                            spooled ? "--output=/proc/self/fd/1" : "--output=-", NULL);
     add_formatted(arguments, "--control=fd:%d,%d", CONTROL_FD, CONTROL_FD);
     add_formatted(arguments, "--mmap-pages=%" PRIu64 "K", pm_perf_ring_size(settings) >> 10);
     add_events(arguments, settings);
@@ -73,55 +83,68 @@ static GStrv make_arguments(const char *program, const pm_perf_settings *setting
         g_strv_builder_add(arguments, "--compression-level=1");
     }
     g_autoptr(GString) list = g_string_new("--pid");
-    for (guint i = 0; i < pids->len; i++) {
-        g_string_append_printf(list, "%c%d", i == 0 ? '=' : ',', g_array_index(pids, pid_t, i));
+    for (guint i = 0; i < processes->len; i++) {
+        const pm_process *process = processes->pdata[i];
+        g_string_append_printf(list, "%c%d", i == 0 ? '=' : ',', process->pid);
     }
     g_strv_builder_add(arguments, list->str);
     return g_strv_builder_end(arguments);
 }
 
-// In its own process group, perf does not see the terminal's Ctrl-C or Ctrl-Z.
+// perf stays in the tool's process group, to be suspended with it, but leaves Ctrl-C to the tool.
 static void prepare_child(G_GNUC_UNUSED void *unused) {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setpgid(0, 0);
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGTSTP);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-static bool spawn(pm_perf *perf, GStrv arguments, GError **error) {
+static void close_descriptor(int *fd) {
+    if (*fd >= 0) {
+        close(*fd);
+    }
+    *fd = -1;
+}
+
+static bool open_channels(pm_perf *perf, bool spooled, int *control_end, GError **error) {
     int output[2];
     int control[2];
-    perf->messages = memfd_create("perf-messages", MFD_CLOEXEC);
-    if (perf->messages < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) != 0) {
-        return pm_fail_errno(error, "cannot run perf");
-    }
-    perf->control = control[0];
     if (!g_unix_open_pipe(output, FD_CLOEXEC, error)) {
-        close(control[1]);
         return false;
     }
     perf->output = output[0];
+    perf->output_end = output[1];
     fcntl(perf->output, F_SETPIPE_SZ, PIPE_SIZE);
     g_unix_set_fd_nonblocking(perf->output, TRUE, NULL);
+    perf->messages = memfd_create("perf-messages", MFD_CLOEXEC);
+    perf->file = spooled ? memfd_create("perf.data", MFD_CLOEXEC) : -1;
+    if (perf->messages < 0 || (spooled && perf->file < 0) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) != 0) {
+        return pm_fail_errno(error, "cannot run perf");
+    }
+    perf->control = control[0];
+    *control_end = control[1];
+    return true;
+}
+
+static bool spawn(pm_perf *perf, GStrv arguments, bool spooled, GError **error) {
+    int control_end = -1;
+    if (!open_channels(perf, spooled, &control_end, error)) {
+        return false;
+    }
     // The user's ~/.perfconfig must not change what is recorded.
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "PERF_CONFIG", "/dev/null", TRUE);
     bool spawned = g_spawn_async_with_pipes_and_fds(
         NULL, (const char *const *)arguments, (const char *const *)environment,
-        G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL, -1, output[1], perf->messages, &control[1],
-        (const int[]){CONTROL_FD}, 1, &perf->pid, NULL, NULL, NULL, error);
-    close(output[1]);
-    close(control[1]);
+        G_SPAWN_DO_NOT_REAP_CHILD, prepare_child, NULL, -1, spooled ? perf->file : perf->output_end,
+        perf->messages, &control_end, (const int[]){CONTROL_FD}, 1, &perf->pid, NULL, NULL, NULL,
+        error);
+    close(control_end);
+    if (!spooled) {
+        close_descriptor(&perf->output_end);
+    }
     return spawned;
-}
-
-static void send_command(const pm_perf *perf, const char *line) {
-    send(perf->control, line, strlen(line), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
-static bool take_answer(const pm_perf *perf) {
-    char answer[16];
-    return recv(perf->control, answer, sizeof answer, MSG_DONTWAIT) > 0;
 }
 
 // What perf said, on one line and without its usage text.
@@ -139,46 +162,60 @@ static bool fail_with_messages(const pm_perf *perf, const char *what, GError **e
     return pm_fail(error, "%s: %s", what, g_strstrip(line));
 }
 
-// False at the pipe's end.
-static bool read_head(const pm_perf *perf, GByteArray *head) {
+static void read_head(const pm_perf *perf, GByteArray *head) {
     uint8_t block[16 << 10];
-    ssize_t count = read(perf->output, block, sizeof block);
-    g_byte_array_append(head, block, (guint)MAX(count, 0));
-    return count > 0 || (count < 0 && errno == EAGAIN);
+    for (ssize_t count = 0; (count = read(perf->output, block, sizeof block)) > 0;) {
+        g_byte_array_append(head, block, (guint)count);
+    }
 }
 
 // perf reads its first command after it has turned the events on.
 static bool await_sampling(pm_perf *perf, GByteArray *head, GError **error) {
-    send_command(perf, "ping\n");
-    for (;;) {
-        struct pollfd waited[] = {{perf->output, POLLIN, 0}, {perf->control, POLLIN, 0}};
+    pm_control_send(perf->control, PM_CONTROL_PING);
+    struct pollfd waited[] = {{perf->output, POLLIN, 0}, {perf->control, POLLIN, 0}};
+    while (waited[1].revents == 0) {
         if (poll(waited, G_N_ELEMENTS(waited), START_SECONDS * 1000) == 0) {
             return fail_with_messages(perf, "perf did not start in time", error);
         }
-        bool open = read_head(perf, head);
-        if (take_answer(perf)) {
-            return true;
-        }
-        if (!open) {
-            pm_perf_wait(perf, NULL);
-            return fail_with_messages(perf, "perf could not start", error);
-        }
+        read_head(perf, head);
     }
+    return pm_control_take_answer(perf->control, false) ||
+           fail_with_messages(perf, "perf could not start", error);
 }
 
-static pm_perf *try_start(const char *program, const pm_perf_settings *settings, const GArray *pids,
-                          GByteArray *head, GError **error) {
-    g_auto(GStrv) arguments = make_arguments(program, settings, pids);
+static bool start_spool(pm_perf *perf, char *const *events, GByteArray *head, GError **error) {
+    uint64_t start = 0;
+    if (!pm_compose_pipe_head(perf->file, events, head, &start, error)) {
+        return false;
+    }
+    perf->spool =
+        pm_spool_new(perf->pid, perf->control, perf->file, start, g_steal_fd(&perf->output_end));
+    return true;
+}
+
+static bool needs_spool(const GPtrArray *processes) {
+    uint64_t count = 0;
+    for (guint i = 0; i < processes->len; i++) {
+        g_autoptr(GArray) threads = pm_process_threads(processes->pdata[i]);
+        count += threads->len;
+    }
+    return count * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) > MAX_PIPE_IDS;
+}
+
+static pm_perf *try_start(const char *program, const pm_perf_settings *settings,
+                          const GPtrArray *processes, GByteArray *head, GError **error) {
+    bool spooled = needs_spool(processes);
+    g_auto(GStrv) arguments = make_arguments(program, settings, processes, spooled);
     g_autoptr(pm_perf) perf = g_new(pm_perf, 1);
-    *perf = (pm_perf){.output = -1, .control = -1, .messages = -1};
+    *perf = (pm_perf){.output = -1, .control = -1, .messages = -1, .output_end = -1, .file = -1};
     g_byte_array_set_size(head, 0);
-    return spawn(perf, arguments, error) && await_sampling(perf, head, error)
-               ? g_steal_pointer(&perf)
-               : NULL;
+    bool started = spawn(perf, arguments, spooled, error) && await_sampling(perf, head, error) &&
+                   (!spooled || start_spool(perf, settings->events, head, error));
+    return started ? g_steal_pointer(&perf) : NULL;
 }
 
-pm_perf *pm_perf_start(const pm_perf_settings *settings, const GArray *pids, GByteArray *head,
-                       GError **error) {
+pm_perf *pm_perf_start(const pm_perf_settings *settings, const GPtrArray *processes,
+                       GByteArray *head, GError **error) {
     g_autofree char *program = pm_perf_find(error);
     if (program == NULL) {
         return NULL;
@@ -186,24 +223,23 @@ pm_perf *pm_perf_start(const pm_perf_settings *settings, const GArray *pids, GBy
     // A second try serves a perf built without zstd, and one that tripped over an ending thread.
     pm_perf_settings plain = *settings;
     plain.compress = false;
-    pm_perf *perf = try_start(program, settings, pids, head, NULL);
-    return perf != NULL ? perf : try_start(program, &plain, pids, head, error);
+    pm_perf *perf = try_start(program, settings, processes, head, NULL);
+    return perf != NULL ? perf : try_start(program, &plain, processes, head, error);
 }
 
 void pm_perf_free(pm_perf *perf) {
     if (perf == NULL) {
         return;
     }
+    close_descriptor(&perf->output);
     if (perf->pid != 0) {
         kill(perf->pid, SIGKILL);
         pm_perf_wait(perf, NULL);
     }
-    const int descriptors[] = {perf->output, perf->control, perf->messages};
-    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++) {
-        if (descriptors[i] >= 0) {
-            close(descriptors[i]);
-        }
-    }
+    close_descriptor(&perf->output_end);
+    close_descriptor(&perf->control);
+    close_descriptor(&perf->messages);
+    close_descriptor(&perf->file);
     g_free(perf);
 }
 
@@ -212,7 +248,10 @@ int pm_perf_output(const pm_perf *perf) {
 }
 
 uint64_t pm_perf_flush(pm_perf *perf) {
-    if (perf->pinged && take_answer(perf)) {
+    if (perf->spool != NULL) {
+        return pm_spool_flushed(perf->spool);
+    }
+    if (perf->pinged && pm_control_take_answer(perf->control, false)) {
         perf->flushed_time = perf->answered_time;
         perf->answered_time = perf->ping_time;
         perf->pinged = false;
@@ -220,16 +259,17 @@ uint64_t pm_perf_flush(pm_perf *perf) {
     if (!perf->pinged) {
         perf->ping_time = pm_perf_now();
         perf->pinged = true;
-        send_command(perf, "ping\n");
+        pm_control_send(perf->control, PM_CONTROL_PING);
     }
     return perf->flushed_time;
 }
 
 void pm_perf_stop(pm_perf *perf) {
-    send_command(perf, "stop\n");
+    pm_control_send(perf->control, PM_CONTROL_STOP);
 }
 
 bool pm_perf_wait(pm_perf *perf, GError **error) {
+    g_clear_pointer(&perf->spool, pm_spool_free);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(perf->pid, &status, 0));
     perf->pid = 0;

@@ -13,6 +13,8 @@ enum {
     PM_PERF_FREQUENCY = 99,
     PM_PERF_MAX_STACK = 65528, // a sample's size has 16 bits
 };
+// The least for each CPU with which stack copies were not lost on a busy machine.
+#define PM_PERF_USUAL_RING (UINT64_C(4) << 20)
 
 typedef struct {
     char **events;       // perf's names; null for CPU time
@@ -36,10 +38,10 @@ int64_t pm_perf_kernel_setting(const char *name, int64_t otherwise);
 // The bytes of each CPU's ring buffer: enough for the settings, or else all that the user may lock.
 uint64_t pm_perf_ring_size(const pm_perf_settings *settings);
 
-// Returns once perf is sampling the processes in `pids`, as pid_t, and their future children.
+// Returns once perf is sampling `processes`, as pm_process, and their future children.
 // What perf has written by then is appended to `head`.
-pm_perf *pm_perf_start(const pm_perf_settings *settings, const GArray *pids, GByteArray *head,
-                       GError **error);
+pm_perf *pm_perf_start(const pm_perf_settings *settings, const GPtrArray *processes,
+                       GByteArray *head, GError **error);
 // Ends perf if it still runs.
 void pm_perf_free(pm_perf *perf);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_perf, pm_perf_free)

@@ -12,7 +12,6 @@
 
 #define MIB (UINT64_C(1) << 20)
 #define SMALLEST_RING (MIB / 2) // perf's default, which holds seven whole stack copies
-#define USUAL_RING (4 * MIB)
 #define LARGEST_RING (64 * MIB)
 #define ALL_RINGS (512 * MIB)
 enum {
@@ -86,7 +85,7 @@ uint64_t pm_perf_ring_size(const pm_perf_settings *settings) {
     uint64_t cpus = (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
     uint64_t rate = settings->frequency != 0 ? settings->frequency : UNKNOWN_RATE;
     uint64_t wanted = rate * (settings->stack_size + CHAIN_SAMPLE_SIZE) / RINGS_A_SECOND;
-    uint64_t least = settings->stack_size != 0 ? USUAL_RING : SMALLEST_RING;
+    uint64_t least = settings->stack_size != 0 ? PM_PERF_USUAL_RING : SMALLEST_RING;
     uint64_t most = MIN(MIN(LARGEST_RING, MAX(ALL_RINGS / cpus, least)), lockable_bytes(cpus));
     uint64_t size = SMALLEST_RING;
     while (size < MAX(wanted, least) && size * 2 <= most) {

@@ -1,16 +1,15 @@
 #include "jvm/process.h"
 
 #include "base/error.h"
+#include "base/proc.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 static char *read_at(int directory, const char *name, size_t *size) {
@@ -44,22 +43,17 @@ GStrv pm_process_read_strings(const pm_process *process, const char *name) {
     return g_strv_builder_end(strings);
 }
 
-// The values of a line of /proc/PID/status, or "". The kernel escapes newlines in the name, so a
-// process cannot forge a line.
-static const char *status_line(const char *status, const char *label) {
-    g_autofree char *start = g_strdup_printf("\n%s:\t", label);
-    const char *line = strstr(status, start);
-    return line != NULL ? line + strlen(start) : "";
+static uint32_t status_number(const char *status, const char *field, int column) {
+    uint64_t value = 0;
+    pm_proc_status_field(status, field, column, 10, &value);
+    return (uint32_t)value;
 }
 
-// Column `index` of a line of numbers, or its last column when there are fewer.
-static uint32_t status_number(const char *status, const char *label, unsigned index) {
-    char *end = NULL;
-    uint64_t value = g_ascii_strtoull(status_line(status, label), &end, 10);
-    for (; index > 0 && *end == '\t'; index--) {
-        value = g_ascii_strtoull(end, &end, 10);
-    }
-    return (uint32_t)value;
+// The kernel escapes newlines in the name that precedes it, so a process cannot forge the line.
+static char status_state(const char *status) {
+    static const char label[] = "\nState:\t";
+    const char *line = status != NULL ? strstr(status, label) : NULL;
+    return (char)(line != NULL ? line[strlen(label)] : 'X');
 }
 
 pid_t pm_process_parent_of(pid_t pid) {
@@ -74,16 +68,17 @@ pid_t pm_process_parent_of(pid_t pid) {
 static bool read_status(pm_process *process) {
     g_autofree char *status = pm_process_read(process, "status", NULL);
     g_autofree char *name = pm_process_read(process, "comm", NULL);
-    if (status == NULL || name == NULL || strchr("ZX", *status_line(status, "State")) != NULL) {
+    if (name == NULL || strchr("ZX", status_state(status)) != NULL) {
         return false;
     }
-    process->state = *status_line(status, "State");
+    process->state = status_state(status);
     process->pid = (pid_t)status_number(status, "Tgid", 0);
-    process->inner_pid = (pid_t)status_number(status, "NStgid", G_MAXUINT);
+    process->inner_pid = (pid_t)status_number(status, "NStgid", -1);
     process->parent = (pid_t)status_number(status, "PPid", 0);
     process->uid = status_number(status, "Uid", 1);
     process->gid = status_number(status, "Gid", 1);
-    uint64_t caught = g_ascii_strtoull(status_line(status, "SigCgt"), NULL, 16);
+    uint64_t caught = 0;
+    pm_proc_status_field(status, "SigCgt", 0, 16, &caught);
     process->catches_quit = (caught >> (SIGQUIT - 1) & 1) != 0;
     g_strlcpy(process->name, g_strchomp(name), sizeof process->name);
     return true;
@@ -155,7 +150,7 @@ static bool inspect(pm_process *process, pid_t pid, GError **error) {
 }
 
 pm_process *pm_process_open(pid_t pid, GError **error) {
-    g_autoptr(pm_process) process = g_new0(pm_process, 1);
+    g_autoptr(pm_process) process = g_rc_box_new0(pm_process);
     g_autofree char *path = g_strdup_printf("/proc/%d", pid);
     process->root = AT_FDCWD;
     process->mounts = -1;
@@ -163,15 +158,45 @@ pm_process *pm_process_open(pid_t pid, GError **error) {
     return inspect(process, pid, error) ? g_steal_pointer(&process) : NULL;
 }
 
-void pm_process_free(pm_process *process) {
-    if (process == NULL) {
-        return;
+pm_process *pm_process_stand_in(pid_t pid, const pm_process *parent) {
+    pm_process *process = g_rc_box_new0(pm_process);
+    *process = (pm_process){.pid = pid,
+                            .inner_pid = pid,
+                            .uid = geteuid(),
+                            .gid = getegid(),
+                            .state = 'X',
+                            .directory = -1,
+                            .root = AT_FDCWD,
+                            .mounts = -1};
+    if (parent == NULL) {
+        return process;
     }
+    process->inner_pid = parent->inner_pid == parent->pid ? pid : 0;
+    process->uid = parent->uid;
+    process->gid = parent->gid;
+    if (parent->root != AT_FDCWD) {
+        process->root = fcntl(parent->root, F_DUPFD_CLOEXEC, 0);
+        process->mounts = fcntl(parent->mounts, F_DUPFD_CLOEXEC, 0);
+    }
+    return process;
+}
+
+pm_process *pm_process_ref(pm_process *process) {
+    return g_rc_box_acquire(process);
+}
+
+static void clear(void *data) {
+    pm_process *process = data;
     release_root(process);
     if (process->directory >= 0) {
         close(process->directory);
     }
-    g_free(process);
+}
+
+void pm_process_free(pm_process *process) {
+    if (process != NULL) {
+        g_rc_box_release_full(process, clear);
+    }
 }
 
 bool pm_process_parse_pid(const char *text, pid_t *pid, GError **error) {
@@ -221,16 +246,10 @@ bool pm_process_has_thread(const pm_process *process, const char *name) {
 }
 
 double pm_process_age(const pm_process *process) {
-    enum { START_TIME = 20 }; // counted from the name, which may hold spaces
-    g_autofree char *line = pm_process_read(process, "stat", NULL);
-    const char *name_end = line != NULL ? strrchr(line, ')') : NULL;
-    g_auto(GStrv) fields = g_strsplit(name_end != NULL ? name_end : "", " ", 0);
-    struct timespec now;
-    if (g_strv_length(fields) <= START_TIME || clock_gettime(CLOCK_BOOTTIME, &now) != 0) {
-        return 0;
-    }
-    double start = g_ascii_strtod(fields[START_TIME], NULL) / (double)sysconf(_SC_CLK_TCK);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - start;
+    pm_proc facts;
+    return pm_proc_read((uint32_t)process->pid, &facts)
+               ? (double)(g_get_real_time() * 1000 - facts.started) / 1e9
+               : 0;
 }
 
 static void clear_mapping(void *mapping) {
@@ -288,11 +307,7 @@ void pm_process_restore_identity(void) {
 }
 
 int pm_process_open_directory(const pm_process *process, const char *path, GError **error) {
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd = process->root == AT_FDCWD
-                 ? open(path, (int)how.flags)
-                 : (int)syscall(SYS_openat2, process->root, path, &how, sizeof how);
+    int fd = pm_file_locate(process->root, path, O_DIRECTORY);
     if (fd < 0) {
         pm_fail_errno(error, "%s of process %d", path, process->pid);
     }

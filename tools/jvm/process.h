@@ -32,6 +32,11 @@ typedef struct {
 
 // Fails, with the remedy, when there is no such process or the user may not inspect it.
 pm_process *pm_process_open(pid_t pid, GError **error);
+// Stands for a process that ended before it could be opened, with the root and user of `parent`,
+// or else the tool's. Its inner PID is 0 when unknown.
+pm_process *pm_process_stand_in(pid_t pid, const pm_process *parent);
+// Another reference. Each is given up with pm_process_free.
+pm_process *pm_process_ref(pm_process *process);
 void pm_process_free(pm_process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_process, pm_process_free)
 
