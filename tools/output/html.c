@@ -115,8 +115,11 @@ static void put_tables(page *self) {
     pm_gzip_put_number(tables, self->frame_labels->len);
     for (guint i = 0; i < self->frame_labels->len; i++) {
         const pm_label *frame = frame_at(self, i);
-        const uint64_t row[] = {ids[frame->name], ids[frame->file], ids[frame->module],
-                                frame->line,      frame->kind,      frame->mark == PM_MARK_C1};
+        const char *name = pm_labels_string(self->labels, frame->name);
+        uint8_t kind = strcmp(name, PM_NAME_INTERPRETED) == 0 ? PM_FRAME_INTERPRETED : frame->kind;
+        const uint64_t row[] = {
+            ids[frame->name],         ids[frame->file], ids[frame->module], frame->line, kind,
+            frame->mark == PM_MARK_C1};
         put_row(tables, row, G_N_ELEMENTS(row));
     }
     pm_gzip_put_number(tables, pm_stacks_threads(self->stacks)->len);

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define LABELS_PER_SAMPLE 4
+#define LABEL_ROOM (3 * (1 + PM_MAX_VARINT))
 #define SAMPLE_ROOM 256 // for all of a packed sample but its locations
 #define MAX_ID_SIZE 5
 
@@ -21,8 +22,8 @@ typedef struct {
 } level;
 
 typedef struct {
-    Pprof__Label labels[LABELS_PER_SAMPLE];
-    Pprof__Label *list[LABELS_PER_SAMPLE];
+    uint8_t packed[LABELS_PER_SAMPLE][LABEL_ROOM];
+    ProtobufCBinaryData list[LABELS_PER_SAMPLE];
     size_t count;
 } thread_labels;
 
@@ -59,13 +60,9 @@ static int64_t string_id(encoder *self, const char *text) {
     return GPOINTER_TO_UINT(id);
 }
 
-static void put_within(encoder *self, const Pprof__Profile *piece, size_t room) {
-    pm_gzip_reserve(&self->gzip, room);
-    self->gzip.next += pprof__profile__pack(piece, self->gzip.next);
-}
-
 static void put(encoder *self, const Pprof__Profile *piece) {
-    put_within(self, piece, pprof__profile__get_packed_size(piece));
+    pm_gzip_reserve(&self->gzip, pprof__profile__get_packed_size(piece));
+    self->gzip.next += pprof__profile__pack(piece, self->gzip.next);
 }
 
 static const char *module_of(const encoder *self, const pm_label *label) {
@@ -203,12 +200,13 @@ static void add_label(encoder *self, thread_labels *labels, const char *key, uin
     if (text == 0 && number == 0) {
         return;
     }
-    Pprof__Label *label = labels->list[labels->count] = &labels->labels[labels->count];
-    labels->count++;
-    pprof__label__init(label);
-    label->key = string_id(self, key);
-    label->text = string_id(self, pm_labels_string(self->labels, text));
-    label->number = (int32_t)number;
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = string_id(self, key);
+    label.text = string_id(self, pm_labels_string(self->labels, text));
+    label.number = (int32_t)number;
+    uint8_t *packed = labels->packed[labels->count];
+    labels->list[labels->count++] =
+        (ProtobufCBinaryData){pprof__label__pack(&label, packed), packed};
 }
 
 static thread_labels *labels_of(encoder *self, uint32_t index) {
@@ -233,9 +231,8 @@ static void put_samples(encoder *self, const pm_stack *stack) {
     sample.location_ids = encode_locations(self, stack);
     sample.n_values = self->value_count;
     sample.values = values;
-    Pprof__Profile piece = PPROF__PROFILE__INIT;
-    piece.n_samples = 1;
-    piece.samples = &(Pprof__Sample *){&sample};
+    Pprof__OneSample piece = PPROF__ONE_SAMPLE__INIT;
+    piece.sample = &sample;
     bool by_samples = counts_samples(self->profile);
     for (const pm_part *part = stack->parts; part < stack->parts + stack->part_count; part++) {
         values[0] = (int64_t)(by_samples ? part->weight : part->samples);
@@ -243,7 +240,8 @@ static void put_samples(encoder *self, const pm_stack *stack) {
         thread_labels *labels = labels_of(self, part->thread);
         sample.n_labels = labels->count;
         sample.labels = labels->list;
-        put_within(self, &piece, sample.location_ids.len + SAMPLE_ROOM);
+        pm_gzip_reserve(&self->gzip, sample.location_ids.len + SAMPLE_ROOM);
+        self->gzip.next += pprof__one_sample__pack(&piece, self->gzip.next);
     }
 }
 

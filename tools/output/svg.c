@@ -109,7 +109,8 @@ static void append_fill(GString *svg, colour fill) {
 
 static colour colour_of(const graph *self, const box *item, const char *name) {
     if (!self->report->baseline) {
-        colour fill = kind_colours[item->step.kind];
+        bool interpreted = strcmp(name, PM_NAME_INTERPRETED) == 0;
+        colour fill = kind_colours[interpreted ? PM_FRAME_INTERPRETED : item->step.kind];
         fill.lightness += (int)(g_str_hash(name) % SHADES) * 2 - SHADES;
         return fill;
     }

@@ -2,6 +2,8 @@
 
 #include "profile/walk.h"
 
+#include <stdlib.h>
+
 // Large enough that the threads seldom meet, and small enough to stay in the cache.
 #define BATCH_STACKS 2048
 #define BATCH_COUNT 8
@@ -10,7 +12,7 @@
 typedef struct {
     pm_stack stacks[BATCH_STACKS];
     uint32_t count;
-    GArray *steps, *parts;
+    GArray *steps, *counts, *parts;
 } batch;
 
 struct pm_stacks {
@@ -67,15 +69,58 @@ static void order_threads(pm_stacks *stacks) {
     }
 }
 
+static int compare_parts(const void *left_part, const void *right_part) {
+    const pm_part *left = left_part;
+    const pm_part *right = right_part;
+    if (left->thread != right->thread) {
+        return left->thread < right->thread ? -1 : 1;
+    }
+    return left->slice != right->slice ? left->slice - right->slice : left->side - right->side;
+}
+
+// Returns how many distinct parts are left.
+static uint32_t merge_parts(pm_part *parts, uint32_t count) {
+    if (count < 2) {
+        return count;
+    }
+    qsort(parts, count, sizeof *parts, compare_parts);
+    uint32_t last = 0;
+    for (uint32_t i = 1; i < count; i++) {
+        if (compare_parts(&parts[last], &parts[i]) == 0) {
+            parts[last].samples += parts[i].samples;
+            parts[last].weight += parts[i].weight;
+        } else {
+            parts[++last] = parts[i];
+        }
+    }
+    return last + 1;
+}
+
+// The counts are scattered in memory. Read in one short loop, their cache misses overlap.
+static void fetch_parts(const pm_stacks *stacks, batch *done) {
+    g_array_set_size(done->parts, done->counts->len);
+    for (guint i = 0; i < done->counts->len; i++) {
+        pm_count_id id = g_array_index(done->counts, pm_count_id, i);
+        const pm_count *count =
+            &g_array_index(stacks->profiles[id.side]->counts, pm_count, id.index);
+        g_array_index(done->parts, pm_part, i) =
+            (pm_part){stacks->of_thread[id.side][count->thread], (uint16_t)count->slice, id.side,
+                      count->samples, count->weight};
+    }
+}
+
 static void hand_over(pm_stacks *stacks) {
     batch *done = stacks->filling;
-    size_t steps = 0;
-    size_t parts = 0;
-    for (uint32_t i = 0; i < done->count; i++) {
-        done->stacks[i].steps = &g_array_index(done->steps, pm_step, steps);
-        done->stacks[i].parts = &g_array_index(done->parts, pm_part, parts);
-        steps += done->stacks[i].added;
-        parts += done->stacks[i].part_count;
+    fetch_parts(stacks, done);
+    pm_step *steps = &g_array_index(done->steps, pm_step, 0);
+    pm_part *parts = &g_array_index(done->parts, pm_part, 0);
+    for (pm_stack *stack = done->stacks; stack < done->stacks + done->count; stack++) {
+        uint32_t fetched = stack->part_count;
+        stack->steps = steps;
+        stack->parts = parts;
+        stack->part_count = merge_parts(parts, fetched);
+        steps += stack->added;
+        parts += fetched;
     }
     g_async_queue_push(stacks->full, done);
 }
@@ -84,15 +129,16 @@ static void start_batch(pm_stacks *stacks) {
     stacks->filling = g_async_queue_pop(stacks->empty);
     stacks->filling->count = 0;
     g_array_set_size(stacks->filling->steps, 0);
-    g_array_set_size(stacks->filling->parts, 0);
+    g_array_set_size(stacks->filling->counts, 0);
 }
 
-static bool keep_stack(const pm_stack *stack, void *data) {
+static bool keep_stack(const pm_stack *stack, const GArray *counts, void *data) {
     pm_stacks *stacks = data;
     batch *filling = stacks->filling;
-    filling->stacks[filling->count++] = *stack;
+    filling->stacks[filling->count] = *stack;
+    filling->stacks[filling->count++].part_count = counts->len;
     g_array_append_vals(filling->steps, stack->steps, stack->added);
-    g_array_append_vals(filling->parts, stack->parts, stack->part_count);
+    g_array_append_vals(filling->counts, counts->data, counts->len);
     if (filling->count == BATCH_STACKS) {
         hand_over(stacks);
         start_batch(stacks);
@@ -104,7 +150,7 @@ static gpointer walk_ahead(gpointer data) {
     pm_stacks *stacks = data;
     pm_walk *walk = pm_walk_new(stacks->profiles, stacks->style);
     start_batch(stacks); // waits for the labels, because the batches come after them
-    pm_walk_run(walk, stacks->labels, stacks->of_thread, keep_stack, stacks);
+    pm_walk_run(walk, stacks->labels, keep_stack, stacks);
     hand_over(stacks);
     pm_walk_free(walk);
     return NULL;
@@ -122,6 +168,7 @@ pm_stacks *pm_stacks_new(const pm_profile *profile, const pm_profile *baseline, 
     order_threads(stacks);
     for (int i = 0; i < BATCH_COUNT; i++) {
         stacks->batches[i].steps = g_array_sized_new(false, false, sizeof(pm_step), 1);
+        stacks->batches[i].counts = g_array_new(false, false, sizeof(pm_count_id));
         stacks->batches[i].parts = g_array_sized_new(false, false, sizeof(pm_part), 1);
         g_async_queue_push(stacks->empty, &stacks->batches[i]);
     }
@@ -150,6 +197,7 @@ void pm_stacks_free(pm_stacks *stacks) {
     g_thread_join(stacks->walker);
     for (int i = 0; i < BATCH_COUNT; i++) {
         g_array_unref(stacks->batches[i].steps);
+        g_array_unref(stacks->batches[i].counts);
         g_array_unref(stacks->batches[i].parts);
     }
     for (int side = 0; side < PM_SIDES; side++) {

@@ -9,20 +9,24 @@
 
 // A child that does not directly follow its parent, or a count.
 typedef struct {
-    uint32_t next;  // the node's next link; 0 for none
-    uint32_t id;    // a node, or IS_COUNT and a count
-    uint64_t value; // the node's frame, or the count's weight
+    uint32_t id; // a node, or IS_COUNT and a count
+    union {
+        struct {
+            uint32_t frame;
+            uint32_t first_link; // the child's own, so that it can be fetched early
+        };
+        uint64_t weight;
+    } __attribute__((packed));
 } tree_link;
 
 typedef struct {
     const pm_profile *profile;
     const pm_node *nodes;
     uint32_t node_count;
-    uint32_t *first_link; // by node
-    tree_link *links;
-    uint64_t *totals;  // by node, with PM_STACKS_WEIGH_KINDS
-    pm_step *of_frame; // label and kind in one look-up
-    const uint32_t *threads;
+    uint32_t *first_link; // by node, and one more
+    tree_link *links;     // in the order of their nodes
+    uint64_t *totals;     // by node, with PM_STACKS_WEIGH_KINDS
+    pm_step *of_frame;    // label and kind in one look-up
 } tree;
 
 // A node that is still to be visited.
@@ -41,7 +45,7 @@ struct pm_walk {
     uint32_t shared; // how much of the path is unchanged since the last visit
     uint64_t weights[PM_SIDES];
     bool has_counts;
-    GArray *parts;
+    GArray *counts; // pm_count_id
 };
 
 static uint64_t *sum_subtrees(const pm_profile *profile) {
@@ -56,33 +60,40 @@ static uint64_t *sum_subtrees(const pm_profile *profile) {
     return totals;
 }
 
+// A counting sort: each node's place starts at the end of its links, and moves down as they come.
 static void link_tree(tree *self, const pm_profile *profile) {
+    const pm_node *nodes = self->nodes = &g_array_index(profile->nodes, pm_node, 0);
+    const pm_count *counts = (const pm_count *)(void *)profile->counts->data;
+    uint32_t node_count = self->node_count = profile->nodes->len;
+    uint32_t *place = self->first_link = g_new0(uint32_t, node_count + 1);
     self->profile = profile;
-    self->nodes = &g_array_index(profile->nodes, pm_node, 0);
-    self->node_count = profile->nodes->len;
-    self->first_link = g_new0(uint32_t, self->node_count);
-    // Room for the worst case costs nothing until it is touched.
-    self->links = g_new(tree_link, (size_t)self->node_count + profile->counts->len);
-    uint32_t used = 1;
-    for (uint32_t id = 1; id < self->node_count; id++) {
-        pm_node node = self->nodes[id];
-        if (node.parent != id - 1) {
-            self->links[used] = (tree_link){self->first_link[node.parent], id, node.frame};
-            self->first_link[node.parent] = used++;
-        }
+    for (uint32_t id = 1; id < node_count; id++) {
+        place[nodes[id].parent] += nodes[id].parent != id - 1;
     }
     for (uint32_t id = 0; id < profile->counts->len; id++) {
-        const pm_count *count = &g_array_index(profile->counts, pm_count, id);
-        self->links[used] =
-            (tree_link){self->first_link[count->node], IS_COUNT | id, count->weight};
-        self->first_link[count->node] = used++;
+        place[counts[id].node]++;
+    }
+    uint32_t sum = 0;
+    for (uint32_t id = 0; id <= node_count; id++) {
+        place[id] = sum += place[id];
+    }
+    tree_link *links = self->links = g_new(tree_link, sum + 1);
+    for (uint32_t id = 0; id < profile->counts->len; id++) {
+        links[--place[counts[id].node]] = (tree_link){IS_COUNT | id, .weight = counts[id].weight};
+    }
+    // Children have the greater ids, so going backwards a node's own links are all in by its turn.
+    for (uint32_t id = node_count - 1; id > PM_ROOT; id--) {
+        if (nodes[id].parent != id - 1) {
+            links[--place[nodes[id].parent]] =
+                (tree_link){id, .frame = nodes[id].frame, .first_link = place[id]};
+        }
     }
 }
 
 pm_walk *pm_walk_new(const pm_profile *const profiles[PM_SIDES], unsigned style) {
     pm_walk *walk = g_new0(pm_walk, 1);
     walk->style = style;
-    walk->parts = g_array_new(false, false, sizeof(pm_part));
+    walk->counts = g_array_new(false, false, sizeof(pm_count_id));
     uint32_t deepest = 0;
     for (int side = 0; side < PM_SIDES && profiles[side]; side++) {
         link_tree(&walk->trees[side], profiles[side]);
@@ -105,7 +116,7 @@ void pm_walk_free(pm_walk *walk) {
         g_free(walk->trees[side].totals);
         g_free(walk->trees[side].of_frame);
     }
-    g_array_unref(walk->parts);
+    g_array_unref(walk->counts);
     g_free(walk->pending);
     g_free(walk->path);
     g_free(walk);
@@ -125,14 +136,10 @@ static inline void push(pm_walk *walk, member child) {
 
 static void take_count(pm_walk *walk, uint32_t side, const tree_link *link) {
     walk->has_counts = true;
-    walk->weights[side] += link->value;
+    walk->weights[side] += link->weight;
     if (walk->style & PM_STACKS_PARTS) {
-        const tree *self = &walk->trees[side];
-        const pm_count *count =
-            &g_array_index(self->profile->counts, pm_count, link->id & ~IS_COUNT);
-        pm_part part = {self->threads[count->thread], (uint16_t)count->slice, (uint16_t)side,
-                        count->samples, count->weight};
-        g_array_append_val(walk->parts, part);
+        pm_count_id count = {link->id & ~IS_COUNT, side};
+        g_array_append_val(walk->counts, count);
     }
 }
 
@@ -143,14 +150,15 @@ static void open_node(pm_walk *walk, uint32_t side, uint32_t node) {
     if (is_followed_by_child(self, node)) {
         push(walk, (member){self->of_frame[self->nodes[node + 1].frame], node + 1, depth, side});
     }
-    for (uint32_t at = self->first_link[node]; at != 0; at = self->links[at].next) {
+    for (uint32_t at = self->first_link[node]; at < self->first_link[node + 1]; at++) {
         const tree_link *link = &self->links[at];
         if (link->id & IS_COUNT) {
             take_count(walk, side, link);
         } else {
             __builtin_prefetch(&self->nodes[link->id + 1]);
             __builtin_prefetch(&self->first_link[link->id]);
-            push(walk, (member){self->of_frame[link->value], link->id, depth, side});
+            __builtin_prefetch(&self->links[link->first_link]);
+            push(walk, (member){self->of_frame[link->frame], link->id, depth, side});
         }
     }
 }
@@ -200,7 +208,8 @@ static void follow_chain(pm_walk *walk, member *last) {
     pm_step *path = walk->path;
     uint32_t depth = walk->depth;
     uint32_t node = last->node;
-    while (self->first_link[node] == 0 && is_followed_by_child(self, node)) {
+    uint32_t links = self->first_link[node];
+    while (self->first_link[node + 1] == links && is_followed_by_child(self, node)) {
         path[depth++] = self->of_frame[self->nodes[++node].frame];
     }
     walk->depth = depth;
@@ -241,46 +250,17 @@ static void open_members(pm_walk *walk, size_t first) {
     sort_members(walk->pending + first, children);
 }
 
-static int compare_parts(const void *left_part, const void *right_part) {
-    const pm_part *left = left_part;
-    const pm_part *right = right_part;
-    if (left->thread != right->thread) {
-        return left->thread < right->thread ? -1 : 1;
-    }
-    return left->slice != right->slice ? left->slice - right->slice : left->side - right->side;
-}
-
-static void merge_parts(GArray *parts) {
-    g_array_sort(parts, compare_parts);
-    pm_part *items = &g_array_index(parts, pm_part, 0);
-    guint last = 0;
-    for (guint i = 1; i < parts->len; i++) {
-        if (compare_parts(&items[last], &items[i]) == 0) {
-            items[last].samples += items[i].samples;
-            items[last].weight += items[i].weight;
-        } else {
-            items[++last] = items[i];
-        }
-    }
-    g_array_set_size(parts, last + 1);
-}
-
-static bool visit_path(pm_walk *walk, bool (*visit)(const pm_stack *, void *), void *data) {
-    if (walk->parts->len > 1) {
-        merge_parts(walk->parts);
-    }
+static bool visit_path(pm_walk *walk, pm_visitor visit, void *data) {
     pm_stack stack = {.shared = walk->shared,
                       .added = walk->depth - walk->shared,
                       .steps = walk->path + walk->shared,
-                      .weights = {walk->weights[0], walk->weights[1]},
-                      .part_count = walk->parts->len,
-                      .parts = (const pm_part *)(void *)walk->parts->data};
-    bool go_on = visit(&stack, data);
+                      .weights = {walk->weights[0], walk->weights[1]}};
+    bool go_on = visit(&stack, walk->counts, data);
     walk->shared = walk->depth;
     walk->has_counts = false;
     walk->weights[0] = walk->weights[1] = 0;
-    if (walk->parts->len > 0) {
-        g_array_set_size(walk->parts, 0);
+    if (walk->counts->len > 0) {
+        g_array_set_size(walk->counts, 0);
     }
     return go_on;
 }
@@ -293,12 +273,10 @@ static pm_step *frame_steps(const pm_profile *profile, const uint32_t *labels) {
     return steps;
 }
 
-void pm_walk_run(pm_walk *walk, const pm_labels *labels, uint32_t *const threads[PM_SIDES],
-                 bool (*visit)(const pm_stack *stack, void *data), void *data) {
+void pm_walk_run(pm_walk *walk, const pm_labels *labels, pm_visitor visit, void *data) {
     for (uint32_t side = 0; side < PM_SIDES && walk->trees[side].profile; side++) {
         tree *self = &walk->trees[side];
         self->of_frame = frame_steps(self->profile, labels->of_frame[side]);
-        self->threads = threads[side];
         push(walk, (member){.node = PM_ROOT, .side = side});
     }
     open_members(walk, 0);

@@ -9,7 +9,13 @@ typedef struct pm_walk pm_walk;
 pm_walk *pm_walk_new(const pm_profile *const profiles[PM_SIDES], unsigned style);
 void pm_walk_free(pm_walk *walk);
 
-// Calls `visit` for each stack in order, until it returns false. `threads` maps each profile's
-// thread ids to those of pm_part.
-void pm_walk_run(pm_walk *walk, const pm_labels *labels, uint32_t *const threads[PM_SIDES],
-                 bool (*visit)(const pm_stack *stack, void *data), void *data);
+typedef struct {
+    uint32_t index : 31; // in the profile's counts
+    uint32_t side : 1;
+} pm_count_id;
+
+// Gets each stack without its parts, and with PM_STACKS_PARTS the pm_count_ids that they are made
+// of. Returns false to stop the walk.
+typedef bool (*pm_visitor)(const pm_stack *stack, const GArray *counts, void *data);
+
+void pm_walk_run(pm_walk *walk, const pm_labels *labels, pm_visitor visit, void *data);

@@ -28,7 +28,7 @@ await scenario("the event, unit, duration and quality are shown", async (visit) 
     await visit.text("#headline"),
     /1000 samples of cpu-clock in 10.00 s; unit: samples/,
   );
-  assert.match(await visit.text("#quality-button"), /3 lost, 0.0% unknown.*1 note/);
+  assert.match(await visit.text("#quality-button"), /^3 lost · 1 note/);
   assert.equal(await visit.text("#status"), "all: 1,000 samples, 100.00%");
 });
 

@@ -2,7 +2,7 @@
 import { BoxTree } from "./boxes.js";
 import { byId, element } from "./dom.js";
 import { Flame } from "./flame.js";
-import { formatShare, formatWeight } from "./format.js";
+import { formatExactly, formatShare } from "./format.js";
 import { showLegend } from "./header.js";
 import { setDarkTheme } from "./palette.js";
 import { Panel } from "./panel.js";
@@ -161,7 +161,7 @@ export class App {
   describe(box) {
     const weight = this.scope.compared
       ? ""
-      : `${formatWeight(box.weight, this.profile.facts.unit)}, `;
+      : `${formatExactly(box.weight, this.profile.facts.unit)}, `;
     return `${this.profile.methods[box.method].brief}: ${weight}${this.describeShare(box)}`;
   }
 

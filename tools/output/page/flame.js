@@ -36,6 +36,8 @@ export class Flame {
     this.scene = null;
     /** @type {Placed[][]} By depth, from left to right. */
     this.rows = [];
+    /** @type {{left: number, width: number}[][]} By depth: runs of boxes too narrow to draw. */
+    this.slivers = [];
     /** @type {Box | null} Under the mouse, or reached with the keys. */
     this.pointed = null;
     this.height = 0;
@@ -94,25 +96,32 @@ export class Flame {
     const full = this.scroller.clientWidth - 2 * EDGE;
     const scale = full / sizeOf(zoomed);
     this.rows = [];
+    this.slivers = [];
     for (let box = /** @type {Box | null} */ (zoomed); box; box = box.parent) {
       this.rows[box.depth] = [{ box, left: EDGE, width: full }];
     }
     for (let row = this.rows[zoomed.depth]; row.length > 0;) {
       /** @type {Placed[]} */
       const next = [];
+      const slivers = (this.slivers[this.rows.length] ??= []);
       for (const parent of row) {
         let { left } = parent;
+        let run = null;
         for (const box of tree.childrenOf(parent.box)) {
           const width = sizeOf(box) * scale;
           if (width >= NARROWEST) {
             next.push({ box, left, width });
+            run = null;
+          } else if (run) {
+            run.width += width;
+          } else {
+            slivers.push((run = { left, width }));
           }
           left += width;
         }
       }
       this.rows.push((row = next));
     }
-    this.rows.pop();
   }
 
   /**
@@ -214,7 +223,7 @@ export class Flame {
     }
     // Neighbours of one kind stand apart, and a method has the same shade everywhere.
     const shade = (Math.imul(box.method, 0x9e3779b1) >>> 16) % SHADES;
-    return themeColour(KINDS[tree.kindOf(box)], "surface", shade * 0.06);
+    return themeColour(KINDS[tree.kindOf(box)], "surface", shade * 0.05);
   }
 
   draw() {
@@ -227,6 +236,12 @@ export class Flame {
     this.rows.forEach((row, depth) => {
       const top = this.rowTop(depth);
       if (top > -ROW && top < clientHeight) {
+        // Left blank, they would pass for their parent's own time.
+        context.globalAlpha = 1;
+        context.fillStyle = themeColour("line");
+        this.slivers[depth]?.forEach(({ left, width }) =>
+          context.fillRect(left, top, width, ROW - 1),
+        );
         row.forEach((placed) => this.drawBox(context, scene, placed, top));
       }
     });
@@ -239,8 +254,8 @@ export class Flame {
    * @param {number} top
    */
   drawBox(context, scene, { box, left, width }, top) {
-    const faded = scene.matches ? !scene.matches[box.method] : box.depth < scene.zoomed.depth;
-    context.globalAlpha = faded ? 0.4 : 1;
+    const faded = !scene.matches?.[box.method] && (scene.matches || box.depth < scene.zoomed.depth);
+    context.globalAlpha = faded ? 0.3 : 1;
     context.fillStyle = Flame.fillOf(scene, box);
     if (width < 4) {
       context.fillRect(left, top, width * 0.85, ROW - 1);
@@ -249,9 +264,9 @@ export class Flame {
       context.roundRect(left, top, width - 1, ROW - 1, 2.5);
       context.fill();
     }
-    context.globalAlpha = faded ? 0.7 : 1;
+    context.globalAlpha = faded ? 0.8 : 1;
     if (width >= NARROWEST_WITH_TEXT) {
-      context.fillStyle = themeColour("frame-text");
+      context.fillStyle = themeColour(faded ? "text" : "frame-text");
       const method = scene.tree.profile.methods[box.method];
       context.fillText(
         Flame.caption(context, method, width - 2 * TEXT_INSET),

@@ -30,11 +30,16 @@ export function formatTime(nanoseconds) {
  * @param {number} weight
  * @param {string} unit
  */
-export function formatWeight(weight, unit) {
-  if (unit === "nanoseconds") {
-    return weight < 1e6 ? `${formatCount(weight)} ns` : formatTime(weight);
-  }
+export function formatExactly(weight, unit) {
   return `${formatCount(weight)} ${weight === 1 ? unit.replace(/s$/, "") : unit}`;
+}
+
+/**
+ * @param {number} weight
+ * @param {string} unit
+ */
+export function formatWeight(weight, unit) {
+  return unit === "nanoseconds" && weight >= 1e4 ? formatTime(weight) : formatExactly(weight, unit);
 }
 
 /**
@@ -42,5 +47,5 @@ export function formatWeight(weight, unit) {
  * @param {string} noun
  */
 export function formatAmount(count, noun) {
-  return formatWeight(count, `${noun}s`);
+  return formatExactly(count, `${noun}s`);
 }

@@ -13,9 +13,10 @@ export function showSummary(facts) {
     facts.startTime > 0 && !facts.compared ? new Date(facts.startTime / 1e6).toLocaleString() : "";
   document.title = `${headline} · perfmap`;
   byId("headline").append(headline, muted(started && `  ·  ${started}`));
+  byId("headline").title = headline;
   byId("quality").append(...sections);
   const notes = byId("quality").querySelectorAll("li").length;
-  const shares = facts.compared ? "Quality" : textOf("p")[0];
+  const shares = facts.compared ? "Quality" : textOf("p")[0].replace(/, 0\.0% \w+/g, "");
   byId("quality-button").append(
     dot(notes > 0 ? "warning" : "good"),
     shares,

@@ -89,7 +89,7 @@ function kindSplit(scope, kinds) {
  */
 export function methodFacts(scope, method, amounts, kinds) {
   const { frame, package: home } = scope.profile.methods[method];
-  const place = [home, frame.file || frame.module].filter(Boolean).join("  ·  ");
+  const place = [home, frame.file || frame.module.split("/").pop()].filter(Boolean).join("  ·  ");
   const rows = Object.entries(amounts).flatMap(([title, amount]) =>
     amountRow(scope, title, amount),
   );

@@ -1,0 +1,54 @@
+/**
+ * A fixed job in four equal stages, of which Stages.price can be made slower.
+ *
+ * <p>Usage: Stages ROUNDS [PERCENT-SLOWER]
+ */
+public final class Stages {
+    private static final int STEPS = 3000;
+
+    private static volatile long sink;
+
+    public static void main(String[] args) {
+        int rounds = Integer.parseInt(args[0]);
+        int slower = args.length > 1 ? Integer.parseInt(args[1]) : 0;
+        for (int round = 0; round < rounds; round++) {
+            serve(STEPS + STEPS * slower / 100);
+        }
+    }
+
+    private static void serve(int priceSteps) {
+        sink = store(render(price(parse(sink, STEPS), priceSteps), STEPS), STEPS);
+    }
+
+    private static long parse(long seed, int steps) {
+        long x = seed;
+        for (int i = 0; i < steps; i++) {
+            x = x * x + (x >>> 29) + 1;
+        }
+        return x;
+    }
+
+    private static long price(long seed, int steps) {
+        long x = seed;
+        for (int i = 0; i < steps; i++) {
+            x = x * x + (x >>> 29) + 2;
+        }
+        return x;
+    }
+
+    private static long render(long seed, int steps) {
+        long x = seed;
+        for (int i = 0; i < steps; i++) {
+            x = x * x + (x >>> 29) + 3;
+        }
+        return x;
+    }
+
+    private static long store(long seed, int steps) {
+        long x = seed;
+        for (int i = 0; i < steps; i++) {
+            x = x * x + (x >>> 29) + 4;
+        }
+        return x;
+    }
+}
