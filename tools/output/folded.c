@@ -78,13 +78,25 @@ static bool make_room(writer *self, size_t length) {
     return written;
 }
 
-// Returns the end of the last frame's name.
+// Readers would take the number in a last frame such as `worker 12` for the first of two counts.
+static char *guard_number(const char *line, char *end) {
+    const char *number = end;
+    while (number > line && (g_ascii_isdigit(number[-1]) || number[-1] == '.')) {
+        number--;
+    }
+    if (number > line && number < end && number[-1] == ' ') {
+        *end++ = '_';
+    }
+    return end;
+}
+
+// Returns the end of the last frame.
 static char *put_frames(writer *self, const pm_stack *stack) {
     const size_t *ends = &g_array_index(self->ends, size_t, stack->shared);
     char *line = self->block + self->used;
     memmove(line, self->block + self->previous, ends[0]);
     if (stack->shared > 0) {
-        line[ends[0] - 1] = ';'; // a space, if the previous stack ended here
+        line[ends[0] - 1] = ';'; // overwritten, if the previous stack ended here
     }
     for (uint32_t i = 0; i < stack->added; i++) {
         const char *from = self->spellings->str + self->starts[stack->steps[i].label];
@@ -93,7 +105,7 @@ static char *put_frames(writer *self, const pm_stack *stack) {
         }
     }
     self->previous = self->used;
-    return stack->added > 0 ? line + ends[stack->added] - 1 : line;
+    return stack->added > 0 ? guard_number(line, line + ends[stack->added] - 1) : line;
 }
 
 void pm_write_folded(const pm_report *report, pm_sink *sink) {

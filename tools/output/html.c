@@ -146,12 +146,12 @@ static void append_facts(const page *self, GString *html) {
                            ",\"parts\":%" PRIu64 ",\"unit\":\"%s\",\"startTime\":%" PRId64
                            ",\"duration\":%" PRIu64 ",\"sliceWidth\":%" PRIu64
                            ",\"byLine\":%d,\"byTier\":%d,\"compared\":%d,\"samples\":[%.0f,%.0f],"
-                           "\"noiseLimit\":%g}</div>\n",
+                           "\"noiseLimit\":%g,\"noiseFloor\":%g}</div>\n",
                            self->node_count + 1, self->stack_count, self->part_count, profile->unit,
                            profile->start_time, profile->duration, profile->slice_width,
                            (report->style & PM_BY_LINE) != 0, (report->style & PM_BY_TIER) != 0,
                            report->baseline != NULL, totals.samples[PM_SIDE_PROFILE],
-                           totals.samples[PM_SIDE_BASELINE], PM_NOISE_LIMIT);
+                           totals.samples[PM_SIDE_BASELINE], PM_NOISE_LIMIT, PM_NOISE_FLOOR);
 }
 
 static void append_summary(const pm_report *report, int side, GString *html) {

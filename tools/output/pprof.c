@@ -272,7 +272,8 @@ static void put_description(encoder *self) {
     piece.sample_types = (Pprof__ValueType *[]){&samples, &event};
     piece.default_sample_type = counts_samples(profile) ? samples.type : event.type;
     piece.period_type = self->value_count > 1 ? &event : &samples;
-    piece.period = (int64_t)MAX(profile->period, 1);
+    uint64_t mean = pm_profile_weight(profile) / MAX(profile->quality.samples, 1);
+    piece.period = (int64_t)(profile->period != 0 ? profile->period : mean);
     piece.start_time = profile->start_time;
     piece.duration = (int64_t)profile->duration;
     int64_t comments[2];

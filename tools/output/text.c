@@ -53,7 +53,6 @@ static void append_hottest(GString *text, const pm_report *report, GArray *rows,
 typedef struct {
     const char *name;
     pm_change self, total;
-    // Self alone misses a method that calls more; total alone puts every caller beside the culprit.
     double score;
 } changed_method;
 
@@ -71,8 +70,7 @@ static GArray *rank_changes(const pm_report *report, const GArray *rows) {
         const pm_method_row *row = &g_array_index(rows, pm_method_row, i);
         changed_method method = {row->name, pm_change_of(&totals, row->self),
                                  pm_change_of(&totals, row->total), 0};
-        method.score =
-            (method.self.after - method.self.before) + (method.total.after - method.total.before);
+        method.score = pm_change_score(&method.self, &method.total);
         g_array_append_val(changes, method);
     }
     g_array_sort(changes, compare_scores);

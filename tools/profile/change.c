@@ -2,6 +2,19 @@
 
 #include "profile/stacks.h"
 
+#define SHORTEST_PERIOD 1000
+#define FEWEST_STACKS 20
+
+// Folded text does not say whether it counts samples or adds up their periods. But among many
+// stacks some have a single sample, so a large smallest count is a period.
+static double counts_per_sample(const pm_profile *profile) {
+    uint64_t smallest = UINT64_MAX;
+    for (guint i = 0; i < profile->counts->len; i++) {
+        smallest = MIN(smallest, g_array_index(profile->counts, pm_count, i).samples);
+    }
+    return profile->counts->len >= FEWEST_STACKS && smallest >= SHORTEST_PERIOD ? (double)smallest : 1;
+}
+
 // Kish's effective sample size: a few heavy samples are noisier than their number suggests.
 static double effective_samples(const pm_profile *profile, uint64_t weight) {
     double squares = 0;
@@ -9,7 +22,7 @@ static double effective_samples(const pm_profile *profile, uint64_t weight) {
         const pm_count *count = &g_array_index(profile->counts, pm_count, i);
         squares += (double)count->weight * (double)count->weight / (double)MAX(count->samples, 1);
     }
-    return squares > 0 ? (double)weight * (double)weight / squares : 0;
+    return squares > 0 ? (double)weight * (double)weight / squares / counts_per_sample(profile) : 0;
 }
 
 pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline) {
@@ -36,10 +49,18 @@ pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]
         double pooled = (change.before * before + change.after * after) / (before + after);
         double variance = pooled * (1 - pooled) * (1 / before + 1 / after);
         double difference = change.after - change.before;
-        change.real =
-            variance > 0 && difference * difference > PM_NOISE_LIMIT * PM_NOISE_LIMIT * variance;
+        change.real = ABS(difference) >= PM_NOISE_FLOOR &&
+                      difference * difference > PM_NOISE_LIMIT * PM_NOISE_LIMIT * variance;
     }
     return change;
+}
+
+// Self alone would miss a method that calls more, and total alone would put every caller beside the
+// culprit. A real change of self is the surest sign, so it outweighs any other.
+double pm_change_score(const pm_change *self, const pm_change *total) {
+    double own = self->after - self->before;
+    double sure = own > 0 ? 2 : -2;
+    return own + (self->real ? sure : (total->after - total->before) / 2);
 }
 
 pm_scaler pm_scaler_make(uint64_t from, uint64_t to) {

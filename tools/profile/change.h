@@ -8,6 +8,9 @@ G_BEGIN_DECLS
 // A change of this many standard errors is more than sampling noise. Among thousands of methods,
 // the usual two or three would often be reached by chance.
 #define PM_NOISE_LIMIT 4.0
+// Samples come in bursts, such as one collection or a run of interrupts. Two runs of one job differ
+// by this share however many samples they have.
+#define PM_NOISE_FLOOR 0.005
 
 // What the two profiles of a comparison add up to.
 typedef struct {
@@ -24,6 +27,8 @@ typedef struct {
 } pm_change;
 
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]);
+// What a method is ranked by: the higher, the likelier it is to be the cause of a slowdown.
+double pm_change_score(const pm_change *self, const pm_change *total);
 
 // Scales a series of weights that add up to `from`, so that they add up to exactly `to`. Each
 // rounding error is carried to the next, so any run of neighbours is right to within one.

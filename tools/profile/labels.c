@@ -27,7 +27,7 @@ pm_mark pm_frame_mark(const pm_frame *frame, unsigned style) {
     }
 }
 
-// Where the name's ending would be taken for a mark, or for the first of two counts; else null.
+// Where the name's ending would be taken for a mark; else null.
 static const char *misleading_ending(const char *name) {
     size_t length = strlen(name);
     for (int mark = PM_MARK_JAVA; mark <= PM_MARK_KERNEL; mark++) {
@@ -35,8 +35,7 @@ static const char *misleading_ending(const char *name) {
             return name + length - strlen(pm_mark_text(mark));
         }
     }
-    const char *space = strrchr(name, ' ');
-    return space && space[1 + strspn(space + 1, "0123456789.")] == '\0' ? space : NULL;
+    return NULL;
 }
 
 static const char *folded_name(pm_labels *labels, const char *name) {

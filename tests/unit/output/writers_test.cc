@@ -35,7 +35,9 @@ TEST(Folded, NoNameSplitsAFrameOrPassesForAMarkOrACount) {
     Profile profile;
     profile.add({{"a;b"}}, 1).add({{"a:b"}}, 2).add({{"two\nlines"}}, 3);
     profile.add({{"m_[j]"}}, 4).add({java("m")}, 5).add({{"worker 12"}}, 6);
-    EXPECT_EQ(profile.write("folded"), "a:b 3\nm_[j] 5\nm-[j] 4\ntwo?lines 3\nworker-12 6\n");
+    profile.add({{"worker 12"}, {"x"}}, 7);
+    EXPECT_EQ(profile.write("folded"),
+              "a:b 3\nm_[j] 5\nm-[j] 4\ntwo?lines 3\nworker 12_ 6\nworker 12;x 7\n");
 }
 
 TEST(Folded, AnEmptyProfileIsAnEmptyFile) {
@@ -187,6 +189,18 @@ TEST(Comparison, AMethodThatCallsMoreRanksFirstToo) {
             .add({java("main"), java("other"), java("spin")}, 800);
     };
     EXPECT_THAT(first_row(job(300).compare("text", job(200))), ContainsRegex(" slow$"));
+}
+
+TEST(Comparison, PeriodsInFoldedTextAreNotTakenForSamples) {
+    auto job = [](uint64_t first) {
+        Profile profile;
+        for (int i = 0; i < 50; i++) {
+            profile.add({{"m" + std::to_string(i)}}, (i == 0 ? first : 1) * 10101010);
+        }
+        return profile;
+    };
+    EXPECT_THAT(job(3).compare("text", job(1)), HasSubstr("No change is larger"));
+    EXPECT_THAT(job(300).compare("text", job(1)), HasSubstr("* marks a change"));
 }
 
 TEST(Comparison, AShortTableKeepsBothEnds) {

@@ -16,6 +16,7 @@ import { KERNEL_KIND, KINDS, KIND_TITLES, ROOT_KIND, isJava } from "./palette.js
  * @property {number} compared
  * @property {[number, number]} samples After and before, as they count for sampling noise.
  * @property {number} noiseLimit In standard errors.
+ * @property {number} noiseFloor A share.
  *
  * @typedef {{name: number, file: string, module: string, line: number, kind: number}} Frame
  * @typedef {{pid: number, tid: number, process: string, name: string}} Thread

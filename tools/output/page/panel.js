@@ -115,11 +115,10 @@ export class Panel {
     const { methods } = scope.profile;
     this.sort = sort || (scope.compared ? "" : "self");
     const column = this.sort.replace("-", "");
-    // A comparison starts in the order of the text table: by both changes together.
-    const keys = methods.map(
-      (_, id) =>
-        (column === "total" ? 0 : scope.measure(self[id])) +
-        (column === "self" ? 0 : scope.measure(total[id])),
+    // A comparison starts in the order of its text table.
+    const sorted = column === "total" ? total : self;
+    const keys = sorted.map((amount, id) =>
+      column ? scope.measure(amount) : scope.score(self[id], total[id]),
     );
     const isMethod = (/** @type {number} */ id) =>
       methods[id].frame.kind !== ROOT_KIND || !isEmpty(self[id]);

@@ -136,7 +136,20 @@ export class Scope {
     const pooled =
       (this.share(amount) * after + this.shareBefore(amount) * before) / (after + before);
     const variance = pooled * (1 - pooled) * (1 / after + 1 / before);
-    return Math.abs(this.measure(amount)) > facts.noiseLimit * Math.sqrt(variance);
+    return (
+      Math.abs(this.measure(amount)) >
+      Math.max(facts.noiseLimit * Math.sqrt(variance), facts.noiseFloor)
+    );
+  }
+
+  /**
+   * What a comparison ranks a method by, as profile/change.c does.
+   * @param {Amount} self
+   * @param {Amount} total
+   */
+  score(self, total) {
+    const own = this.measure(self);
+    return own + (this.isReal(self) ? 2 * Math.sign(own) : this.measure(total) / 2);
   }
 
   /** Self and total, by method. */
