@@ -227,6 +227,10 @@ const char *pm_profile_options_output(const pm_profile_options *options) {
     return options->output;
 }
 
+unsigned pm_profile_options_rows(const pm_profile_options *options, unsigned otherwise) {
+    return options->top ? options->rows : otherwise;
+}
+
 unsigned pm_profile_options_style(const pm_profile_options *options) {
     return (options->lines ? PM_BY_LINE : 0) | (options->tiers ? PM_BY_TIER : 0);
 }

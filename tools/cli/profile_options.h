@@ -36,6 +36,8 @@ bool pm_profile_options_write(const pm_profile_options *options, pm_profile *pro
 void pm_profile_options_filter(const pm_profile_options *options, pm_profile *profile);
 // Whether some option leaves samples out.
 bool pm_profile_options_filters(const pm_profile_options *options);
+// The value of --top, where 0 is all, or `otherwise` if it was not given.
+unsigned pm_profile_options_rows(const pm_profile_options *options, unsigned otherwise);
 // The pm_label_style that --lines and --tiers ask for.
 unsigned pm_profile_options_style(const pm_profile_options *options);
 // Writes the comparison of two filtered profiles to -o, and prints both quality summaries.

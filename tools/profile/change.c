@@ -12,7 +12,8 @@ static double counts_per_sample(const pm_profile *profile) {
     for (guint i = 0; i < profile->counts->len; i++) {
         smallest = MIN(smallest, g_array_index(profile->counts, pm_count, i).samples);
     }
-    return profile->counts->len >= FEWEST_STACKS && smallest >= SHORTEST_PERIOD ? (double)smallest : 1;
+    return profile->counts->len >= FEWEST_STACKS && smallest >= SHORTEST_PERIOD ? (double)smallest
+                                                                                : 1;
 }
 
 // Kish's effective sample size: a few heavy samples are noisier than their number suggests.
