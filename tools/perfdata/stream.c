@@ -10,8 +10,6 @@
 enum {
     // Small enough to be in the cache still when the receiver walks it again.
     CHUNK_SIZE = 128 << 10,
-    CACHE_LINE = 64,
-    PREFETCH_DISTANCE = 1024,
     // The event formats, which are all that is wanted of it, come first in the tracing data.
     MAX_TRACING_DATA = 8 << 20,
     MAX_EXPANSION_MB = 128,
@@ -85,24 +83,13 @@ static void take_chunk(pm_window *window, size_t size, pm_chunk *chunk) {
     chunk->bytes = pm_cursor_split(&window->bytes, size);
 }
 
-// Each header says where the next one is, so without this every step would wait for memory.
-// `fetched` is how far it has got.
-static inline void prefetch(const pm_cursor *records, const uint8_t **fetched) {
-    const uint8_t *until = records->at + MIN(pm_cursor_left(records), PREFETCH_DISTANCE);
-    for (*fetched = MAX(*fetched, records->at); until - *fetched >= CACHE_LINE;
-         *fetched += CACHE_LINE) {
-        __builtin_prefetch(*fetched);
-    }
-}
-
 // Takes the whole, ordinary records at the window's start, if there are any.
 static bool take_records(pm_window *window, pm_chunk *chunk) {
     pm_cursor records = window->bytes;
-    const uint8_t *fetched = records.at;
     size_t size = 0;
     while (size < CHUNK_SIZE && pm_cursor_left(&records) > 0) {
-        prefetch(&records, &fetched);
         pm_raw raw = pm_raw_take(&records);
+        pm_prefetch_ahead(&records, (size_t)(records.at - window->bytes.at) - size);
         if (records.failed || has_payload(raw.type)) {
             break;
         }

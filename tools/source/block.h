@@ -34,3 +34,17 @@ void pm_window_clear(pm_window *window);
 // Makes room for at least `size` more bytes, moving the unread ones to a new buffer if it must.
 // Returns where they go and sets `room`; the caller writes some, then advances `bytes.end`.
 uint8_t *pm_window_reserve(pm_window *window, size_t size, size_t *room);
+
+// Call it after passing over `passed` bytes. In a walk whose every step depends on the last, the
+// processor does not read far enough ahead by itself.
+// GCC takes a function that only prefetches for one without effect, unless it is inlined first.
+G_ALWAYS_INLINE static inline void pm_prefetch_ahead(const pm_cursor *bytes, size_t passed) {
+    enum { CACHE_LINE = 64, DISTANCE = 1024 };
+    if (pm_cursor_left(bytes) > DISTANCE) {
+        __builtin_prefetch(bytes->at + DISTANCE);
+        __builtin_prefetch(bytes->at + DISTANCE - CACHE_LINE);
+        for (size_t back = 2 * CACHE_LINE; back < MIN(passed, DISTANCE); back += CACHE_LINE) {
+            __builtin_prefetch(bytes->at + DISTANCE - back);
+        }
+    }
+}

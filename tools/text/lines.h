@@ -67,6 +67,7 @@ static inline bool pm_lines_next_at_hand(pm_lines *lines, pm_line *line) {
         return false;
     }
     lines->unread->at = end + 1;
+    pm_prefetch_ahead(lines->unread, (size_t)(end - start));
     lines->number++;
     *line = pm_line_trim((const char *)start, (size_t)(end - start));
     return true;

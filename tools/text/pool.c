@@ -36,6 +36,14 @@ static inline uint64_t hash_of(const char *text, size_t size) {
     return mix(hash, text + size - STEP);
 }
 
+// Most texts differ near an end, and a fixed amount of work leaves no branch to mispredict.
+static inline uint64_t hash_of_ends(const char *text, size_t size) {
+    if (size < 2 * STEP) {
+        return hash_of(text, size);
+    }
+    return mix(mix(mix(size, text), text + STEP), text + size - STEP);
+}
+
 static inline const pm_line *piece_at(const pm_pool *pool, uint32_t number) {
     return &g_array_index(pool->pieces, pm_line, number);
 }
@@ -44,9 +52,11 @@ static inline bool are_equal(const pm_line *piece, const char *text, size_t size
     return piece->size == size && memcmp(piece->text, text, size) == 0;
 }
 
-// Leaves `key` at the text's key, or at the free one that it would get.
+// Leaves `key` at the text's key, or at the free one that it would get. Of several texts with
+// the same ends, the first has their hash as its key and the others that of their whole.
 static inline uint32_t search(const pm_pool *pool, const char *text, size_t size, uint64_t *key) {
-    for (*key = hash_of(text, size);; ++*key) {
+    *key = hash_of_ends(text, size);
+    for (bool first = true;; first = false) {
         uint32_t value = pm_table_get(&pool->by_hash, *key);
         if (value == 0) {
             return PM_POOL_ABSENT;
@@ -54,6 +64,7 @@ static inline uint32_t search(const pm_pool *pool, const char *text, size_t size
         if (are_equal(piece_at(pool, value - 1), text, size)) {
             return value - 1;
         }
+        *key = first ? ~hash_of(text, size) : *key + 1;
     }
 }
 
@@ -67,7 +78,7 @@ uint32_t pm_pool_find(const pm_pool *pool, const char *text, size_t size) {
 void pm_pool_find_all(const pm_pool *pool, const pm_line *texts, size_t count, uint32_t *numbers) {
     uint64_t keys[PM_POOL_BATCH];
     for (size_t i = 0; i < count; i++) {
-        keys[i] = hash_of(texts[i].text, texts[i].size);
+        keys[i] = hash_of_ends(texts[i].text, texts[i].size);
     }
     for (size_t i = 0; i < count; i++) {
         numbers[i] = pm_table_get(&pool->by_hash, keys[i]) - 1; // 0 becomes PM_POOL_ABSENT
