@@ -1,0 +1,138 @@
+// Each kind of input beside the plain file, and how time and memory grow with its size.
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <glib.h>
+#include <linux/perf_event.h>
+
+#include "bench/bench.h"
+
+using namespace bench;
+
+namespace {
+
+// The job runs for a fixed time, so each of its recordings has about as many samples.
+Input h2(const std::string &name, const Args &flags = {}) {
+    return input("readers-" + name, Args{"-g", "-m", "4096", "-F", "25000"} + flags,
+                 h2_workload({agentpath()}, scaled(6000)));
+}
+
+Args resolve_other(const Input &recording, const std::string &path) {
+    return Input{recording.directory, path}.resolve();
+}
+
+void save(const Args &command, const std::string &path) {
+    run_ok(Args{"sh", "-c", R"("$@" >"$0")", path} + command);
+}
+
+Cost through_pipe(const std::string &path, const Args &command) {
+    return measure(Args{"sh", "-c", R"(cat "$0" | "$@")", path} + command);
+}
+
+std::string title(const std::string &kind, const std::string &path) {
+    return format("`resolve`, %s (%.0f MB)", kind.c_str(),
+                  static_cast<double>(std::filesystem::file_size(path)) / 1e6);
+}
+
+// `reading` is what it takes just to get the bytes.
+void compare_with_plain(const std::string &what, const Cost &ours, const Cost &reading) {
+    Cost plain = measure(h2("plain").resolve());
+    report({what, format("%.3f s, %ld MiB", ours.wall, ours.peak_kib / 1024),
+            format("plain file: %.3f s; reading alone: %.3f s", plain.wall, reading.wall),
+            format("%.2fx the time", ours.wall / plain.wall), "at most 1.5x, plus the reading",
+            ours.wall <= 1.5 * plain.wall + reading.wall});
+}
+
+// A copy of a recording in the format of a pipe, with each round's samples `times` over.
+void multiply_samples(const std::string &from, const std::string &to, size_t times) {
+    constexpr size_t HEADER_SIZE = 16;
+    constexpr uint32_t FINISHED_ROUND = 68;
+    std::string bytes = read_file(from);
+    std::ofstream out(to, std::ios::binary);
+    out << bytes.substr(0, HEADER_SIZE);
+    std::string samples;
+    perf_event_header header{};
+    for (size_t at = HEADER_SIZE; at < bytes.size(); at += header.size) {
+        std::memcpy(&header, &bytes[at], sizeof header);
+        if (header.type == PERF_RECORD_SAMPLE) {
+            samples.append(bytes, at, header.size);
+            continue;
+        }
+        if (header.type == FINISHED_ROUND) {
+            for (size_t i = 0; i < times; i++) {
+                out << samples;
+            }
+            samples.clear();
+        }
+        out.write(&bytes[at], header.size);
+    }
+}
+
+void compare_growth(const std::string &what, const Args &large, const Args &small) {
+    compare(what, measure(large), "perfmap on a tenth", measure(small), {.cost = 10});
+}
+
+} // namespace
+
+TEST(readers, pipe) {
+    Input plain = h2("plain");
+    TempDir dir;
+    std::string path = dir / "piped";
+    save({"perf", "inject", "-i", plain.path, "-o", "-"}, path);
+    compare_with_plain(title("pipe", path), through_pipe(path, resolve_other(plain, "-")),
+                       through_pipe(path, {"dd", "bs=1M", "of=/dev/null"}));
+}
+
+TEST(readers, zstd) {
+    Input packed = h2("zstd", {"-z"});
+    TempDir dir;
+    save({require_tool("zstd"), "-1", "-c", h2("plain").path}, dir / "zst");
+    compare_with_plain(title("zstd", packed.path), measure(packed.resolve()),
+                       measure({"zstd", "-t", dir / "zst"}));
+}
+
+TEST(readers, directory) {
+    compare_with_plain("`resolve`, --threads directory",
+                       measure(h2("threads", {"--threads"}).resolve()), {});
+}
+
+TEST(readers, text) {
+    Input plain = h2("plain");
+    TempDir dir;
+    std::string script = dir / "script";
+    std::string folded = dir / "folded";
+    save({"perf", "script", "-i", plain.path}, script);
+    save(plain.resolve(), folded);
+    Cost ours = measure(resolve_other(plain, script));
+    compare_with_plain(title("`perf script` text", script), ours, measure({"cat", script}));
+    compare_with_plain(title("folded text", folded), measure(resolve_other(plain, folded)),
+                       measure({"cat", folded}));
+    g_autofree char *peer = g_find_program_in_path("stackcollapse-perf.pl");
+    if (peer == nullptr) {
+        skip("stackcollapse-perf.pl, from github.com/brendangregg/FlameGraph, is not on PATH");
+    }
+    compare(title("`perf script` text", script), ours, "stackcollapse-perf.pl",
+            measure({peer, "--all", script}), {.speedup = 40});
+}
+
+TEST(readers, two_gigabytes) {
+    Input plain = h2("plain");
+    TempDir dir;
+    save({"perf", "inject", "-i", plain.path, "-o", "-"}, dir / "piped");
+    size_t times = scaled(200) * size_t{1000000} / std::filesystem::file_size(dir / "piped") + 1;
+    multiply_samples(dir / "piped", dir / "small", times);
+    multiply_samples(dir / "piped", dir / "large", 10 * times);
+    compare_growth(title("H2's samples repeated", dir / "large"),
+                   resolve_other(plain, dir / "large"), resolve_other(plain, dir / "small"));
+}
+
+TEST(readers, two_gigabytes_of_stack_copies) {
+    auto flags = [](const char *frequency) {
+        return Args{"--call-graph", "dwarf,32768", "-m", "64M", "-F", frequency};
+    };
+    Recording small(h2_workload({agentpath()}, scaled(10000)), flags("500"));
+    Recording large(h2_workload({agentpath()}, scaled(10000)), flags("5000"));
+    compare_growth(title("H2 with 32 KB stack copies", large.path),
+                   {perfmap(), "resolve", "-i", large.path},
+                   {perfmap(), "resolve", "-i", small.path});
+}
