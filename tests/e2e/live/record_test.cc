@@ -1,0 +1,567 @@
+// record and top on running JVMs and on commands.
+#include "e2e/live/service.h"
+
+#include <csignal>
+#include <filesystem>
+#include <set>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace fs = std::filesystem;
+using testing::ContainsRegex;
+using testing::IsEmpty;
+
+namespace {
+
+const char *const SPINNER = "[a-spinning-thread-with-a-long-name]";
+
+std::vector<std::string> files_in(const std::string &directory) {
+    std::set<std::string> paths;
+    for (const auto &entry : fs::directory_iterator(directory)) {
+        paths.insert(entry.path());
+    }
+    return {paths.begin(), paths.end()};
+}
+
+std::string shell_words(const Args &command) {
+    std::string text;
+    for (const std::string &word : command) {
+        g_autofree char *quoted = g_shell_quote(word.c_str());
+        text += std::string(quoted) + " ";
+    }
+    return text;
+}
+
+// Runs `command` on a terminal of its own.
+Args on_terminal(const Args &command) {
+    return {require_tool("script"), "-qefc", "exec " + shell_words(command), "/dev/null"};
+}
+
+void expect_whole_stacks(const Folded &profile, const std::string &method = "LiveService.first") {
+    Folded spinner = profile.with(SPINNER);
+    EXPECT_GT(spinner.share([&](const Stack &stack) {
+        return stack.has("JavaCalls::call_helper") && stack.has("java.lang.Thread.run") &&
+               stack.has(method);
+    }),
+              0.8)
+        << profile;
+}
+
+void expect_as_found(Service &service) {
+    EXPECT_THAT(service.leftovers(), IsEmpty());
+    EXPECT_TRUE(wait_until([&] { return !service.has_agent_thread(); }));
+    service.tell("nothing");
+}
+
+class Record : public JdkTest {
+    void SetUp() override {
+        require_perf();
+        JdkTest::SetUp();
+    }
+};
+PM_ON_JDKS(Record, 8);
+
+TEST_P(Record, ProfilesAJvmWithoutFlagsAndLeavesNoTrace) {
+    Service service(jdk, {.commands = {"first"}});
+    expect_whole_stacks(record(service, {"--threads"}));
+    expect_as_found(service);
+
+    service.tell("second");
+    expect_whole_stacks(record(service, {"--threads"}), "LiveService.second");
+    expect_as_found(service);
+}
+
+TEST_P(Record, CoversEveryJvmOfACommandAndKeepsWhatIsItsOwn) {
+    std::string spin = shell_words(jdk.java({"Spin", "300"}));
+    std::string script = "cat; echo \"$JAVA_TOOL_OPTIONS\"; echo grumble >&2; " + spin + "& " +
+                         spin + "; wait; exit 7";
+    Result result = run({perfmap(), "record", "-F", "499", "--pids", "-o", dir / "out.folded", "--",
+                         "sh", "-c", script},
+                        {.input = "typed\n", .env = {"JAVA_TOOL_OPTIONS=-XX:+UseSerialGC"}});
+    EXPECT_EQ(result.status, 7) << result;
+    EXPECT_EQ(result.out, "typed\n-XX:+UseSerialGC " + agentpath() + "\nready\nready\n");
+    EXPECT_THAT(result.err, testing::StartsWith("grumble\n"));
+
+    std::set<std::string> roots;
+    for (const Stack &stack : Folded(read_file(dir / "out.folded")).with("Spin.work").stacks) {
+        roots.insert(stack.frames[0]);
+    }
+    EXPECT_EQ(roots.size(), 2U);
+    for (const std::string &root : roots) {
+        pid_t pid = std::stoi(root.substr(root.find('-') + 1));
+        EXPECT_FALSE(exists(journal_path(pid)) || exists(map_path(pid))) << root;
+    }
+}
+
+TEST_P(Record, ServesAContainerThatIsGoneAndSavesAllThatItNeeds) {
+    Service service(jdk, {.commands = {"first"}, .contained = true});
+    Recorder recorder(
+        {"-p", service.pid_text(), "-F", "499", "--threads", "--save", dir / "saved"});
+    EXPECT_THAT(service.leftovers(), testing::UnorderedElementsAre("perf-1.map", "perf-1.journal"));
+    Recorder::let_run(service.pid(), 0.3);
+    service.process.wait();
+    expect_whole_stacks(recorder.wait());
+
+    fs::rename(dir / "saved", dir / "moved");
+    EXPECT_EQ(run_ok({perfmap(), "resolve", "-i", dir / "moved", "--threads"}).out,
+              read_file(recorder.dir / "out.folded"));
+    for (const auto &entry : fs::recursive_directory_iterator(dir / "moved")) {
+        EXPECT_EQ(entry.status().permissions() & ~fs::perms::owner_all, fs::perms::none)
+            << entry.path();
+    }
+}
+
+TEST_P(Record, ServesAnotherUserInAUserNamespace) {
+    Service service(jdk, {.commands = {"first"},
+                          .wrapper = as_nobody() + Args{"unshare", "--map-root-user"},
+                          .contained = true});
+    expect_whole_stacks(record(service, {"--threads"}));
+    expect_as_found(service);
+}
+
+TEST_P(Record, ShowsASleepOffCpuUnderItsCaller) {
+    Service service(jdk, {.commands = {"nap=1"}});
+    Recorder recorder({"-p", service.pid_text(), "--off-cpu", "--save", dir / "saved"});
+    service.tell("nap=1000");
+    Folded profile = recorder.interrupt();
+
+    std::string out = service.process.out();
+    double slept = std::stod(out.substr(out.rfind("slept ") + 6));
+    Folded nap = profile.where([](const Stack &stack) {
+        return stack.has_call("LiveService.nap", "Thread.sleep") && stack.has("LiveService.main");
+    });
+    EXPECT_GE(nap.total(), 0.99e9) << profile;
+    EXPECT_LE(nap.total(), slept) << profile;
+    // It made no context switch in the whole recording.
+    EXPECT_GE(profile.with("LiveService.waitForEver").total(), 1e9) << profile;
+    EXPECT_THAT(recorder.result.err, HasSubstr("nanoseconds"));
+    EXPECT_EQ(run_ok({perfmap(), "resolve", "-i", dir / "saved"}).out,
+              read_file(recorder.dir / "out.folded"));
+}
+
+TEST_P(Record, TopFollowsNewCompilations) {
+    Service service(jdk, {.commands = {"first"}});
+    Process top({perfmap(), "top", "-p", service.pid_text(), "--every", "0.25"});
+    auto leads = [&](const std::string &method) {
+        std::string pattern =
+            "METHOD\n *[5-9][0-9.]+% +[0-9.]+%  " + method + "|METHOD\n100.0% +100.0%  " + method;
+        return wait_until([&] { return testing::Value(top.out(), ContainsRegex(pattern)); });
+    };
+    EXPECT_TRUE(leads("LiveService.first")) << top.out() << top.err();
+    service.tell("second");
+    EXPECT_TRUE(leads("LiveService.second")) << top.out() << top.err();
+    EXPECT_THAT(top.out(), ContainsRegex(" 0.0% +[0-9.]+%  java.lang.Thread.run"));
+    EXPECT_THAT(top.out(), Not(HasSubstr("\033")));
+    top.signal(SIGTERM);
+    EXPECT_EQ(top.wait().status, 0);
+    expect_as_found(service);
+}
+
+class RecordRefusedAgent : public JdkTest {};
+PM_ON_JDKS(RecordRefusedAgent, 17);
+
+TEST_P(RecordRefusedAgent, FallsBackToTheJvmsOwnMap) {
+    Service service(jdk,
+                    {.flags = {"-XX:-EnableDynamicAgentLoading", "-XX:+PreserveFramePointer"}});
+    Recorder recorder({"-p", service.pid_text(), "-F", "499", "--save", dir / "saved"});
+    service.tell("first"); // compiled after the first map
+    Recorder::let_run(service.pid(), 0.5);
+    Folded profile = recorder.interrupt();
+    EXPECT_GT(profile.share("LiveService."), 0.5) << profile;
+    EXPECT_THAT(recorder.result.err, HasSubstr("Compiler.perfmap instead, which has no inlined"));
+    EXPECT_GT(resolve(dir / "saved").share("LiveService."), 0.5);
+    expect_as_found(service);
+    EXPECT_THAT(run({perfmap(), "attach", service.pid_text()}).err,
+                HasSubstr("-XX:+EnableDynamicAgentLoading"));
+}
+
+// Cases in which the JDK's version plays no part.
+class RecordOnce : public testing::Test {
+  protected:
+    void SetUp() override {
+        require_perf();
+        jdk = default_jdk();
+    }
+
+    Jdk jdk;
+    TempDir dir;
+};
+
+TEST_F(RecordOnce, WritesANewPageAfterItsDuration) {
+    Service service(jdk, {.commands = {"first"}});
+    Args command = {perfmap(), "record", "-p", service.pid_text(), "-d", "0.5"};
+    Result first = run_ok(command, {.directory = dir.path()});
+    Result second = run_ok(on_terminal(command), {.directory = dir.path()});
+    ASSERT_EQ(files_in(dir.path()).size(), 2U);
+    EXPECT_THAT(first.out, testing::MatchesRegex("perfmap-[0-9-]+\\.html\n"));
+    EXPECT_THAT(read_file(dir / split(first.out)[0]), HasSubstr("<canvas"));
+    EXPECT_THAT(first.err, Not(HasSubstr("recording:")));
+    EXPECT_THAT(second.out, HasSubstr("recording: 0 of 0.5 s"));
+}
+
+TEST_F(RecordOnce, TakesSeveralJvmsAndOutlastsOne) {
+    Service one(jdk, {.commands = {"first"}});
+    Service other(jdk, {.flags = {agentpath()}, .commands = {"second"}});
+    Recorder recorder(
+        {"-p", one.pid_text() + "," + other.pid_text(), "-p", one.pid_text(), "--pids"});
+    Recorder::let_run(one.pid(), 0.3);
+    one.process.wait();
+    Recorder::let_run(other.pid(), 0.3);
+    Folded profile = recorder.interrupt();
+    EXPECT_EQ(profile.with("LiveService.first").share("java-" + one.pid_text()), 1);
+    EXPECT_EQ(profile.with("LiveService.second").share("java-" + other.pid_text()), 1);
+    EXPECT_FALSE(exists(journal_path(one.pid())));
+    EXPECT_TRUE(other.has_agent_thread());
+    EXPECT_TRUE(exists(journal_path(other.pid())));
+}
+
+TEST_F(RecordOnce, LeavesTheAgentToTheLastOfTwoTools) {
+    Service service(jdk, {.commands = {"first"}});
+    Recorder early({"-p", service.pid_text()});
+    Recorder late({"-p", service.pid_text(), "-F", "499", "--threads"});
+    early.interrupt();
+    service.tell("second");
+    Recorder::let_run(service.pid(), 0.3);
+    EXPECT_GT(late.interrupt().with("LiveService.second").total(), 50U);
+    expect_as_found(service);
+}
+
+TEST_F(RecordOnce, NeedsNoAttachingWithTheAgentFromTheStart) {
+    Service service(jdk,
+                    {.flags = {agentpath(), "-XX:+DisableAttachMechanism"}, .commands = {"first"}});
+    Folded profile = record(service, {"--call-graph", "fp"}).with("LiveService.first");
+    // Frame pointers reach the root, but cannot name interpreted methods.
+    EXPECT_GT(profile.with("[interpreted]").with("JavaCalls::call_helper").total(), 50U) << profile;
+}
+
+TEST_F(RecordOnce, MarksStacksThatOutgrowTheCopy) {
+    Service service(jdk, {.commands = {"first"}});
+    Folded profile = record(service, {"--stack-size", "512"});
+    EXPECT_EQ(profile.with("LiveService.first").share("[truncated]"), 1) << profile;
+}
+
+TEST_F(RecordOnce, WritesOneProfileForEachInterval) {
+    Service service(jdk, {.commands = {"first"}});
+    Result result = run_ok({perfmap(), "record", "-p", service.pid_text(), "-d", "2", "--every",
+                            "0.5", "--off-cpu", "-o", dir / "shop.folded"});
+    std::vector<std::string> files = split(result.out);
+    EXPECT_EQ(files, files_in(dir.path()));
+    ASSERT_GE(files.size(), 4U) << result;
+    for (size_t i = 1; i < 3; i++) {
+        EXPECT_THAT(files[i], ContainsRegex("/shop-[0-9]{8}-[0-9]{6}(_[0-9])?\\.folded$"));
+        EXPECT_EQ(Folded(read_file(files[i])).with("LiveService.waitForEver").total(), 500000000U);
+    }
+}
+
+TEST_F(RecordOnce, CopesWithMoreThreadsThanPerfCanListInAPipe) {
+    long threads = 8300 / sysconf(_SC_NPROCESSORS_ONLN);
+    Service service(jdk, {.commands = {"threads=" + std::to_string(threads), "first"}});
+    Process recorder({perfmap(), "record", "-p", service.pid_text(), "--threads", "--every", "0.5",
+                      "-o", "-", "--save", dir / "saved"});
+    recorder.wait_for("LiveService.first");
+    recorder.signal(SIGINT);
+    Result result = recorder.wait();
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(result.err, Not(HasSubstr("damaged")));
+    expect_whole_stacks(Folded(result.out));
+    EXPECT_EQ(resolve(dir / "saved").total(), Folded(result.out).total());
+}
+
+TEST_F(RecordOnce, StartsAmongThreadsThatComeAndGo) {
+    Service service(jdk, {.commands = {"churn", "first"}});
+    expect_whole_stacks(record(service, {"--threads"}));
+}
+
+TEST_F(RecordOnce, KeepsTheProfileWhenPerfIsKilled) {
+    Service service(jdk, {.commands = {"first"}});
+    Recorder recorder({"-p", service.pid_text(), "-F", "499"});
+    Recorder::let_run(service.pid(), 0.5);
+    kill(recorder.process.descendants().back(), SIGKILL);
+    Result result = recorder.process.wait();
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.err, HasSubstr("perf was ended by signal 9"));
+    EXPECT_GT(Folded(read_file(recorder.dir / "out.folded")).share("LiveService.first"), 0.5);
+    expect_as_found(service);
+}
+
+TEST_F(RecordOnce, NamesAJdkThatWasReplacedUnderTheJvm) {
+    Service service(jdk, {.commands = {"first"},
+                          .contained = true,
+                          .setup = "mkdir /up /work; mount -t overlay -o "
+                                   "lowerdir=/jdk,upperdir=/up,workdir=/work overlay /jdk"});
+    fs::remove("/proc/" + service.pid_text() + "/root/jdk/lib/server/libjvm.so");
+    expect_whole_stacks(record(service, {"--threads"}));
+}
+
+TEST_F(RecordOnce, PassesOnCtrlCAndStillWritesTheCommandsProfile) {
+    Process terminal(on_terminal(Args{perfmap(), "record", "-o", dir / "out.folded", "--"} +
+                                 jdk.java({"Spin", "600000"})));
+    terminal.wait_for("ready");
+    Recorder::let_run(terminal.descendants().at(1), 0.3);
+    terminal.write("\003");
+    terminal.wait_for("samples of cpu-clock");
+    EXPECT_EQ(terminal.wait().status, 128 + SIGINT);
+    EXPECT_GT(Folded(read_file(dir / "out.folded")).share("Spin.work"), 0.2);
+}
+
+TEST_F(RecordOnce, LetsTheCommandRunOnAfterTheDurationAndPassesOnSignals) {
+    Process recorder(Args{perfmap(), "record", "-d", "0.3", "-o", dir / "out.folded", "--"} +
+                     jdk.java({"LiveService"}));
+    recorder.wait_for("samples of cpu-clock");
+    recorder.write("nothing\n");
+    recorder.wait_for("done nothing");
+    pid_t jvm = recorder.descendants().front();
+    recorder.signal(SIGTERM);
+    ASSERT_TRUE(wait_until([&] { return !recorder.running(); }));
+    EXPECT_EQ(recorder.wait().status, 128 + SIGTERM);
+    EXPECT_FALSE(exists(journal_path(jvm)));
+}
+
+TEST_F(RecordOnce, DetachesFromAJvmThatOutlivesTheCommand) {
+    Process recorder(
+        {perfmap(), "record", "-o", dir / "out.folded", "--", "sh", "-c",
+         shell_words(jdk.java({"BusyThreads", "1", "600000"})) + "& echo \"$! started\"; cat"});
+    recorder.wait_for("started");
+    pid_t jvm = std::stoi(recorder.out());
+    ASSERT_TRUE(wait_until([&] { return exists(journal_path(jvm)); }));
+    Recorder::let_run(jvm, 0.2);
+    recorder.close_input();
+    ASSERT_TRUE(wait_until([&] { return !recorder.running(); }));
+    EXPECT_FALSE(exists(journal_path(jvm)));
+    EXPECT_THAT(run_ok({perfmap(), "detach", std::to_string(jvm)}).err, HasSubstr("no agent runs"));
+}
+
+TEST_F(RecordOnce, CoversAContainerThatTheCommandStarts) {
+    require_root();
+    std::string setup =
+        "mkdir -p " + fs::path(agent()).parent_path().string() + "; cat <&3 >" + agent();
+    run_ok({perfmap(),
+            "record",
+            "-F",
+            "499",
+            "-o",
+            dir / "out.folded",
+            "--",
+            "sh",
+            "-c",
+            "exec \"$@\" 3<\"$0\"",
+            agent(),
+            "unshare",
+            "--mount",
+            "--pid",
+            "--fork",
+            "sh",
+            source_path("tests/e2e/live/container.sh"),
+            dir.path(),
+            jdk.home,
+            workload_classes(),
+            setup,
+            "/jdk/bin/java",
+            "-cp",
+            "/classes",
+            "Spin",
+            "400"});
+    Folded profile(read_file(dir / "out.folded"));
+    EXPECT_GT(profile.with("Spin.work").share("JavaCalls::call_helper"), 0.9) << profile;
+}
+
+TEST_F(RecordOnce, WorksFromAFolderWithAnAwkwardName) {
+    std::string folder = dir / "my \"new\" tool's";
+    fs::create_directory(folder);
+    fs::copy(perfmap(), folder);
+    fs::copy(agent(), folder);
+    run_ok(Args{folder + "/perfmap", "record", "-o", dir / "out.folded", "--"} +
+           jdk.java({"Spin", "500"}));
+    EXPECT_GT(Folded(read_file(dir / "out.folded")).with("Spin.work").total(), 0U);
+}
+
+TEST_F(RecordOnce, ListsTheJvmsWithoutATarget) {
+    Service service(jdk, {.commands = {"\033[2J"}});
+    Result result = run_ok({perfmap(), "record"});
+    EXPECT_THAT(result.out, ContainsRegex(service.pid_text() + " .* " +
+                                          std::to_string(jdk.version) + ".* LiveService \\?\\[2J"));
+    EXPECT_EQ(run({perfmap(), "record", "-d", "1"}).status, 2);
+}
+
+TEST_F(RecordOnce, TopDrawsOnATerminalUntilQ) {
+    Service service(jdk, {.commands = {"first"}});
+    Process terminal(on_terminal({perfmap(), "top", "-p", service.pid_text(), "--every", "0.25"}));
+    terminal.wait_for("LiveService.first");
+    terminal.write("t");
+    EXPECT_TRUE(wait_until(
+        [&] { return testing::Value(terminal.out(), ContainsRegex("METHOD\r\n  0.0% ")); }));
+    terminal.write("q");
+    ASSERT_TRUE(wait_until([&] { return !terminal.running(); }));
+    EXPECT_EQ(terminal.wait().status, 0);
+    expect_as_found(service);
+}
+
+TEST_F(RecordOnce, RefusesBadRequestsBeforeItTouchesTheJvm) {
+    Service service(jdk);
+    dir.write("used/file", "precious");
+    const std::vector<std::tuple<Args, int, std::string>> cases = {
+        {{"-d", "0"}, 2, "-d needs a time"},
+        {{"-d", "1,5"}, 2, "not '1,5'"},
+        {{"--every", "nan"}, 2, "--every needs a time"},
+        {{"-F", "0"}, 2, "-F needs a whole number"},
+        {{"-F", "99", "-c", "1"}, 2, "either -F or -c"},
+        {{"--off-cpu", "-e", "page-faults"}, 2, "takes no -e"},
+        {{"--call-graph", "lbr"}, 2, "dwarf or fp"},
+        {{"--call-graph", "fp", "--stack-size", "8192"}, 2, "needs --call-graph dwarf"},
+        {{"--stack-size", "1000000"}, 2, "--stack-size needs"},
+        {{"java"}, 2, "a command after --"},
+        {{"--", "true"}, 2, "either -p"},
+        {{"-o", dir / "missing/out.html"}, 1, "missing"},
+        {{"--save", dir / "used"}, 1, "it exists"},
+    };
+    for (const auto &[options, status, message] : cases) {
+        Result result = run(Args{perfmap(), "record", "-p", service.pid_text()} + options,
+                            {.directory = dir.path()});
+        EXPECT_EQ(result.status, status) << result;
+        EXPECT_THAT(result.err, HasSubstr(message));
+    }
+    EXPECT_THAT(read_file("/proc/" + service.pid_text() + "/maps"), Not(HasSubstr("libperfmap")));
+}
+
+TEST_F(RecordOnce, CleansUpAfterAFailure) {
+    Service service(jdk);
+    Result result = run(
+        {perfmap(), "record", "-p", service.pid_text(), "-e", "no-such-event", "--save", "saved"},
+        {.directory = dir.path()});
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.err, HasSubstr("no-such-event"));
+    expect_as_found(service);
+
+    result = run({perfmap(), "record", "-e", "no-such-event", "--", "touch", "ran"},
+                 {.directory = dir.path()});
+    EXPECT_EQ(result.status, 1);
+    result = run({perfmap(), "record", "--", "no-such-program"}, {.directory = dir.path()});
+    EXPECT_EQ(result.status, 127);
+    EXPECT_THAT(result.err, HasSubstr("cannot run no-such-program"));
+    EXPECT_THAT(files_in(dir.path()), IsEmpty());
+}
+
+TEST_F(RecordOnce, RootServesAnotherUserWhoCannotReadTheAgent) {
+    Service service(jdk, {.commands = {"first"}, .wrapper = as_nobody(), .contained = true});
+    for (int round = 0; round < 3; round++) {
+        expect_whole_stacks(record(service, {"--threads"}));
+        expect_as_found(service);
+    }
+    std::set<std::string> copies;
+    for (const std::string &line : split(read_file("/proc/" + service.pid_text() + "/maps"))) {
+        if (contains(line, "libperfmap")) {
+            copies.insert(line.substr(line.find('/')));
+        }
+    }
+    EXPECT_EQ(copies.size(), 1U);
+}
+
+TEST_F(RecordOnce, PlacesTheAgentElsewhereWhenTmpIsNoexec) {
+    Service service(
+        jdk,
+        {.commands = {"first"}, .contained = true, .setup = "mount -t tmpfs -o noexec tmpfs /tmp"});
+    expect_whole_stacks(record(service, {"--threads"}));
+    EXPECT_THAT(service.leftovers("/var/tmp"), IsEmpty());
+}
+
+TEST_F(RecordOnce, NamesAReadOnlyTmp) {
+    Service service(jdk, {.contained = true, .setup = "mount -t tmpfs -o ro tmpfs /tmp"});
+    Result result = run({perfmap(), "record", "-p", service.pid_text(), "-o", dir / "out.html"});
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.err, HasSubstr("needs a writable /tmp"));
+    EXPECT_THAT(run({perfmap(), "doctor", service.pid_text()}).out, ContainsRegex("PROBLEM +/tmp"));
+    service.tell("nothing");
+}
+
+// The container's /tmp is a link to a path that the host has too.
+TEST_F(RecordOnce, FollowsAContainersLinksOnlyInsideIt) {
+    std::string path = "/var/tmp/perfmap-test-XXXXXX";
+    std::shared_ptr<char> host(g_mkdtemp(path.data()), [](char *made) { fs::remove_all(made); });
+    write_file(path + "/perf-1.journal", "the host's");
+    Service service(jdk, {.commands = {"first"},
+                          .contained = true,
+                          .setup = "rmdir /tmp; mkdir " + path + "; ln -s " + path + " /tmp"});
+    expect_whole_stacks(record(service, {"--threads"}));
+    EXPECT_THAT(service.leftovers(path), IsEmpty());
+    EXPECT_THAT(files_in(path), testing::ElementsAre(path + "/perf-1.journal"));
+    EXPECT_EQ(read_file(path + "/perf-1.journal"), "the host's");
+}
+
+TEST_F(RecordOnce, DoesNotHaveTheJvmWriteItsMapToALinkOrFifo) {
+    Service service(jdk, {.flags = {"-XX:-EnableDynamicAgentLoading"}});
+    Args command = {perfmap(), "record", "-p", service.pid_text(), "-o", dir / "out.html"};
+    std::string map = map_path(service.pid());
+    fs::create_symlink(dir.write("precious", "intact"), map);
+    EXPECT_THAT(run(command).err, HasSubstr("is a symbolic link"));
+    EXPECT_EQ(read_file(dir / "precious"), "intact");
+    fs::remove(map);
+    ASSERT_EQ(mkfifo(map.c_str(), 0600), 0);
+    EXPECT_THAT(run(command).err, HasSubstr("is not a regular file"));
+}
+
+TEST_F(RecordOnce, CountsPageFaults) {
+    Service service(jdk, {.commands = {"touch=1"}});
+    if (contains(read_file("/sys/kernel/mm/transparent_hugepage/enabled"), "[always]")) {
+        skip("with huge pages, the number of faults is not known");
+    }
+    Recorder recorder({"-p", service.pid_text(), "-e", "page-faults", "-c", "100"});
+    service.tell("touch=20000");
+    Folded profile = recorder.interrupt();
+    EXPECT_NEAR(profile.with("LiveService.touchPages").total(), 200, 5) << profile;
+}
+
+TEST_F(RecordOnce, CountsContextSwitches) {
+    Service service(jdk, {.commands = {"nap=1"}});
+    Recorder recorder({"-p", service.pid_text(), "-e", "context-switches", "-c", "1"});
+    for (int i = 0; i < 10; i++) {
+        service.tell("nap=20");
+    }
+    Folded profile = recorder.interrupt().with("LiveService.nap").with("futex_wait");
+    EXPECT_EQ(profile.with("Thread.sleep").total(), 10U) << profile;
+}
+
+// perf finds tracepoints in tracefs, which is mounted for that one command.
+Args with_tracefs() {
+    require_root();
+    if (!contains(read_file("/proc/filesystems"), "tracefs")) {
+        skip("this kernel has no tracefs");
+    }
+    return {"unshare",
+            "--mount",
+            "sh",
+            "-c",
+            "mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing; "
+            "exec \"$@\"",
+            "sh"};
+}
+
+void expect_every_yield(Service &service, const std::string &event) {
+    Recorder recorder({"-p", service.pid_text(), "-e", event}, with_tracefs());
+    service.tell("yield=200");
+    Folded profile = recorder.interrupt();
+    EXPECT_EQ(profile.with("LiveService.giveWay").with("Thread.yield").total(), 200U) << profile;
+    EXPECT_THAT(recorder.result.err, HasSubstr(event));
+}
+
+TEST_F(RecordOnce, CountsEveryHitOfATracepoint) {
+    if (run(with_tracefs() + Args{"test", "-d", "/sys/kernel/tracing/events/syscalls"}).status !=
+        0) {
+        skip("this kernel has no tracepoints for system calls");
+    }
+    Service service(jdk);
+    expect_every_yield(service, "syscalls:sys_enter_sched_yield");
+}
+
+TEST_F(RecordOnce, CountsEveryHitOfAUprobe) {
+    if (run(with_tracefs() + Args{"test", "-f", "/sys/kernel/tracing/uprobe_events"}).status != 0) {
+        skip("this kernel has no uprobes");
+    }
+    Service service(jdk);
+    std::string event = "perfmap_test:yield_" + service.pid_text();
+    Args probe = with_tracefs() + Args{"perf", "--buildid-dir", dir.path(), "probe"};
+    run_ok(probe + Args{"-x", jdk.home + "/lib/server/libjvm.so", "--add", event + "=JVM_Yield"});
+    std::shared_ptr<void> removal(nullptr, [&](void *) { run(probe + Args{"--del", event}); });
+    expect_every_yield(service, event);
+}
+
+} // namespace
