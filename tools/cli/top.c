@@ -90,9 +90,10 @@ static bool draw(const viewer *self) {
     struct winsize window = {0};
     bool on_screen = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
     unsigned rows = window.ws_row > OTHER_LINES ? window.ws_row - OTHER_LINES : PLAIN_ROWS;
+    rows = pm_profile_options_rows(self->profile, rows);
     g_autoptr(GString) text = g_string_new(on_screen ? SCREEN_START : "");
     g_string_append(text, self->summary);
-    pm_top_table_format(self->table, self->by_total, rows, text);
+    pm_top_table_format(self->table, self->by_total, rows != 0 ? rows : G_MAXUINT, text);
     if (self->live.input >= 0) {
         g_string_append(text, "s: sort by self   t: sort by total   q: quit\n");
     }
