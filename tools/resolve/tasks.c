@@ -340,7 +340,7 @@ bool pm_tasks_refresh(pm_tasks *tasks) {
         pm_process *process = value;
         pm_runtime *runtime = process->runtime;
         if (runtime->jit == NULL) {
-            process->jit_due = runtime->problem != NULL;
+            process->jit_due |= runtime->problem != NULL;
         } else if (pm_jit_files_refresh(tasks->jit_files, runtime->pid, runtime->jit)) {
             process->generation = ++tasks->generations;
             changed = true;
