@@ -62,8 +62,8 @@ public final class Kneading {
                 }
             }
             String odd = "odd\n10 1 x\033\355\240\275\355\270\200";
-            byte[] bytes =
-                    out.toString("ISO-8859-1").replace("seventeenByteName", odd).getBytes("ISO-8859-1");
+            String renamed = out.toString("ISO-8859-1").replace("seventeenByteName", odd);
+            byte[] bytes = renamed.getBytes("ISO-8859-1");
             Class<?> copy = defineClass(null, bytes, 0, bytes.length);
             return (LongUnaryOperator) copy.getDeclaredConstructor().newInstance();
         }

@@ -18,7 +18,7 @@ static inline void pm_cursor_skip_bom(pm_cursor *cursor) {
 }
 
 static inline bool pm_is_blank(uint8_t byte) {
-    return byte == ' ' || byte == '\t' || byte == '\r';
+    return byte == ' ' || byte == '\t';
 }
 
 // Returns whether there were any.
@@ -30,12 +30,29 @@ static inline bool pm_cursor_skip_blanks(pm_cursor *cursor) {
     return cursor->at != start;
 }
 
-// The next line, without its ending and the blanks around it. The last may lack an ending.
+// The first LF or CR, or the end. It looks a little way at a time, because a file may have no
+// ending of one of the two kinds at all.
+static inline const uint8_t *pm_cursor_line_end(pm_cursor text) {
+    while (pm_cursor_left(&text) > 0) {
+        size_t size = MIN(pm_cursor_left(&text), 256);
+        const uint8_t *feed = (const uint8_t *)memchr(text.at, '\n', size);
+        const uint8_t *carriage =
+            (const uint8_t *)memchr(text.at, '\r', feed != NULL ? (size_t)(feed - text.at) : size);
+        if (carriage != NULL || feed != NULL) {
+            return carriage != NULL ? carriage : feed;
+        }
+        text.at += size;
+    }
+    return text.end;
+}
+
+// The next line, without the blanks around it. It ends in LF, CR LF or CR, or with the text.
 static inline pm_cursor pm_cursor_line(pm_cursor *text) {
-    size_t left = pm_cursor_left(text);
-    const uint8_t *newline = left > 0 ? (const uint8_t *)memchr(text->at, '\n', left) : NULL;
-    pm_cursor line = {text->at, newline != NULL ? newline : text->end, false};
-    text->at = newline != NULL ? newline + 1 : text->end;
+    pm_cursor line = {text->at, pm_cursor_line_end(*text), false};
+    text->at = line.end;
+    if (text->at < text->end) {
+        text->at += pm_cursor_left(text) > 1 && memcmp(text->at, "\r\n", 2) == 0 ? 2 : 1;
+    }
     pm_cursor_skip_blanks(&line);
     while (line.at < line.end && pm_is_blank(line.end[-1])) {
         line.end--;

@@ -74,7 +74,8 @@ static gssize read_lines(void *data, GBytes *bytes, uint64_t offset, G_GNUC_UNUS
     const uint8_t *start = g_bytes_get_data(bytes, &size);
     // An editor may drop the last line's ending. A writer that is killed or not yet done stops
     // after a whole block instead, and half a name would be a wrong one.
-    if (size > 0 && start[size - 1] != '\n' && (offset + size) % STDIO_BLOCK_SIZE == 0) {
+    if (size > 0 && start[size - 1] != '\n' && start[size - 1] != '\r' &&
+        (offset + size) % STDIO_BLOCK_SIZE == 0) {
         const uint8_t *newline = memrchr(start, '\n', size);
         size = newline != NULL ? (size_t)(newline + 1 - start) : 0;
         pm_jit_warn(reader->jit, "%s: the last line was cut short", pm_jit_get_name(reader->jit));

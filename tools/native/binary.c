@@ -145,7 +145,7 @@ static bool to_symbol(const pm_binary *binary, const GElf_Sym *entry, bool compl
 }
 
 static void add_table(const pm_binary *binary, GElf_Word type, pm_symbols *symbols) {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *table = pm_binary_data(find_table(binary, type, &header));
     const Elf_Data *strings =
         table != NULL ? pm_binary_data(elf_getscn(binary->elf, header.sh_link)) : NULL;
@@ -175,7 +175,7 @@ void pm_binary_add_symbols(const pm_binary *binary, pm_symbols *symbols) {
 // .eh_frame_hdr ends in a sorted table of function starts and their frame descriptions. Every
 // linker writes both as 32-bit distances from the section (LSB, "Exception Frames").
 bool pm_binary_starts_function(const pm_binary *binary, uint64_t after, uint64_t address) {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     pm_cursor cursor = pm_binary_bytes(pm_binary_section(binary, ".eh_frame_hdr", &header));
     const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                              DW_EH_PE_datarel | DW_EH_PE_sdata4};

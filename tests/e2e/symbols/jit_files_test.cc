@@ -116,6 +116,24 @@ TEST_P(OurDump, ServesPerfAnnotateAndOurselves) {
     EXPECT_GT(after_inject.with("Kneading.knead_[j]").total(), direct.total() / 2) << after_inject;
 }
 
+TEST_P(OurDump, ContinuesOverAttachesAndIsReleasedBetween) {
+    Process jvm(kneading(jdk, "-XX:+PreserveFramePointer", 600000),
+                {.env = {"JITDUMPDIR=" + dir.path()}});
+    jvm.wait_for("ready");
+    std::string dump = dir / ("jit-" + jvm.pid_text() + ".dump");
+    run_ok({perfmap(), "attach", jvm.pid_text(), "jitdump"});
+    run_ok({perfmap(), "detach", jvm.pid_text()});
+    EXPECT_THAT(read_file("/proc/" + jvm.pid_text() + "/maps"), Not(HasSubstr(dump)));
+    std::string first_part = read_file(dump);
+
+    run_ok({perfmap(), "attach", jvm.pid_text(), "jitdump"});
+    std::string path = dir / "perf.data";
+    run_ok(perf_record(path, {"-k", "mono", "-p", jvm.pid_text(), "--", "sleep", "0.3"}));
+    EXPECT_TRUE(read_file(dump).substr(0, first_part.size()) == first_part);
+    Folded profile = resolve(path, {"--jit-dir", dir.path()});
+    EXPECT_GT(profile.share("Kneading.knead_[j]"), 0.5) << profile;
+}
+
 class Jcmd : public JdkTest {};
 PM_ON_JDKS(Jcmd, 17);
 

@@ -119,7 +119,7 @@ TEST_F(NativeNames, AnotherMachineGetsTheSameFromCopies) {
     std::string kallsyms = read_file("/proc/kallsyms");
     std::string marked; // to tell that the copy was read
     for (const std::string &line : split(kallsyms)) {
-        marked += line + (g_str_has_suffix(line.c_str(), "getppid") ? "_from_copy\n" : "\n");
+        marked += line + (contains(line + "\n", "getppid\n") ? "_from_copy\n" : "\n");
     }
     Folded there(resolve_with(recording.path, {"--symfs", dir / "root", "--kallsyms",
                                                dir.write("kallsyms", marked)})

@@ -98,7 +98,7 @@ TEST_F(MapFile, BareNamesAreStubsOnlyInAJvm) {
 }
 
 TEST_F(MapFile, ReadsTheSameAfterAnEditor) {
-    ASSERT_EQ(load("\xef\xbb\xbf 1000\t10  LA;::f \r\n\r\n# note\r\n2000 10 LA;::g"), "");
+    ASSERT_EQ(load("\xef\xbb\xbf 1000\t10  LA;::f \r\n\r\n# note\r2000 10 LA;::g"), "");
     EXPECT_EQ(at(0x1000), "A.f");
     EXPECT_EQ(at(0x2000), "A.g");
     EXPECT_EQ(warnings(), "");
