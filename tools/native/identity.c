@@ -136,3 +136,10 @@ const char *pm_origin_doubt_file(const pm_origin *origin, const pm_module_key *k
     }
     return NULL;
 }
+
+bool pm_origin_saw_replacement(const pm_origin *origin, const pm_module_key *key, int fd) {
+    struct stat status;
+    return origin->begun != 0 && key->inode != 0 && fstat(fd, &status) == 0 &&
+           is_after(status.st_ctim, origin->begun) &&
+           !is_after(status.st_ctim, origin->recorded_by) && !has_inode(key, fd, &status);
+}

@@ -1,13 +1,12 @@
 #include "native/module.h"
 
+#include "base/copy.h"
 #include "base/error.h"
 #include "native/demangle.h"
 #include "native/identity.h"
 #include "native/search.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 // Nearly every profile has a few addresses in some stripped library. That is not worth a remark.
@@ -234,15 +233,6 @@ const char *pm_module_problem(const pm_module *module) {
     return module->problem;
 }
 
-static bool copy_content(int from, int to) {
-    off_t offset = 0;
-    ssize_t size = 0;
-    do {
-        size = sendfile(to, from, &offset, INT_MAX);
-    } while (size > 0 || (size < 0 && errno == EINTR));
-    return size == 0;
-}
-
 // Takes over `path`.
 static bool save_file(const pm_binary *binary, const char *directory, char *path, GError **error) {
     g_autofree char *target = g_build_filename(directory, path, NULL);
@@ -254,7 +244,7 @@ static bool save_file(const pm_binary *binary, const char *directory, char *path
     int fd = g_mkdir_with_parents(parent, 0700) == 0
                  ? open(target, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600)
                  : -1;
-    bool saved = (fd >= 0 && copy_content(binary->fd, fd)) || pm_fail_errno(error, "%s", target);
+    bool saved = (fd >= 0 && pm_copy_content(binary->fd, fd)) || pm_fail_errno(error, "%s", target);
     if (fd >= 0 && close(fd) != 0 && saved) {
         return pm_fail_errno(error, "%s", target);
     }

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *arch, *os_release; // null when not recorded
     int64_t recorded_by; // Unix nanoseconds at or after the recording's end; 0 when unknown
+    int64_t begun;       // Unix nanoseconds when the recording's file was created; 0 when unknown
     bool vouched;        // the user chose these files (--symfs), so inodes and times say nothing
 } pm_origin;
 

@@ -109,7 +109,7 @@ bool pm_search_confirm(const pm_search *search, const pm_binary *binary, GError 
                                      : REMEDY);
 }
 
-static pm_binary *open_checked(const pm_search *search, const char *path, GError **error) {
+static pm_binary *open_checked(pm_search *search, const char *path, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(pm_binary) binary = open_binary(search, IN_TARGET, path, &cause);
     if (binary == NULL) {
@@ -120,6 +120,8 @@ static pm_binary *open_checked(const pm_search *search, const char *path, GError
         pm_fail(error, "%s is cut short or has no sections" REMEDY, path);
         return NULL;
     }
+    search->contested |= !search->origin->vouched &&
+                         pm_origin_saw_replacement(search->origin, &search->key, binary->fd);
     return pm_search_confirm(search, binary, error) ? g_steal_pointer(&binary) : NULL;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
     const pm_origin *origin;
     pm_module_key key;
     uint32_t pid;
-    // Several files were mapped under this path. perf reads build ids by path when the recording
+    // Several files had this path while recording. perf reads build ids by path when the recording
     // ends, so the key's may be another file's.
     bool contested;
     bool saved_apart; // the binary was found under the name that a saved recording has for this key

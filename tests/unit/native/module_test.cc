@@ -221,6 +221,22 @@ TEST_F(Symbols, FileReplacedWhileRecordingDoesNotNameItsPredecessor) {
     expect_only_second(Modules(dir / "saved"));
 }
 
+TEST_F(Symbols, BuildIdOfAFileThatArrivedWhileRecordingIsNotBelieved) {
+    pm_module_key mapped = key;
+    mapped.inode = library.key_with_inode().inode + 1;
+    write_file(cache + "/" + library.id_path() + "/elf", read_file(library.path));
+    const int64_t minute = 60000000000;
+    auto name_if_begun = [&](int64_t minutes_ago) {
+        Modules modules;
+        modules.origin.begun = g_get_real_time() * 1000 - minutes_ago * minute;
+        modules.origin.recorded_by = modules.origin.begun + 10 * minute;
+        return modules.name(mapped, after);
+    };
+    EXPECT_EQ(name_if_begun(5), "");
+    EXPECT_EQ(name_if_begun(20), "after") << "installed again later";
+    EXPECT_EQ(name_if_begun(-5), "after") << "on another machine";
+}
+
 TEST_F(Symbols, MissingForeignAndSpecialFilesSayWhy) {
     std::string fifo = dir / "fifo";
     ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
