@@ -109,6 +109,7 @@ Args javac_workload(const Args &flags, const std::string &output, const std::str
     }
     return command + Args{"-nowarn",
                           "-proc:none",
+                          "-implicit:none",
                           "--patch-module",
                           "java.xml=" + sources,
                           "-d",
