@@ -2,6 +2,8 @@
 
 #include "profile/stacks.h"
 
+#include <math.h>
+
 #define SHORTEST_PERIOD 1000
 #define FEWEST_STACKS 20
 
@@ -50,18 +52,20 @@ pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]
         double pooled = (change.before * before + change.after * after) / (before + after);
         double variance = pooled * (1 - pooled) * (1 / before + 1 / after);
         double difference = change.after - change.before;
-        change.real = ABS(difference) >= PM_NOISE_FLOOR &&
-                      difference * difference > PM_NOISE_LIMIT * PM_NOISE_LIMIT * variance;
+        double noise = PM_NOISE_LIMIT * sqrt(MAX(variance, 0));
+        change.real = fabs(difference) > MAX(noise, PM_NOISE_FLOOR);
+        change.likely = fabs(difference) > MAX(noise / 2, PM_NOISE_FLOOR);
     }
     return change;
 }
 
 // Self alone would miss a method that calls more, and total alone would put every caller beside the
-// culprit. A real change of self is the surest sign, so it outweighs any other.
+// culprit. A likely change of self outweighs any total: where interpreted frames have no names, a
+// caller's total swings with the moment at which it was compiled.
 double pm_change_score(const pm_change *self, const pm_change *total) {
     double own = self->after - self->before;
     double sure = own > 0 ? 2 : -2;
-    return own + (self->real ? sure : (total->after - total->before) / 2);
+    return own + (self->likely ? sure : (total->after - total->before) / 2);
 }
 
 pm_scaler pm_scaler_make(uint64_t from, uint64_t to) {

@@ -128,7 +128,7 @@ TEST(RealProfile, TwoRunsDifferByNoiseAndAPlantedRegressionRanksFirst) {
     // The machine's own work, such as interrupts, may truly differ. The job's may not.
     EXPECT_THAT(same, Not(ContainsRegex("[0-9][*][^\n]* Stages[.](parse|price|render|store)")))
         << same;
-    EXPECT_THAT(changed, ContainsRegex("METHOD\n[^\n]* Stages.price\n"));
+    EXPECT_THAT(changed, ContainsRegex("METHOD\n[^\n]* Stages.price\n")) << changed;
 }
 
 TEST(RealProfile, EveryFormatHasTheSameTotalAndTheSameBytesOnOneCore) {

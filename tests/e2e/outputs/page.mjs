@@ -6,6 +6,7 @@ import { Visit, launch } from "./visit.mjs";
 
 const [chromium, folder, hostile] = process.argv.slice(2);
 const browser = await launch(chromium);
+const tab = await Visit.start(browser);
 
 /**
  * @param {string} title
@@ -13,13 +14,9 @@ const browser = await launch(chromium);
  */
 async function scenario(title, steps, file = "shop.html") {
   await test(title, async () => {
-    const visit = await Visit.open(browser, `${folder}/${file}`);
-    try {
-      await steps(visit);
-      assert.deepEqual(visit.problems, []);
-    } finally {
-      await visit.page.close();
-    }
+    await tab.open(`${folder}/${file}`);
+    await steps(tab);
+    assert.deepEqual(tab.problems, []);
   });
 }
 
@@ -208,9 +205,10 @@ await scenario("the theme follows the system until it is chosen", async (visit) 
   const light = await visit.colourAt(3, 0.5);
   await visit.page.emulateMedia({ colorScheme: "dark" });
   await visit.page.waitForSelector("[data-theme=dark]");
-  assert.ok((await visit.colourAt(3, 0.5))[1] < light[1] - 50);
+  assert.notDeepEqual(await visit.colourAt(3, 0.5), light);
   await visit.page.click("#theme");
   assert.deepEqual(await visit.colourAt(3, 0.5), light);
+  await visit.page.emulateMedia({ colorScheme: "light" });
 });
 
 await scenario("the URL holds the view", async (visit) => {

@@ -4,7 +4,8 @@ import { Visit, launch } from "./visit.mjs";
 
 const [chromium, file] = process.argv.slice(2);
 const browser = await launch(chromium);
-const visit = await Visit.open(browser, file);
+const visit = await Visit.start(browser);
+await visit.open(file);
 const drawn = await visit.page.evaluate(() => performance.getEntriesByName("drawn")[0].startTime);
 
 // From the click until the frame that shows its result has been painted.

@@ -4,7 +4,8 @@ import { Visit, launch } from "./visit.mjs";
 
 const [chromium, file, method] = process.argv.slice(2);
 const browser = await launch(chromium);
-const visit = await Visit.open(browser, file);
+const visit = await Visit.start(browser);
+await visit.open(file);
 console.log(await visit.text("#status"));
 await visit.page.fill("#search", `^${method}$`);
 await visit.settle();

@@ -21,20 +21,15 @@ function oneLine(text) {
 }
 
 export class Visit {
-  /**
-   * @param {import("playwright-core").Browser} browser
-   * @param {string} path
-   */
-  static async open(browser, path) {
-    const visit = new Visit(await browser.newPage({ viewport: { width: 1440, height: 800 } }));
-    await visit.page.goto(`file://${path}`);
-    await visit.settle();
-    return visit;
+  /** @param {import("playwright-core").Browser} browser */
+  static async start(browser) {
+    return new Visit(await browser.newPage({ viewport: { width: 1440, height: 800 } }));
   }
 
   /** @param {import("playwright-core").Page} page */
   constructor(page) {
     this.page = page;
+    this.opened = 0;
     /** @type {string[]} Errors, dialogs, and requests for anything but the page. */
     this.problems = [];
     page.setDefaultTimeout(120_000);
@@ -50,8 +45,19 @@ export class Visit {
     );
   }
 
+  /** @param {string} path */
+  async open(path) {
+    // With a query of its own, the same file is loaded anew.
+    const url = new URL(`file://${path}`);
+    url.search = String(++this.opened);
+    this.problems = [];
+    await this.page.mouse.move(0, 0);
+    await this.page.goto(url.href);
+    await this.settle();
+  }
+
   async settle() {
-    await this.page.waitForSelector("#panel[aria-busy=false]", { state: "attached" });
+    await this.page.waitForFunction(() => document.querySelector("#panel[aria-busy=false]"));
   }
 
   /** @param {string} selector */

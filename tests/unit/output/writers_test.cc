@@ -191,6 +191,13 @@ TEST(Comparison, AMethodThatCallsMoreRanksFirstToo) {
     EXPECT_THAT(first_row(job(300).compare("text", job(200))), ContainsRegex(" slow$"));
 }
 
+TEST(Comparison, ACallerThatWasCompiledSoonerDoesNotHideTheCulprit) {
+    auto job = [](uint64_t slow, uint64_t compiled) {
+        return Profile().add({{PM_NAME_INTERPRETED}, java("slow")}, slow).add({{PM_NAME_INTERPRETED}, java("other")}, 7500 - compiled).add({java("main"), java("other")}, compiled);
+    };
+    EXPECT_THAT(first_row(job(2750, 6000).compare("text", job(2500, 3000))), ContainsRegex(" slow$"));
+}
+
 TEST(Comparison, PeriodsInFoldedTextAreNotTakenForSamples) {
     auto job = [](uint64_t first) {
         Profile profile;

@@ -128,18 +128,16 @@ export class Scope {
   /**
    * Whether a change is more than sampling noise, by the test of profile/change.c.
    * @param {Amount} amount
+   * @param {number} limit In standard errors.
    */
-  isReal(amount) {
+  isReal(amount, limit = this.profile.facts.noiseLimit) {
     const { facts, threadWeights } = this.profile;
     const after = (facts.samples[0] * this.whole.weight) / threadWeights[0];
     const before = (facts.samples[1] * this.whole.before) / threadWeights[1];
     const pooled =
       (this.share(amount) * after + this.shareBefore(amount) * before) / (after + before);
     const variance = pooled * (1 - pooled) * (1 / after + 1 / before);
-    return (
-      Math.abs(this.measure(amount)) >
-      Math.max(facts.noiseLimit * Math.sqrt(variance), facts.noiseFloor)
-    );
+    return Math.abs(this.measure(amount)) > Math.max(limit * Math.sqrt(variance), facts.noiseFloor);
   }
 
   /**
@@ -149,7 +147,8 @@ export class Scope {
    */
   score(self, total) {
     const own = this.measure(self);
-    return own + (this.isReal(self) ? 2 * Math.sign(own) : this.measure(total) / 2);
+    const likely = this.isReal(self, this.profile.facts.noiseLimit / 2);
+    return own + (likely ? 2 * Math.sign(own) : this.measure(total) / 2);
   }
 
   /** Self and total, by method. */
