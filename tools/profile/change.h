@@ -23,8 +23,8 @@ pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline);
 
 typedef struct {
     double before, after; // shares, from 0 to 1
-    bool real; // beyond sampling noise
-    bool likely; // beyond half of it
+    bool real;            // beyond sampling noise
+    bool likely;          // beyond half of it
 } pm_change;
 
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]);

@@ -156,6 +156,9 @@ TEST(RealProfile, EveryFormatHasTheSameTotalAndTheSameBytesOnOneCore) {
     EXPECT_THAT(pprof({"-raw"}, profile),
                 ContainsRegex("PeriodType: cpu nanoseconds.*java.util[^ ]* [^ ]*[.]java:[1-9]"));
     EXPECT_THAT(pprof({"-tags"}, profile), ContainsRegex("thread: .*: main\n"));
+    run_ok({perfmap(), "resolve", "-i", recording.path, "--weight", "period", "-o", profile});
+    EXPECT_EQ(number_after(pprof({"-top", "-unit=ns"}, profile), "% of "),
+              recording.resolve({"--weight", "period"}).total());
 
     write("p.html");
     std::string method = "org.h2.command.Command.executeUpdate";

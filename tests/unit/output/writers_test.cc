@@ -193,9 +193,13 @@ TEST(Comparison, AMethodThatCallsMoreRanksFirstToo) {
 
 TEST(Comparison, ACallerThatWasCompiledSoonerDoesNotHideTheCulprit) {
     auto job = [](uint64_t slow, uint64_t compiled) {
-        return Profile().add({{PM_NAME_INTERPRETED}, java("slow")}, slow).add({{PM_NAME_INTERPRETED}, java("other")}, 7500 - compiled).add({java("main"), java("other")}, compiled);
+        return Profile()
+            .add({{PM_NAME_INTERPRETED}, java("slow")}, slow)
+            .add({{PM_NAME_INTERPRETED}, java("other")}, 7500 - compiled)
+            .add({java("main"), java("other")}, compiled);
     };
-    EXPECT_THAT(first_row(job(2750, 6000).compare("text", job(2500, 3000))), ContainsRegex(" slow$"));
+    EXPECT_THAT(first_row(job(2750, 6000).compare("text", job(2500, 3000))),
+                ContainsRegex(" slow$"));
 }
 
 TEST(Comparison, PeriodsInFoldedTextAreNotTakenForSamples) {

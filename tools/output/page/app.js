@@ -55,11 +55,12 @@ export class App {
    */
   update(change, undoable = true) {
     const view = { ...this.view, ...change };
-    const fragment = viewToFragment(view);
-    if (fragment !== viewToFragment(this.view)) {
+    const [fragment, old] = [viewToFragment(view), viewToFragment(this.view)];
+    this.apply(view);
+    // Last, because a browser may refuse it, as in a sandboxed frame.
+    if (fragment !== old) {
       history[undoable ? "pushState" : "replaceState"](null, "", fragment);
     }
-    this.apply(view);
   }
 
   /**
