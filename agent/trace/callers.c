@@ -8,7 +8,6 @@
 #define STRING "Ljava/lang/String;"
 
 enum {
-    MAX_FRAMES = 2048,
     MAX_THROWABLE_FRAMES = 1024, // the default of -XX:MaxJavaStackTraceDepth
     HOOK_FRAMES = 1,
     LOCAL_REFERENCES = 16,
@@ -69,8 +68,9 @@ void pm_callers_init(jvmtiEnv *environment, JNIEnv *jni) {
     }
 }
 
-static bool may_be_mounting(JNIEnv *jni, jthread thread, const pm_site *site) {
-    return java.virtual_thread != NULL && site->in_jdk &&
+// A Throwable hides some frames, so on one thread all methods take the same way.
+static bool may_be_mounting(JNIEnv *jni, jthread thread) {
+    return java.virtual_thread != NULL && pm_tally_has_jdk_method() &&
            (java.carrier_thread == NULL || (*jni)->IsInstanceOf(jni, thread, java.virtual_thread) ||
             (*jni)->IsInstanceOf(jni, thread, java.carrier_thread));
 }
@@ -154,16 +154,16 @@ static void describe_frame(JNIEnv *jni, const jvmtiFrameInfo *frame, pm_buffer *
 static void record_from_jvmti(JNIEnv *jni, jthread thread, pm_tally_call *call,
                               pm_tally_stack *stack) {
     jint count = 0;
-    jvmtiFrameInfo *frames = malloc((MAX_FRAMES + 1) * sizeof *frames);
+    jvmtiFrameInfo *frames = malloc((PM_TRACE_MAX_FRAMES + 1) * sizeof *frames);
     if (frames != NULL &&
-        (*jvmti)->GetStackTrace(jvmti, thread, HOOK_FRAMES, MAX_FRAMES + 1, frames, &count) ==
-            JVMTI_ERROR_NONE &&
+        (*jvmti)->GetStackTrace(jvmti, thread, HOOK_FRAMES, PM_TRACE_MAX_FRAMES + 1, frames,
+                                &count) == JVMTI_ERROR_NONE &&
         count > 0) {
         frames[0].location = -1; // the time belongs to the whole method, not to its last line
         pm_buffer_add(&call->key, frames, (size_t)count * sizeof *frames);
         if (!pm_tally_add_call(call, NULL)) {
-            stack->truncated = count > MAX_FRAMES;
-            for (jint i = 0; i < count && i < MAX_FRAMES; i++) {
+            stack->truncated = count > PM_TRACE_MAX_FRAMES;
+            for (jint i = 0; i < count && i < PM_TRACE_MAX_FRAMES; i++) {
                 describe_frame(jni, &frames[i], &stack->frames);
             }
             pm_tally_add_call(call, stack);
@@ -187,7 +187,7 @@ void pm_callers_record(JNIEnv *jni, pm_tally_call *call) {
         pm_tally_stack stack = {.thread = (const char *)name.bytes};
         pm_buffer_add(&call->key, &call->site->number, sizeof call->site->number);
         pm_buffer_add(&call->key, name.bytes, name.size);
-        if (may_be_mounting(jni, thread, call->site)) {
+        if (may_be_mounting(jni, thread)) {
             record_from_throwable(jni, call, &stack);
         } else {
             record_from_jvmti(jni, thread, call, &stack);

@@ -5,7 +5,7 @@
 
 enum {
     NEW_LOCALS = 4,
-    NEW_STACK = 3,
+    NEW_STACK = 4,
     EXCEPTION_ENTRY_SIZE = 8,
     FIRST_VERSION_WITH_FRAMES = 50,
     HUGE_METHOD = 8000, // HotSpot's HugeMethodLimit
@@ -62,22 +62,30 @@ static void add_entry(pm_buffer *table, uint32_t start, uint32_t end, uint32_t h
     pm_class_write(table, 4, handler << 16 | caught);
 }
 
-static void emit_prologue(rewriter *self) {
+static void emit_hook(rewriter *self, pm_hook_event event) {
     emit(self, PM_OP_LDC_W, 2, self->site);
-    emit(self, PM_OP_INVOKESTATIC, 2, self->code.owner->enter);
+    emit(self, PM_OP_ICONST_0 + event, 0, 0);
+    if (event == PM_HOOK_ENTER) {
+        emit(self, PM_OP_LCONST_0, 0, 0);
+    } else {
+        emit_local(self, PM_OP_ILOAD + KIND_LONG, self->code.max_locals);
+    }
+    emit(self, PM_OP_INVOKESTATIC, 2, self->code.owner->hook);
+}
+
+static void emit_prologue(rewriter *self) {
+    emit_hook(self, PM_HOOK_ENTER);
     emit_local(self, PM_OP_ISTORE + KIND_LONG, self->code.max_locals);
 }
 
 // Puts the outgoing value aside, calls the hook and leaves by `opcode`. Sets `call` to the range
 // that needs a guard against stack overflow.
-static void emit_exit(rewriter *self, uint32_t hook, value_kind kind, uint32_t opcode,
-                      uint32_t call[2]) {
+static void emit_exit(rewriter *self, value_kind kind, uint32_t opcode, uint32_t call[2]) {
     emit_saved(self, PM_OP_ISTORE, kind);
     call[0] = here(self);
-    emit(self, PM_OP_LDC_W, 2, self->site);
-    emit_local(self, PM_OP_ILOAD + KIND_LONG, self->code.max_locals);
-    emit(self, PM_OP_INVOKESTATIC, 2, hook);
+    emit_hook(self, opcode == PM_OP_ATHROW ? PM_HOOK_THROW : PM_HOOK_RETURN);
     call[1] = here(self);
+    emit(self, PM_OP_POP2, 0, 0);
     emit_saved(self, PM_OP_ILOAD, kind);
     emit(self, opcode, 0, 0);
 }
@@ -90,7 +98,7 @@ static void emit_return(rewriter *self, uint32_t opcode) {
         pm_code_refuse(code, PM_CODE_MALFORMED);
     }
     uint32_t call[2];
-    emit_exit(self, code->owner->returned, kind, opcode, call);
+    emit_exit(self, kind, opcode, call);
     add_entry(&self->first_entries, call[0], call[1], code->offsets[code->instructions.left],
               code->owner->stack_overflow);
     code->guards++;
@@ -194,7 +202,7 @@ static void emit_catch_all(rewriter *self, uint32_t old_start, uint32_t old_end,
               here(self), 0);
     begin_handler(self, owner->throwable, (pm_type){PM_TYPE_TOP, 0}, before_super);
     uint32_t call[2];
-    emit_exit(self, owner->threw, KIND_REFERENCE, PM_OP_ATHROW, call);
+    emit_exit(self, KIND_REFERENCE, PM_OP_ATHROW, call);
     add_entry(&self->last_entries, call[0], call[1], here(self), owner->stack_overflow);
     emit_guard(self, (pm_type){PM_TYPE_OBJECT, (uint16_t)owner->throwable}, PM_OP_ATHROW,
                before_super);

@@ -17,7 +17,7 @@
 typedef struct {
     pm_pool pool;
     uint32_t major_version, this_class, super_class;
-    uint32_t enter, returned, threw, throwable, stack_overflow, frames_name;
+    uint32_t hook, throwable, stack_overflow, frames_name;
 } pm_class;
 
 // A verification type (JVMS 4.7.4).

@@ -4,6 +4,8 @@
 #include "class_bytes.h"
 
 enum {
+    PM_OP_ICONST_0 = 3,
+    PM_OP_LCONST_0 = 9,
     PM_OP_LDC_W = 19,
     PM_OP_ILOAD = 21,  // the long, float, double and reference forms follow
     PM_OP_ISTORE = 54, // likewise
@@ -11,6 +13,7 @@ enum {
     PM_OP_ISTORE_0 = 59,
     PM_OP_ASTORE_0 = 75,
     PM_OP_POP = 87,
+    PM_OP_POP2 = 88,
     PM_OP_IINC = 132,
     PM_OP_IFEQ = 153,
     PM_OP_GOTO = 167,

@@ -18,9 +18,7 @@ typedef struct {
 static void add_hook_constants(pm_class *owner) {
     pm_pool *pool = &owner->pool;
     uint32_t hooks = pm_pool_class(pool, pm_class_text_of(PM_HOOKS_CLASS));
-    owner->enter = pm_pool_add_method(pool, hooks, PM_HOOK_ENTER);
-    owner->returned = pm_pool_add_method(pool, hooks, PM_HOOK_RETURNED);
-    owner->threw = pm_pool_add_method(pool, hooks, PM_HOOK_THREW);
+    owner->hook = pm_pool_add_method(pool, hooks, PM_HOOK);
     owner->throwable = pm_pool_class(pool, pm_class_text_of("java/lang/Throwable"));
     owner->stack_overflow = pm_pool_class(pool, pm_class_text_of("java/lang/StackOverflowError"));
     owner->frames_name = pm_pool_add_text(pool, pm_class_text_of("StackMapTable"));
@@ -66,7 +64,7 @@ static const char *write_traced_method(pm_class *owner, const method_entry *entr
     if (entry->code.at == NULL) {
         return (entry->method.access & PM_ACCESS_NATIVE) != 0 ? "it is native" : "it is abstract";
     }
-    if (owner->enter == 0) {
+    if (owner->hook == 0) {
         add_hook_constants(owner);
     }
     size_t before = out->size;
@@ -184,10 +182,8 @@ void pm_class_write_hooks(pm_buffer *out) {
     pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of(PM_HOOKS_CLASS)));
     pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of("java/lang/Object")));
     pm_class_write(&rest, 4, 0); // interfaces and fields
-    pm_class_write(&rest, 2, 3);
-    write_hook(&pool, &rest, PM_HOOK_ENTER);
-    write_hook(&pool, &rest, PM_HOOK_RETURNED);
-    write_hook(&pool, &rest, PM_HOOK_THREW);
+    pm_class_write(&rest, 2, 1); // methods
+    write_hook(&pool, &rest, PM_HOOK);
     pm_class_write(&rest, 2, 0); // attributes
 
     pm_class_write(out, 4, MAGIC);

@@ -1,16 +1,18 @@
 // Rewrites chosen methods of a class file so that each runs as if it were written:
 //
-//     long start = Hooks.enter(SITE);
+//     long start = Hooks.hook(SITE, ENTER, 0);
 //     try {
-//         BODY, with `Hooks.returned(SITE, start);` before each return
+//         BODY, with `Hooks.hook(SITE, RETURN, start);` before each return
 //     } catch (Throwable thrown) {
-//         Hooks.threw(SITE, start);
+//         Hooks.hook(SITE, THROW, start);
 //         throw thrown;
 //     }
 //
 // The start time lives in the frame, so it is right under recursion and inlining, and follows a
-// virtual thread from one carrier to the next. A StackOverflowError from an exit hook is dropped:
-// by then the body has had its effects, and its outcome must stand.
+// virtual thread from one carrier to the next. One method serves all three events so that each
+// needs the same stack: a call that had room to enter has room to leave. Should an exit overflow
+// all the same, that error is dropped, because the body has had its effects and its outcome must
+// stand.
 //
 // No class is loaded and no type inferred. The bytes need not be valid. Thread-safe.
 #pragma once
@@ -24,9 +26,9 @@ extern "C" {
 // Loaders that hide their parent's classes, as OSGi's do, still pass `java.*` to the boot loader.
 #define PM_HOOKS_CLASS "java/perfmap/Hooks"
 #define PM_HOOKS_DOTTED "java.perfmap.Hooks"
-#define PM_HOOK_ENTER "enter", "(I)J"
-#define PM_HOOK_RETURNED "returned", "(IJ)V"
-#define PM_HOOK_THREW "threw", "(IJ)V"
+#define PM_HOOK "hook", "(IIJ)J"
+
+typedef enum { PM_HOOK_ENTER, PM_HOOK_RETURN, PM_HOOK_THROW } pm_hook_event;
 
 // JVMS 4.6
 enum {
@@ -57,7 +59,7 @@ typedef struct pm_class_chooser {
 const char *pm_class_rewrite(const uint8_t *bytes, size_t size, pm_class_chooser *chooser,
                              pm_buffer *out);
 
-// Writes the class that holds the hooks, as native methods.
+// Writes the class that holds the hook, as a native method.
 void pm_class_write_hooks(pm_buffer *out);
 
 #ifdef __cplusplus

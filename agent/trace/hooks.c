@@ -14,24 +14,18 @@ static jmethodID for_name;
 // tracing them could recurse.
 static pthread_key_t muted;
 
-static jlong JNICALL enter(JNIEnv *jni, jclass type, jint number) {
-    (void)type;
-    const pm_site *site = pm_site_at((uint32_t)number);
-    if (site == NULL || pthread_getspecific(muted) != NULL) {
+static uint64_t enter(JNIEnv *jni, const pm_site *site) {
+    if (pthread_getspecific(muted) != NULL) {
         return NOT_TIMED;
     }
     if (PM_PROBE_ENABLED(method_entry)) {
         pm_probe_method_entry(&site->method);
     }
     pm_tally_count_start(site, jni);
-    return (jlong)pm_now();
+    return pm_now();
 }
 
-static void leave(JNIEnv *jni, jint number, uint64_t start, bool threw) {
-    const pm_site *site = pm_site_at((uint32_t)number);
-    if (site == NULL || start == NOT_TIMED) {
-        return;
-    }
+static void leave(JNIEnv *jni, const pm_site *site, uint64_t start, bool threw) {
     uint64_t end = pm_now();
     if (PM_PROBE_ENABLED(method_return)) {
         pm_probe_method_return(&site->method, end - start, threw);
@@ -43,14 +37,17 @@ static void leave(JNIEnv *jni, jint number, uint64_t start, bool threw) {
     }
 }
 
-static void JNICALL returned(JNIEnv *jni, jclass type, jint number, jlong start) {
+// The method is public, so any code can call it with any arguments.
+static jlong JNICALL hook(JNIEnv *jni, jclass type, jint number, jint event, jlong start) {
     (void)type;
-    leave(jni, number, (uint64_t)start, false);
-}
-
-static void JNICALL threw(JNIEnv *jni, jclass type, jint number, jlong start) {
-    (void)type;
-    leave(jni, number, (uint64_t)start, true);
+    const pm_site *site = pm_site_at((uint32_t)number);
+    if (site != NULL && event == PM_HOOK_ENTER) {
+        return (jlong)enter(jni, site);
+    }
+    if (site != NULL && start != NOT_TIMED) {
+        leave(jni, site, (uint64_t)start, event == PM_HOOK_THROW);
+    }
+    return NOT_TIMED;
 }
 
 static jclass define_class(JNIEnv *jni) {
@@ -60,16 +57,10 @@ static jclass define_class(JNIEnv *jni) {
                                   : (*jni)->DefineClass(jni, PM_HOOKS_CLASS, NULL,
                                                         (jbyte *)bytes.bytes, (jsize)bytes.size);
     pm_buffer_free(&bytes);
-    const JNINativeMethod natives[] = {
-        {PM_HOOK_ENTER, (void *)enter},
-        {PM_HOOK_RETURNED, (void *)returned},
-        {PM_HOOK_THREW, (void *)threw},
-    };
-    // Looking up a method initialises the class now, rather than in the middle of a traced call.
-    bool ready = defined != NULL &&
-                 (*jni)->RegisterNatives(jni, defined, natives,
-                                         sizeof natives / sizeof natives[0]) == JNI_OK &&
-                 (*jni)->GetStaticMethodID(jni, defined, PM_HOOK_ENTER) != NULL;
+    const JNINativeMethod native = {PM_HOOK, (void *)hook};
+    // Looking up the method initialises the class now, rather than in the middle of a traced call.
+    bool ready = defined != NULL && (*jni)->RegisterNatives(jni, defined, &native, 1) == JNI_OK &&
+                 (*jni)->GetStaticMethodID(jni, defined, PM_HOOK) != NULL;
     return ready ? (*jni)->NewGlobalRef(jni, defined) : NULL;
 }
 

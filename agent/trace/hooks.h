@@ -1,5 +1,5 @@
-// The class that rewritten methods call. Its methods are native, so they cannot be traced
-// themselves, and it is made in memory. It stays for the life of the JVM.
+// The class that rewritten methods call. Its one method is native, so it cannot be traced
+// itself, and it is made in memory. It stays for the life of the JVM.
 #pragma once
 
 #include <jvmti.h>

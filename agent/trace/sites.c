@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_keys numbers;
 static uint32_t count;
-static pm_site *_Atomic sites[PM_MAX_SITES];
+static pm_site *_Atomic sites[PM_TRACE_MAX_SITES];
 
 static void add_name(pm_buffer *names, pm_class_text name, bool dotted) {
     size_t start = names->size;
@@ -37,9 +37,10 @@ static uint32_t add_site(const pm_buffer *names) {
 }
 
 static uint32_t number_for(const pm_buffer *names) {
-    uint32_t *number = count + 1 < PM_MAX_SITES ? pm_keys_add(&numbers, names->bytes, names->size)
-                                                : pm_keys_find(&numbers, names->bytes, names->size);
-    if (number != NULL && *number == 0 && count + 1 < PM_MAX_SITES) {
+    uint32_t *number = count + 1 < PM_TRACE_MAX_SITES
+                           ? pm_keys_add(&numbers, names->bytes, names->size)
+                           : pm_keys_find(&numbers, names->bytes, names->size);
+    if (number != NULL && *number == 0 && count + 1 < PM_TRACE_MAX_SITES) {
         *number = add_site(names);
     }
     return number != NULL ? *number : 0;
@@ -58,5 +59,5 @@ pm_site *pm_site_for(const pm_class_method *method) {
 }
 
 pm_site *pm_site_at(uint32_t number) {
-    return number < PM_MAX_SITES ? sites[number] : NULL;
+    return number < PM_TRACE_MAX_SITES ? sites[number] : NULL;
 }

@@ -4,11 +4,10 @@
 #pragma once
 
 #include "class_rewrite.h"
+#include "perfmap/trace.h"
 #include "probes.h"
 
 #include <stdatomic.h>
-
-enum { PM_MAX_SITES = 1 << 18 };
 
 typedef struct {
     uint32_t number;

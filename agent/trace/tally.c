@@ -43,6 +43,7 @@ static struct {
     pm_trace_request request;
     uint64_t start;
     unsigned opened;
+    atomic_bool has_jdk_method;
 } tally;
 
 // Guards the end of the tally and these tables. It may be taken while holding a stripe.
@@ -109,7 +110,8 @@ int pm_tally_open(const pm_trace_request *request) {
     }
     tally.header = memory;
     tally.request = *request;
-    tally.start = tally.header->start = pm_now();
+    tally.has_jdk_method = false;
+    tally.start = pm_now();
     tally.header->used = sizeof *tally.header;
     tally.number = ++tally.opened;
     return fd;
@@ -158,10 +160,15 @@ void pm_tally_add_method(pm_site *site, const char *refusal) {
         if (!text.failed) {
             append(PM_TALLY_METHOD, site->number, text.bytes, text.size, PM_TALLY_SIZE);
         }
+        tally.has_jdk_method = tally.has_jdk_method || (refusal == NULL && site->in_jdk);
         *told = number;
     }
     pthread_mutex_unlock(&lock);
     pm_buffer_free(&text);
+}
+
+bool pm_tally_has_jdk_method(void) {
+    return tally.has_jdk_method;
 }
 
 static bool is_counted(const pm_site *site) {

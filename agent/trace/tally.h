@@ -14,6 +14,8 @@ uint8_t *pm_tally_matches(void);
 
 // Has the calls of a method counted, or with a refusal, says why they cannot be.
 void pm_tally_add_method(pm_site *site, const char *refusal);
+// Whether a method of the boot loader's is among those that are counted.
+bool pm_tally_has_jdk_method(void);
 
 // `thread` is any address that differs between threads.
 void pm_tally_count_start(const pm_site *site, const void *thread);

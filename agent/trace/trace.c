@@ -16,7 +16,7 @@
 
 #define THREAD_NAME "perfmap-trace"
 
-enum { THREAD_STACK = 2 << 20, MESSAGE_SIZE = 200, ATTACH_TRIES = 60 };
+enum { MESSAGE_SIZE = 200, ATTACH_TRIES = 60 };
 
 // A `perfmap trace`. Its thread owns it.
 typedef struct {
@@ -26,18 +26,17 @@ typedef struct {
 } session;
 
 // Guards everything here, and is held while classes are retransformed. That is safe because no
-// callback takes it, except VMInit's, which runs before the program does.
+// callback waits for it, except VMInit's, which runs before the program does.
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static JavaVM *vm;
 static jvmtiEnv *jvmti;
 static pm_patterns probe_patterns;
+static uint8_t probe_matches[PM_TRACE_MAX_PATTERNS];
+static pm_buffer probe_texts; // the same patterns as they were given, with terminators
 static session *current;
 
-static jvmtiPhase phase(void) {
-    jvmtiPhase now = JVMTI_PHASE_DEAD;
-    (*jvmti)->GetPhase(jvmti, &now);
-    return now;
-}
+// GetPhase answers only threads that are attached to the JVM.
+static _Atomic jvmtiPhase phase;
 
 // This thread's JNI environment, for as long as it needs one. Null unless the JVM is running.
 typedef struct {
@@ -47,7 +46,7 @@ typedef struct {
 
 static visit begin_visit(void) {
     visit result = {0};
-    if (phase() == JVMTI_PHASE_LIVE &&
+    if (phase == JVMTI_PHASE_LIVE &&
         (*vm)->GetEnv(vm, (void **)&result.jni, JNI_VERSION_1_6) != JNI_OK) {
         JavaVMAttachArgs arguments = {JNI_VERSION_1_6, THREAD_NAME, NULL};
         result.attached =
@@ -81,7 +80,7 @@ static bool instrument(JNIEnv *jni, const pm_patterns *added, bool others_run) {
 static bool restore(const pm_patterns *removed) {
     visit here = begin_visit();
     // Attaching fails while the heap is full, which may pass.
-    for (int tries = 0; here.jni == NULL && phase() == JVMTI_PHASE_LIVE; tries++) {
+    for (int tries = 0; here.jni == NULL && phase == JVMTI_PHASE_LIVE; tries++) {
         if (tries == ATTACH_TRIES) {
             return false;
         }
@@ -118,6 +117,7 @@ static void JNICALL on_vm_init(jvmtiEnv *environment, JNIEnv *jni, jthread threa
     (void)environment;
     (void)thread;
     pthread_mutex_lock(&control);
+    phase = JVMTI_PHASE_LIVE;
     if (probe_patterns.texts.size > 0) {
         instrument_for_probes(jni, false);
     }
@@ -125,6 +125,33 @@ static void JNICALL on_vm_init(jvmtiEnv *environment, JNIEnv *jni, jthread threa
         instrument_for_tool(jni, false);
     }
     pthread_mutex_unlock(&control);
+}
+
+// Only the end shows that no class will come for a pattern.
+static void log_misses(void) {
+    for (size_t at = 0, index = 0; at < probe_texts.size; index++) {
+        const char *pattern = (const char *)probe_texts.bytes + at;
+        if ((__atomic_load_n(&probe_matches[index], __ATOMIC_RELAXED) & PM_MATCHED_METHOD) == 0) {
+            pm_log("trace=%s matched no method", pattern);
+        }
+        at += strlen(pattern) + 1;
+    }
+}
+
+// The JVM's exit waits for no retransformation.
+static void JNICALL on_vm_death(jvmtiEnv *environment, JNIEnv *jni) {
+    (void)environment;
+    (void)jni;
+    phase = JVMTI_PHASE_DEAD;
+    if (pthread_mutex_trylock(&control) == 0) {
+        log_misses();
+        pthread_mutex_unlock(&control);
+    }
+}
+
+static bool enable(jvmtiEnv *environment, jvmtiEvent event) {
+    return (*environment)->SetEventNotificationMode(environment, JVMTI_ENABLE, event, NULL) ==
+           JVMTI_ERROR_NONE;
 }
 
 static bool prepare(JavaVM *java) {
@@ -137,37 +164,60 @@ static bool prepare(JavaVM *java) {
     }
     jvmtiCapabilities capabilities = {
         .can_retransform_classes = 1, .can_get_line_numbers = 1, .can_get_source_file_name = 1};
-    jvmtiEventCallbacks callbacks = {.VMInit = on_vm_init, .ClassFileLoadHook = pm_transform_class};
+    jvmtiEventCallbacks callbacks = {
+        .VMInit = on_vm_init, .VMDeath = on_vm_death, .ClassFileLoadHook = pm_transform_class};
     if ((*made)->AddCapabilities(made, &capabilities) != JVMTI_ERROR_NONE ||
         (*made)->SetEventCallbacks(made, &callbacks, sizeof callbacks) != JVMTI_ERROR_NONE ||
-        (*made)->SetEventNotificationMode(made, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL) !=
-            JVMTI_ERROR_NONE) {
+        !enable(made, JVMTI_EVENT_VM_INIT) || !enable(made, JVMTI_EVENT_VM_DEATH)) {
         (*made)->DisposeEnvironment(made);
         return false;
     }
+    jvmtiPhase now = JVMTI_PHASE_DEAD;
+    (*made)->GetPhase(made, &now);
+    phase = now;
     vm = java;
     jvmti = made;
     return true;
 }
 
-static bool add_patterns(JavaVM *java, const char *const *patterns, size_t count) {
-    pm_patterns all = {0};
-    pm_buffer_add(&all.texts, probe_patterns.texts.bytes, probe_patterns.texts.size);
-    for (size_t i = 0; i < count; i++) {
-        if (!pm_patterns_add(&all, patterns[i])) {
-            pm_log("bad option trace=%s: " PM_TRACE_PATTERN_FORM, patterns[i]);
-            pm_patterns_clear(&all);
+// Parses patterns that each end with a terminator. Returns false after a warning.
+static bool parse_patterns(const pm_buffer *texts, pm_patterns *patterns) {
+    for (size_t at = 0, count = 1; at < texts->size; count++) {
+        const char *text = (const char *)texts->bytes + at;
+        if (count > PM_TRACE_MAX_PATTERNS) {
+            pm_log("bad option trace=%s: the limit is %d patterns", text, PM_TRACE_MAX_PATTERNS);
             return false;
         }
+        if (!pm_patterns_add(patterns, text)) {
+            pm_log("bad option trace=%s: " PM_TRACE_PATTERN_FORM, text);
+            return false;
+        }
+        at += strlen(text) + 1;
     }
-    if (!prepare(java)) {
-        pm_log("cannot trace: this JVM does not let agents change classes");
+    return !texts->failed;
+}
+
+static bool add_patterns(JavaVM *java, const char *const *patterns, size_t count) {
+    pm_buffer texts = {0};
+    pm_buffer_add(&texts, probe_texts.bytes, probe_texts.size);
+    for (size_t i = 0; i < count; i++) {
+        pm_buffer_add_string(&texts, patterns[i]);
+    }
+    pm_patterns all = {.matches = probe_matches};
+    bool valid = parse_patterns(&texts, &all);
+    if (!valid || !prepare(java)) {
+        if (valid) {
+            pm_log("cannot trace: this JVM does not let agents change classes");
+        }
+        pm_buffer_free(&texts);
         pm_patterns_clear(&all);
         return false;
     }
     pm_transform_use(PM_FOR_PROBES, &all);
     pm_patterns_clear(&probe_patterns);
+    pm_buffer_free(&probe_texts);
     probe_patterns = all;
+    probe_texts = texts;
     visit here = begin_visit();
     if (here.jni != NULL) {
         instrument_for_probes(here.jni, true);
@@ -200,7 +250,7 @@ static void open_session(session *self, const pm_trace_request *request) {
     current = self;
     self->patterns.matches = pm_tally_matches();
     pm_transform_use(PM_FOR_TOOL, &self->patterns);
-    if (phase() == JVMTI_PHASE_LIVE) {
+    if (phase == JVMTI_PHASE_LIVE) {
         visit here = begin_visit();
         instrument_for_tool(here.jni, true);
         end_visit(here);
@@ -261,14 +311,8 @@ static void *serve(void *argument) {
 }
 
 static bool start_thread(session *self) {
-    pthread_attr_t attributes;
     pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
-    bool started = pthread_create(&thread, &attributes, serve, self) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
+    return pthread_create(&thread, NULL, serve, self) == 0 && pthread_detach(thread) == 0;
 }
 
 // A JVM that is starting waits for the request, so that it misses no call. A running one must not:
@@ -290,7 +334,7 @@ bool pm_trace_connect(JavaVM *java, const char *address) {
     pthread_mutex_lock(&control);
     bool prepared = prepare(java);
     pthread_mutex_unlock(&control);
-    if (prepared && phase() != JVMTI_PHASE_LIVE) {
+    if (prepared && phase != JVMTI_PHASE_LIVE) {
         begin_session(self);
     }
     if (prepared && start_thread(self)) {
@@ -308,6 +352,8 @@ void pm_trace_stop(void) {
     pm_patterns removed = probe_patterns;
     probe_patterns = (pm_patterns){0};
     pm_transform_use(PM_FOR_PROBES, NULL);
+    log_misses();
+    pm_buffer_free(&probe_texts);
     if (current != NULL) {
         pm_tool_send(current->tool, PM_TRACE_DETACHED, "", -1);
         close_session();
@@ -316,5 +362,6 @@ void pm_trace_stop(void) {
         pm_log("the JVM refused to restore a traced class");
     }
     pm_patterns_clear(&removed);
+    memset(probe_matches, 0, sizeof probe_matches);
     pthread_mutex_unlock(&control);
 }

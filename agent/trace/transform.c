@@ -77,7 +77,7 @@ static bool begin_outcome(outcome *result, const pm_class_method *method) {
     }
     result->site = pm_site_for(method);
     if (result->site == NULL && !atomic_flag_test_and_set(&warned)) {
-        pm_log("cannot trace more than %d different methods in one JVM", PM_MAX_SITES - 1);
+        pm_log("cannot trace more than %d different methods in one JVM", PM_TRACE_MAX_SITES - 1);
     }
     return result->site != NULL;
 }

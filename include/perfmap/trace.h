@@ -22,6 +22,8 @@
 enum {
     PM_TRACE_VERSION = 1,
     PM_TRACE_MAX_PATTERNS = 256,
+    PM_TRACE_MAX_SITES = 1 << 18,
+    PM_TRACE_MAX_FRAMES = 2048,
     PM_TRACE_MAX_MESSAGE = 65536,
     PM_TALLY_SIZE = 64 << 20,
     PM_TALLY_ALIGNMENT = 8,
@@ -51,7 +53,6 @@ typedef enum { PM_MATCHED_CLASS = 1, PM_MATCHED_METHOD = 2 } pm_trace_match;
 // The start of the tally. Records follow.
 typedef struct {
     uint64_t used;    // bytes of this header and of whole records
-    uint64_t start;   // the JVM's CLOCK_MONOTONIC
     uint64_t dropped; // calls for whose counts there was no room
     uint8_t matches[PM_TRACE_MAX_PATTERNS];
 } pm_tally_header;
@@ -88,7 +89,7 @@ typedef struct {
 
 // Calls with one stack that ended at about one time.
 typedef struct {
-    uint64_t time; // since the start
+    uint64_t time; // since the tally was made
     uint64_t calls, total;
 } pm_tally_sample;
 
