@@ -1,7 +1,8 @@
 #include "compiled.h"
 
-// The journal leaves out frames that are inlined deeper than this. HotSpot's usual limit is 15.
-enum { DEPTH_LIMIT = 256 };
+// The journal leaves out frames that are inlined deeper than this; HotSpot forces at most 100.
+// The written stack must stay under a page: perf ends a stack copy at an untouched one.
+enum { DEPTH_LIMIT = 128 };
 
 pm_compiled pm_compiled_of(pm_methods *methods, const pm_method_info *method, const void *code,
                            jint size, const void *compile_info) {

@@ -181,7 +181,7 @@ static pm_attach_result apply(JavaVM *vm, const pm_options *options, bool at_lau
         pm_trace_stop();
     }
     if (!options->detach && options->trace_pattern_count > 0 &&
-               !pm_trace_add_patterns(vm, options->trace_patterns, options->trace_pattern_count)) {
+        !pm_trace_add_patterns(vm, options->trace_patterns, options->trace_pattern_count)) {
         return PM_ATTACH_BAD_OPTION;
     }
     pthread_mutex_lock(&lock);

@@ -45,6 +45,10 @@ bool pm_file_overwrite(const pm_file *file, uint64_t offset, const void *bytes, 
 }
 
 bool pm_file_append(pm_file *file, const void *bytes, size_t size) {
+    if (size > 0 && lseek(file->fd, 0, SEEK_END) != (off_t)file->size) {
+        errno = ESTALE;
+        return false;
+    }
     if (pm_file_overwrite(file, file->size, bytes, size)) {
         file->size += size;
         return true;

@@ -22,7 +22,8 @@ typedef struct {
 // Atomically puts a new file with this content at `path`, open for reading and writing, and
 // closes the one that `file` had. On failure, `file` and the path stay as they were.
 bool pm_file_create(pm_file *file, const char *path, const void *bytes, size_t size);
-// Appends all of the bytes or none.
+// Appends all of the bytes or none. Fails with ESTALE when someone else has changed the file's
+// size.
 bool pm_file_append(pm_file *file, const void *bytes, size_t size);
 // Changes bytes that have been written.
 bool pm_file_overwrite(const pm_file *file, uint64_t offset, const void *bytes, size_t size);

@@ -5,6 +5,8 @@
 // Call pm_hotspot_init first. After that, any thread may call any function at any time.
 #pragma once
 
+#include "perfmap/journal.h"
+
 #include <jvmti.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -44,18 +46,23 @@ void pm_hotspot_describe_method(const void *start, uint32_t size, pm_hotspot_cod
 void pm_hotspot_describe_stub(const char *name, const void *start, uint32_t size,
                               pm_hotspot_code *code);
 
-// What an interpreted frame shows of its method.
+// A method, with what an interpreted frame shows of it.
 typedef struct {
-    jmethodID id;
+    jmethodID id;       // null until someone has asked the JVM for it
     uint64_t address;   // of the Method
     uint64_t bytecodes; // the address of bytecode 0; usually a little below `address`
     uint32_t bytecodes_size;
+    uint32_t line_count;
+    pm_line_entry *lines; // in the class file's order
+    const char *name, *descriptor;
 } pm_hotspot_method;
 
-// The methods of a prepared class, abstract ones left out, in an array that the caller frees with
+// The methods of a prepared class, abstract ones left out, in one block that the caller frees with
 // free(); or null. Call it on a thread that has a JNIEnv, with no lock held.
 pm_hotspot_method *pm_hotspot_class_methods(jvmtiEnv *jvmti, JNIEnv *jni, jclass type,
                                             size_t *count);
+// The address of the Method that `id` stands for in `type`, its declaring class; 0 when unknown.
+uint64_t pm_hotspot_method_address(JNIEnv *jni, jclass type, jmethodID id);
 
 // A redefined class keeps its jmethodIDs but has new Methods and line tables, and JVMTI has no
 // event for that. From now on `redefined` is called for each class that any agent has redefined or

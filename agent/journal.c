@@ -50,9 +50,11 @@ static bool promise(pm_journal *journal, uint64_t size) {
 // A reader must not take the last records for the present state. Rewriting the header needs no
 // space on most file systems; on the others, no file is better than a misleading one.
 static void break_off(pm_journal *journal) {
-    pm_log_write_failure(journal->file.path);
-    if (!promise(journal, PM_JOURNAL_BROKEN)) {
-        pm_file_remove(&journal->file);
+    if (errno != ESTALE) { // else the content is no longer ours, and a new file will follow
+        pm_log_write_failure(journal->file.path);
+        if (!promise(journal, PM_JOURNAL_BROKEN)) {
+            pm_file_remove(&journal->file);
+        }
     }
     pm_file_close(&journal->file);
 }

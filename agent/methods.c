@@ -28,6 +28,7 @@ struct pm_methods {
 
     pthread_mutex_t lock; // guards the rest
     pm_table by_id;       // jmethodID to pm_method_info. HotSpot never reuses an id.
+    pm_table by_address;  // of HotSpot's Method. A new class overwrites what unloaded ones left.
     pm_table strings;     // by hash
     uint32_t method_count, string_count;
     block *blocks;
@@ -35,19 +36,11 @@ struct pm_methods {
     pm_buffer record, new_strings; // being built
 };
 
-// A method as JVMTI gives it.
-typedef struct {
-    pm_hotspot_method place; // only `id` when HotSpot's internals were not asked
-    char *name, *descriptor;
-    jvmtiLineNumberEntry *lines;
-    jint line_count;
-} raw_method;
-
 typedef struct {
     uint64_t time;
     pm_seen seen;
     char *signature, *source;
-    raw_method *methods;
+    pm_hotspot_method *methods;
     size_t count;
 } raw_class;
 
@@ -70,6 +63,7 @@ void pm_methods_free(pm_methods *methods) {
         free(last);
     }
     pm_table_free(&methods->by_id);
+    pm_table_free(&methods->by_address);
     pm_table_free(&methods->strings);
     pm_buffer_free(&methods->record);
     pm_buffer_free(&methods->new_strings);
@@ -79,8 +73,9 @@ void pm_methods_free(pm_methods *methods) {
 
 uint64_t pm_methods_memory(pm_methods *methods) {
     pthread_mutex_lock(&methods->lock);
-    uint64_t bytes = methods->block_bytes +
-                     (methods->by_id.capacity + methods->strings.capacity) * sizeof(pm_table_slot);
+    size_t slots =
+        methods->by_id.capacity + methods->by_address.capacity + methods->strings.capacity;
+    uint64_t bytes = methods->block_bytes + slots * sizeof(pm_table_slot);
     pthread_mutex_unlock(&methods->lock);
     return bytes;
 }
@@ -148,18 +143,31 @@ static void add_place(pm_buffer *record, class_encoder *encoder, const pm_hotspo
     encoder->address = place->address;
 }
 
-static void add_lines(pm_buffer *record, class_encoder *encoder, const raw_method *raw,
-                      pm_line_entry *lines) {
-    pm_buffer_add_varint(record, (uint64_t)raw->line_count);
+static void add_lines(pm_buffer *record, class_encoder *encoder, const pm_method_info *method) {
+    pm_buffer_add_varint(record, method->line_count);
     pm_line_entry last = {.line = encoder->line};
-    for (jint i = 0; i < raw->line_count; i++) {
-        lines[i] = (pm_line_entry){(uint16_t)raw->lines[i].start_location,
-                                   (uint16_t)raw->lines[i].line_number};
-        pm_buffer_add_varint(record, (uint16_t)(lines[i].bci - last.bci));
-        pm_buffer_add_zigzag(record, lines[i].line - last.line);
-        last = lines[i];
+    for (uint32_t i = 0; i < method->line_count; i++) {
+        pm_buffer_add_varint(record, (uint16_t)(method->lines[i].bci - last.bci));
+        pm_buffer_add_zigzag(record, method->lines[i].line - last.line);
+        last = method->lines[i];
     }
     encoder->line = last.line;
+}
+
+static int compare_lines(const void *left, const void *right) {
+    return ((const pm_line_entry *)left)->bci - ((const pm_line_entry *)right)->bci;
+}
+
+// javac's tables are in order already; those of other compilers need not be.
+static void copy_lines(pm_line_entry *lines, const pm_hotspot_method *raw) {
+    bool ordered = true;
+    for (uint32_t i = 0; i < raw->line_count; i++) {
+        lines[i] = raw->lines[i];
+        ordered &= i == 0 || lines[i - 1].bci <= lines[i].bci;
+    }
+    if (!ordered) {
+        qsort(lines, raw->line_count, sizeof *lines, compare_lines);
+    }
 }
 
 // HotSpot gives all of its method-handle intrinsics one jmethodID, so the name means nothing.
@@ -170,23 +178,27 @@ static bool is_intrinsic(const char *class_signature, const char *name) {
 
 // `shared` has the fields that come from the class.
 static void add_method(pm_methods *methods, class_encoder *encoder, const pm_method_info *shared,
-                       const raw_method *raw) {
+                       const pm_hotspot_method *raw) {
     pm_method_info *method =
-        allocate(methods, sizeof *method + (size_t)raw->line_count * sizeof(pm_line_entry));
+        allocate(methods, sizeof *method + raw->line_count * sizeof(pm_line_entry));
     if (method == NULL) {
         return;
     }
     pm_line_entry *lines = (pm_line_entry *)(method + 1);
-    bool intrinsic = is_intrinsic(shared->class_signature, raw->name);
+    copy_lines(lines, raw);
+    bool intrinsic = raw->address == 0 && is_intrinsic(shared->class_signature, raw->name);
     *method = *shared;
     method->name = add_string(methods, intrinsic ? "<intrinsic>" : raw->name);
     method->descriptor = add_string(methods, intrinsic ? "()V" : raw->descriptor);
     method->lines = lines;
-    method->line_count = (uint32_t)raw->line_count;
+    method->line_count = raw->line_count;
     method->id = methods->method_count++;
-    add_place(&methods->record, encoder, &raw->place);
-    add_lines(&methods->record, encoder, raw, lines);
-    methods->record.failed |= !pm_table_set(&methods->by_id, (uintptr_t)raw->place.id, method);
+    add_place(&methods->record, encoder, raw);
+    add_lines(&methods->record, encoder, method);
+    methods->record.failed |=
+        raw->id != NULL && !pm_table_set(&methods->by_id, (uintptr_t)raw->id, method);
+    methods->record.failed |=
+        raw->address != 0 && !pm_table_set(&methods->by_address, raw->address, method);
 }
 
 static void record_class(pm_methods *methods, const raw_class *type) {
@@ -214,76 +226,74 @@ static void record_class(pm_methods *methods, const raw_class *type) {
     pthread_mutex_unlock(&methods->lock);
 }
 
-static int compare_lines(const void *left, const void *right) {
-    const jvmtiLineNumberEntry *a = left;
-    const jvmtiLineNumberEntry *b = right;
-    return (a->start_location > b->start_location) - (a->start_location < b->start_location);
-}
-
-// javac's tables are in order already; those of other compilers need not be.
-static void sort_lines(jvmtiLineNumberEntry *lines, jint count) {
-    for (jint i = 1; i < count; i++) {
-        if (compare_lines(&lines[i - 1], &lines[i]) > 0) {
-            qsort(lines, (size_t)count, sizeof *lines, compare_lines);
-            return;
-        }
-    }
-}
-
-static bool ask_method(jvmtiEnv *jvmti, const pm_hotspot_method *place, raw_method *method) {
-    *method = (raw_method){.place = *place};
-    if ((*jvmti)->GetMethodName(jvmti, place->id, &method->name, &method->descriptor, NULL) !=
-        JVMTI_ERROR_NONE) {
-        return false;
-    }
-    if ((*jvmti)->GetLineNumberTable(jvmti, place->id, &method->line_count, &method->lines) !=
-        JVMTI_ERROR_NONE) {
-        method->line_count = 0;
-    }
-    sort_lines(method->lines, method->line_count);
-    return true;
-}
-
-static void release(jvmtiEnv *jvmti, void *memory) {
-    if (memory != NULL) {
-        (*jvmti)->Deallocate(jvmti, memory);
-    }
-}
-
-// Asks the JVM about some methods of a class, and records them.
-static void add_methods(pm_methods *methods, jclass class_ref, raw_class type,
-                        const pm_hotspot_method *places, size_t count) {
+// Asks the JVM for the rest of `type`, and records it.
+static void add_class(pm_methods *methods, jclass reference, raw_class type) {
     jvmtiEnv *jvmti = methods->jvmti;
-    type.methods = count > 0 ? malloc(count * sizeof *type.methods) : NULL;
-    if (type.methods != NULL &&
-        (*jvmti)->GetClassSignature(jvmti, class_ref, &type.signature, NULL) == JVMTI_ERROR_NONE) {
-        (*jvmti)->GetSourceFileName(jvmti, class_ref, &type.source);
-        for (size_t i = 0; i < count; i++) {
-            type.count += ask_method(jvmti, &places[i], &type.methods[type.count]);
-        }
+    if (type.count > 0 &&
+        (*jvmti)->GetClassSignature(jvmti, reference, &type.signature, NULL) == JVMTI_ERROR_NONE) {
+        (*jvmti)->GetSourceFileName(jvmti, reference, &type.source);
         record_class(methods, &type);
+        (*jvmti)->Deallocate(jvmti, (unsigned char *)type.signature);
+        (*jvmti)->Deallocate(jvmti, (unsigned char *)type.source);
     }
-    for (size_t i = 0; i < type.count; i++) {
-        release(jvmti, type.methods[i].name);
-        release(jvmti, type.methods[i].descriptor);
-        release(jvmti, type.methods[i].lines);
-    }
-    release(jvmti, type.signature);
-    release(jvmti, type.source);
-    free(type.methods);
 }
 
 void pm_methods_add_class(pm_methods *methods, JNIEnv *jni, jclass type, pm_seen seen) {
     raw_class raw = {.time = pm_now(), .seen = seen};
-    size_t count = 0;
-    pm_hotspot_method *places = pm_hotspot_class_methods(methods->jvmti, jni, type, &count);
-    add_methods(methods, type, raw, places, count);
-    free(places);
+    raw.methods = pm_hotspot_class_methods(methods->jvmti, jni, type, &raw.count);
+    add_class(methods, type, raw);
+    free(raw.methods);
 }
 
-static const pm_method_info *find_method(pm_methods *methods, jmethodID method) {
+static void ask_lines(jvmtiEnv *jvmti, pm_hotspot_method *method) {
+    jint count = 0;
+    jvmtiLineNumberEntry *table = NULL;
+    if ((*jvmti)->GetLineNumberTable(jvmti, method->id, &count, &table) != JVMTI_ERROR_NONE) {
+        return;
+    }
+    method->lines = count > 0 ? malloc((size_t)count * sizeof *method->lines) : NULL;
+    for (jint i = 0; method->lines != NULL && i < count; i++) {
+        method->lines[method->line_count++] =
+            (pm_line_entry){(uint16_t)table[i].start_location, (uint16_t)table[i].line_number};
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)table);
+}
+
+// Gives an id to the method that a class has listed at `address`. The names are compared, because
+// a redefinition reuses addresses a moment before it is reported.
+static bool adopt(pm_methods *methods, const pm_hotspot_method *method, uint64_t address) {
     pthread_mutex_lock(&methods->lock);
-    const pm_method_info *known = pm_table_get(&methods->by_id, (uintptr_t)method);
+    const pm_method_info *listed = pm_table_get(&methods->by_address, address);
+    bool adopted = listed != NULL && strcmp(listed->name, method->name) == 0 &&
+                   strcmp(listed->descriptor, method->descriptor) == 0 &&
+                   pm_table_set(&methods->by_id, (uintptr_t)method->id, listed);
+    pthread_mutex_unlock(&methods->lock);
+    return adopted;
+}
+
+// On a JVM whose internals are unknown, no class lists its methods and each is recorded alone.
+static void learn_id(pm_methods *methods, JNIEnv *jni, jclass type, jmethodID id) {
+    jvmtiEnv *jvmti = methods->jvmti;
+    char *name = NULL;
+    char *descriptor = NULL;
+    if ((*jvmti)->GetMethodName(jvmti, id, &name, &descriptor, NULL) != JVMTI_ERROR_NONE) {
+        return;
+    }
+    pm_hotspot_method method = {.id = id, .name = name, .descriptor = descriptor};
+    if (!adopt(methods, &method, pm_hotspot_method_address(jni, type, id))) {
+        ask_lines(jvmti, &method);
+        raw_class alone = {
+            .time = pm_now(), .seen = PM_SEEN_REPLAY, .methods = &method, .count = 1};
+        add_class(methods, type, alone);
+        free(method.lines);
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)descriptor);
+}
+
+static const pm_method_info *find_method(pm_methods *methods, jmethodID id) {
+    pthread_mutex_lock(&methods->lock);
+    const pm_method_info *known = pm_table_get(&methods->by_id, (uintptr_t)id);
     pthread_mutex_unlock(&methods->lock);
     return known;
 }
@@ -291,17 +301,15 @@ static const pm_method_info *find_method(pm_methods *methods, jmethodID method) 
 const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method) {
     const pm_method_info *known = find_method(methods, method);
     jvmtiEnv *jvmti = methods->jvmti;
+    JNIEnv *jni = NULL;
     jclass type = NULL;
     if (known != NULL || method == NULL ||
+        (*methods->vm)->GetEnv(methods->vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK ||
         (*jvmti)->GetMethodDeclaringClass(jvmti, method, &type) != JVMTI_ERROR_NONE) {
         return known;
     }
-    add_methods(methods, type, (raw_class){.time = pm_now(), .seen = PM_SEEN_REPLAY},
-                &(pm_hotspot_method){.id = method}, 1);
-    JNIEnv *jni = NULL;
-    if ((*methods->vm)->GetEnv(methods->vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK) {
-        (*jni)->DeleteLocalRef(jni, type);
-    }
+    learn_id(methods, jni, type, method);
+    (*jni)->DeleteLocalRef(jni, type);
     return find_method(methods, method);
 }
 

@@ -50,6 +50,7 @@ struct pm_jit {
     const pm_jit_format *format;
     void *reader;
     bool superseded;
+    bool incomplete; // the start or the end of what the agent saw is missing
 
     pm_jit_identity identity;
     GPtrArray *warnings;

@@ -35,6 +35,7 @@ static bool cut_short(journal *reader) {
     bool was_open = reader->section != NULL && reader->section->stop == PM_NEVER;
     if (was_open) {
         reader->section->stop = reader->latest;
+        reader->jit->incomplete = true;
     }
     return was_open;
 }
@@ -108,6 +109,7 @@ static void read_start(journal *reader, pm_cursor *record) {
     }
     reader->section = pm_jit_open_section(reader->jit, (pm_start_cause)cause, time);
     g_ptr_array_add(reader->section->chunks, g_bytes_ref(reader->chunk));
+    reader->jit->incomplete |= reader->section->first && cause == PM_START_RENEWAL;
     reader->latest = time;
 }
 
@@ -315,6 +317,7 @@ static bool review(void *data, pm_cursor head, uint64_t used) {
     } else {
         return false;
     }
+    jit->incomplete = true;
     return cut_short(reader);
 }
 

@@ -276,8 +276,7 @@ static pm_method_match match_of(const pm_method *method, uint64_t from, uint64_t
 }
 
 static pm_method_match find_sole_method(const pm_jit *jit, const pm_method *latest) {
-    const pm_section *first = jit->sections->pdata[0];
-    bool sole = first->cause != PM_START_RENEWAL;
+    bool sole = !jit->incomplete;
     for (const pm_method *other = latest->earlier; sole && other != NULL; other = other->earlier) {
         sole = is_same_method(latest, other);
     }

@@ -119,10 +119,9 @@ static bool comes_before(const pm_entry *a, const pm_entry *b) {
     return a->loaded != b->loaded ? a->loaded < b->loaded : a->order < b->order;
 }
 
-// Whether the address may have had owners that no section saw.
+// Whether the address may have had owners that the journal has lost.
 static bool has_unseen_owners(const pm_jit *jit, const pm_entry *owner) {
-    const pm_section *first = jit->sections->pdata[0];
-    return owner->code.kind != PM_CODE_INTERPRETER && first->cause == PM_START_RENEWAL;
+    return owner->code.kind != PM_CODE_INTERPRETER && jit->incomplete;
 }
 
 static pm_code_match find_sole_owner(const pm_jit *jit, const GPtrArray *owners) {

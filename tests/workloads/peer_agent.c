@@ -1,11 +1,29 @@
 // Another JVMTI agent. It asks for CompiledMethodLoad events and does nothing with them, which is
 // the least that any such agent costs. With the option `meter` it asks for none, and at exit prints
-// the CPU time of the thread that delivers them.
+// the CPU time of the thread that delivers them. With `redefine` it also serves Turmoil.redefine.
 #include <glob.h>
 #include <jvmti.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static jvmtiEnv *environment;
+
+JNIEXPORT jint JNICALL Java_Turmoil_redefine(JNIEnv *jni, jclass turmoil, jclass type,
+                                             jbyteArray content) {
+    (void)turmoil;
+    jbyte *bytes = (*jni)->GetByteArrayElements(jni, content, NULL);
+    jvmtiClassDefinition definition = {type, (*jni)->GetArrayLength(jni, content),
+                                       (const unsigned char *)bytes};
+    jvmtiError error = (*environment)->RedefineClasses(environment, 1, &definition);
+    (*jni)->ReleaseByteArrayElements(jni, content, bytes, JNI_ABORT);
+    return (jint)error;
+}
+
+static bool is(const char *options, const char *option) {
+    return options != NULL && strcmp(options, option) == 0;
+}
 
 static void JNICALL on_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
                             jint map_length, const jvmtiAddrLocationMap *map, const void *info) {
@@ -45,11 +63,12 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
     if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK) {
         return JNI_ERR;
     }
-    jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1};
+    environment = jvmti;
+    jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1,
+                                      .can_redefine_classes = is(options, "redefine")};
     jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_load, .VMDeath = on_death};
-    jvmtiEvent event = options != NULL && strcmp(options, "meter") == 0
-                           ? JVMTI_EVENT_VM_DEATH
-                           : JVMTI_EVENT_COMPILED_METHOD_LOAD;
+    jvmtiEvent event =
+        is(options, "meter") ? JVMTI_EVENT_VM_DEATH : JVMTI_EVENT_COMPILED_METHOD_LOAD;
     (*jvmti)->AddCapabilities(jvmti, &capabilities);
     (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
     return (jint)(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, event, NULL);
