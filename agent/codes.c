@@ -8,12 +8,12 @@
 
 typedef struct code_entry {
     uint64_t start, end;
-    jmethodID method; // null for a stub
+    jmethodID method;
     uint64_t time;
     struct code_entry *next; // among the containers
     uint32_t number;         // in the journal
     pm_seen seen;
-    bool unloaded;
+    bool is_stub, unloaded;
     size_t text_size;
     char text[]; // a method's lines, or a stub's name with its terminator
 } entry;
@@ -75,15 +75,16 @@ static entry *find_overlap(const pm_codes *codes, uint64_t start, uint64_t end) 
 
 // A replay reports the interpreter, for one, with wider bounds than its event had.
 static bool is_reported(const entry *known, const pm_code_report *code) {
-    if (known == NULL || known->unloaded || known->method != code->method) {
+    if (known == NULL || known->unloaded || known->method != code->method ||
+        known->is_stub != (code->name != NULL)) {
         return false;
     }
     uint64_t end = code->start + code->size;
     if (known->start == code->start && known->end == end) {
-        return code->method != NULL || code->seen != PM_SEEN_EVENT ||
+        return code->name == NULL || code->seen != PM_SEEN_EVENT ||
                strcmp(known->text, code->name) == 0;
     }
-    return code->method == NULL && code->seen != PM_SEEN_EVENT && code->start <= known->start &&
+    return code->name != NULL && code->seen != PM_SEEN_EVENT && code->start <= known->start &&
            known->end <= end && strcmp(known->text, code->name) == 0;
 }
 
@@ -92,7 +93,7 @@ static const entry *find_reported(const pm_codes *codes, const pm_code_report *c
     if (is_reported(known, code)) {
         return known;
     }
-    known = code->method == NULL ? codes->containers : NULL;
+    known = code->name != NULL ? codes->containers : NULL;
     while (known != NULL && !is_reported(known, code)) {
         known = known->next;
     }
@@ -110,7 +111,7 @@ bool pm_codes_has(pm_codes *codes, const pm_code_report *code, uint64_t *since) 
 }
 
 static bool encloses(const entry *outer, const entry *inner) {
-    return outer->method == NULL && inner->method == NULL && outer->start <= inner->start &&
+    return outer->is_stub && inner->is_stub && outer->start <= inner->start &&
            inner->end <= outer->end && outer->end - outer->start > inner->end - inner->start;
 }
 
@@ -159,7 +160,7 @@ static bool insert(pm_codes *codes, entry *added) {
 }
 
 static void add_lines(pm_buffer *lines, const entry *code) {
-    if (code->method != NULL) {
+    if (!code->is_stub) {
         pm_buffer_add(lines, code->text, code->text_size);
     } else {
         pm_map_names_add_stub(lines, code->text, code->start, code->end - code->start);
@@ -167,8 +168,8 @@ static void add_lines(pm_buffer *lines, const entry *code) {
 }
 
 static entry *new_entry(const pm_code_report *code, const pm_buffer *lines) {
-    const void *text = code->method != NULL ? (const void *)lines->bytes : code->name;
-    size_t size = code->method != NULL ? (lines->failed ? 0 : lines->size) : strlen(code->name) + 1;
+    const void *text = code->name == NULL ? (const void *)lines->bytes : code->name;
+    size_t size = code->name == NULL ? (lines->failed ? 0 : lines->size) : strlen(code->name) + 1;
     entry *added = malloc(sizeof *added + size);
     if (added != NULL) {
         *added = (entry){.start = code->start,
@@ -176,6 +177,7 @@ static entry *new_entry(const pm_code_report *code, const pm_buffer *lines) {
                          .method = code->method,
                          .time = code->time,
                          .seen = code->seen,
+                         .is_stub = code->name != NULL,
                          .text_size = size};
         memcpy(added->text, size > 0 ? text : "", size);
     }
@@ -192,7 +194,7 @@ static void write_load(pm_codes *codes, const pm_code_report *code, const pm_buf
     pm_buffer_add(record, details->bytes, details->size);
     record->failed |= details->failed;
     pm_journal_write(codes->journal,
-                     code->method != NULL ? PM_JOURNAL_METHOD_CODE : PM_JOURNAL_STUB_CODE, record,
+                     code->name == NULL ? PM_JOURNAL_METHOD_CODE : PM_JOURNAL_STUB_CODE, record,
                      codes->evicted ? PM_WRITE_NOW : PM_WRITE_SOON);
     codes->evicted = false;
 }
@@ -221,7 +223,7 @@ bool pm_codes_add(pm_codes *codes, const pm_code_report *code, const pm_buffer *
 // A replay can overtake the queue, and then an unload is about the code that was there before.
 // Otherwise the ids need not agree, because a redefinition changes the id of the old version.
 static bool is_unloaded_by(const entry *known, jmethodID method, uint64_t start) {
-    return known != NULL && known->method != NULL && known->start == start && !known->unloaded &&
+    return known != NULL && !known->is_stub && known->start == start && !known->unloaded &&
            (known->seen == PM_SEEN_EVENT || known->method == method);
 }
 

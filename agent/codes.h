@@ -9,7 +9,7 @@
 // Code as an event reports it.
 typedef struct {
     uint64_t start, size;
-    jmethodID method; // null for a stub
+    jmethodID method; // null for a stub, and when the JVM has none
     const char *name; // null for a method
     uint64_t time;
     pm_seen seen;

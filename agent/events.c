@@ -32,7 +32,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
     pm_code_report code = {
         .start = (uintptr_t)start, .size = (uint32_t)size, .method = method, .time = pm_now()};
     pm_recording *recording = pm_recording_acquire();
-    if (recording != NULL && method != NULL) {
+    if (recording != NULL) {
         code.seen = pm_recording_seen(recording);
         pm_recording_add_method(recording, code, start, compile_info);
     }

@@ -111,12 +111,17 @@ void pm_recording_add_method(pm_recording *recording, pm_code_report code, const
     pm_hotspot_describe_method(bytes, (uint32_t)code.size, &known);
     code.size = known.size;
     bool replayed = code.seen != PM_SEEN_EVENT;
-    const pm_method_info *method = !replayed || is_news(recording, &code)
-                                       ? pm_methods_get(recording->methods, code.method)
-                                       : NULL;
-    if (method == NULL || code.size == 0) {
+    if (code.size == 0 || (replayed && !is_news(recording, &code))) {
         return;
     }
+    // Code without a name is recorded too, or its samples would go to the next code in its place.
+    static const pm_method_info nameless = {.class_signature = "[unknown]",
+                                            .source_file = "",
+                                            .name = "[unknown]",
+                                            .descriptor = "",
+                                            .id = UINT32_MAX};
+    const pm_method_info *method = pm_methods_get(recording->methods, code.method);
+    method = method != NULL ? method : &nameless;
     pm_compiled compiled =
         pm_compiled_of(recording->methods, method, bytes, (jint)code.size, compile_info);
     pm_buffer details = {0};

@@ -142,7 +142,7 @@ const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t of
     }
     pm_java_frame *frames = &g_array_index(jit->frames, pm_java_frame, 0);
     for (size_t i = *count; i-- > 0; frame = &table->nodes[frame->parent]) {
-        frames[i] = (pm_java_frame){pm_methods_get(jit, section, frame->method), frame->line};
+        frames[i] = (pm_java_frame){pm_section_method(jit, section, frame->method), frame->line};
     }
     return frames;
 }

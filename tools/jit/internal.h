@@ -91,13 +91,13 @@ void pm_inline_table_free(pm_inline_table *table);
 
 // methods.c
 
-void pm_methods_init(pm_section *section);
-void pm_methods_clear(pm_section *section);
+void pm_section_init_methods(pm_section *section);
+void pm_section_clear_methods(pm_section *section);
 // These keep the record's bytes, and decode them when a method is first asked for.
-void pm_methods_add_strings(pm_section *section, pm_cursor record);
-bool pm_methods_add_class(pm_section *section, pm_cursor record);
+void pm_section_add_strings(pm_section *section, pm_cursor record);
+bool pm_section_add_class(pm_section *section, pm_cursor record);
 // Never null: a number that no record explains gives a method named `[unknown]`.
-const pm_method *pm_methods_get(pm_jit *jit, pm_section *section, uint32_t number);
+const pm_method *pm_section_method(pm_jit *jit, pm_section *section, uint32_t number);
 uint32_t pm_method_number(const pm_method *method);
 
 // threads.c

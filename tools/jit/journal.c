@@ -227,10 +227,10 @@ static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
         read_stop(reader, &record);
         break;
     case PM_JOURNAL_STRINGS:
-        pm_methods_add_strings(reader->section, record);
+        pm_section_add_strings(reader->section, record);
         break;
     case PM_JOURNAL_CLASS:
-        return pm_methods_add_class(reader->section, record);
+        return pm_section_add_class(reader->section, record);
     case PM_JOURNAL_METHOD_CODE:
         read_method_code(reader, &record);
         break;

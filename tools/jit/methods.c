@@ -41,21 +41,21 @@ static void free_class(void *data) {
     g_free(type);
 }
 
-void pm_methods_init(pm_section *section) {
+void pm_section_init_methods(pm_section *section) {
     section->methods = g_ptr_array_new();
     section->classes = g_ptr_array_new_with_free_func(free_class);
     section->string_records = g_array_new(FALSE, FALSE, sizeof(pm_cursor));
     section->strings = g_ptr_array_new();
 }
 
-void pm_methods_clear(pm_section *section) {
+void pm_section_clear_methods(pm_section *section) {
     g_ptr_array_unref(section->strings);
     g_array_unref(section->string_records);
     g_ptr_array_unref(section->classes);
     g_ptr_array_unref(section->methods);
 }
 
-void pm_methods_add_strings(pm_section *section, pm_cursor record) {
+void pm_section_add_strings(pm_section *section, pm_cursor record) {
     g_array_append_val(section->string_records, record);
 }
 
@@ -68,7 +68,7 @@ static class_record *add_class(pm_section *section, class_record type) {
     return copy;
 }
 
-bool pm_methods_add_class(pm_section *section, pm_cursor record) {
+bool pm_section_add_class(pm_section *section, pm_cursor record) {
     class_record type = {.time = pm_cursor_varint(&record)};
     type.seen = (pm_seen)pm_cursor_varint(&record);
     uint64_t count = pm_cursor_varint(&record);
@@ -170,7 +170,7 @@ static class_record *class_of(const pm_section *section, uint32_t number) {
     return section->classes->pdata[low];
 }
 
-const pm_method *pm_methods_get(pm_jit *jit, pm_section *section, uint32_t number) {
+const pm_method *pm_section_method(pm_jit *jit, pm_section *section, uint32_t number) {
     static char name[] = "[unknown]";
     static const class_record no_class = {.source = ""};
     static const pm_method unknown = {.type = &no_class, .spelt = {name, name}};
