@@ -36,9 +36,10 @@ add_subdirectory(agent)
 if(PERFMAP_AGENT_ONLY)
   return()
 endif()
-add_subdirectory(tools)
 
-add_custom_target(product)
+# All that is installed.
+add_custom_target(product ALL)
+add_subdirectory(tools)
 add_dependencies(product perfmap perfmap_agent)
 
 if(PERFMAP_FUZZ)

@@ -53,8 +53,8 @@ TEST(Reference, ListsExactlyTheOptionsOfEachCommand) {
     for (const std::string &command : commands) {
         std::string text = section("perfmap " + command);
         EXPECT_NE(text, "") << command << " has no section";
-        if (contains(text, "(#profile-options)")) {
-            text += section("Profile options");
+        for (const std::string &shared : find_all("\\(#(\\w+)-options\\)", text)) {
+            text += section("(?i)" + shared + " options");
         }
         EXPECT_EQ(documented_options(text), offered_options(command)) << command;
     }
