@@ -26,8 +26,8 @@ TEST(Completion, OffersCommands) {
 
 TEST(Completion, OffersEachCommandsOptions) {
     EXPECT_THAT(complete({"resolve", "--no-i"}), ElementsAre("--no-inline"));
-    EXPECT_THAT(complete({"record", "-"}), Contains("--off-cpu"));
-    EXPECT_THAT(complete({"resolve", "-"}), Not(Contains("--off-cpu")));
+    EXPECT_THAT(complete({"record", "-"}), Contains("--save"));
+    EXPECT_THAT(complete({"resolve", "-"}), Not(Contains("--save")));
 }
 
 TEST(Completion, OffersValues) {

@@ -20,15 +20,20 @@ fuzz_one() {
         grep -v '^#[0-9]' "$log" | tail -n 80
         say "$name failed; the log is $log"
     fi
-    return $status
+    ((status == 0))
 }
 
 task_fuzz() {
-    local seconds=60 options=() names=() name status=0
+    local seconds=60 jobs options=() names=()
+    jobs=$(nproc)
     while (($# > 0)); do
         case $1 in
         -t)
             seconds=${2:?-t needs a number of seconds}
+            shift
+            ;;
+        -j)
+            jobs=${2:?-j needs a number of targets}
             shift
             ;;
         -*) options+=("$1") ;;
@@ -41,8 +46,7 @@ task_fuzz() {
     provide build fuzz
     configure build-fuzz -DCMAKE_C_COMPILER="$(command -v clang)" -DPERFMAP_FUZZ=ON
     build build-fuzz "${names[@]/%/_fuzz}"
-    for name in "${names[@]}"; do
-        fuzz_one "$name" -max_total_time="$seconds" "${options[@]}" || status=1
-    done
-    return $status
+    export -f fuzz_one say
+    printf '%s\n' "${names[@]}" | xargs -P "$jobs" -I {} \
+        bash -c 'fuzz_one "$@"' fuzz {} -max_total_time="$seconds" "${options[@]}"
 }
