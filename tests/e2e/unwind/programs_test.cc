@@ -29,7 +29,11 @@ void expect_whole_stacks(const Args &command, const Args &threads) {
             return contains(stack.frames.at(1), name);
         });
     });
-    expect_share("whole", folded, is_whole, 0.995);
+    // Before JDK 13, these have a buffer on the stack that is larger than any copy.
+    auto is_in_socket_call = [](const Stack &stack) {
+        return stack.has_call("[truncated]", "Java_java_net_Socket");
+    };
+    expect_share("whole", folded.where(std::not_fn(is_in_socket_call)), is_whole, 0.995);
     EXPECT_GE(named_share(folded), 0.999) << folded.with("[interpreted]");
 }
 
@@ -44,7 +48,7 @@ PM_ON_JDKS(Tomcat, 11);
 
 TEST(Javac, HasWholeNamedStacks) {
     TempDir output;
-    expect_whole_stacks(javac_workload(jvm_flags(), output.path(), "javax"), {"[main]"});
+    expect_whole_stacks(javac_workload(jvm_flags(), output.path(), "org/w3c/dom"), {"[main]"});
 }
 
 TEST_P(H2, HasWholeNamedStacks) {
