@@ -61,10 +61,14 @@ static inline pm_value pm_value_at(uint8_t base, int32_t offset) {
     return pm_value_load(pm_value_of(base, offset));
 }
 
+// Whether the two are spelt alike, which unknown values are too.
+static inline bool pm_value_same(pm_value a, pm_value b) {
+    return a.base == b.base && a.loads == b.loads && a.offsets[0] == b.offsets[0] &&
+           a.offsets[1] == b.offsets[1] && a.offsets[2] == b.offsets[2];
+}
+
 static inline bool pm_value_equal(pm_value a, pm_value b) {
-    return a.base == b.base && a.base != PM_NO_REGISTER && a.loads == b.loads &&
-           a.offsets[0] == b.offsets[0] && a.offsets[1] == b.offsets[1] &&
-           a.offsets[2] == b.offsets[2];
+    return a.base != PM_NO_REGISTER && pm_value_same(a, b);
 }
 
 typedef enum {

@@ -23,7 +23,8 @@ void pm_sites_forget(pm_sites *sites) {
     pm_table_clear(&sites->by_address[0]);
     pm_table_clear(&sites->by_address[1]);
     pm_table_clear(&sites->methods_by_address);
-    g_array_set_size(sites->sites, 0);
+    pm_table_clear(&sites->rules_by_hash);
+    g_array_set_size(sites->sites, 1); // site 0 is nobody's caller
     g_array_set_size(sites->methods, 0);
     g_array_set_size(sites->rules, 1); // rule 0 is PM_RULE_NONE
     pm_follower_clear(sites->follower);
@@ -53,12 +54,28 @@ pm_cfi *pm_sites_cfi(pm_sites *sites, pm_module *module) {
     return cfi;
 }
 
+static uint64_t hash_of(const pm_rule *rule) {
+    uint64_t saved = 0;
+    memcpy(&saved, rule->saved, sizeof rule->saved);
+    return saved << 40 ^ (uint64_t)rule->kind << 36 ^ (uint64_t)rule->pc.base << 32 ^
+           (uint64_t)rule->fp.offsets[0] << 16 ^ (uint64_t)rule->pc.offsets[0];
+}
+
+static bool is_same_rule(const pm_rule *a, const pm_rule *b) {
+    return a->kind == b->kind && pm_value_same(a->pc, b->pc) && pm_value_same(a->sp, b->sp) &&
+           pm_value_same(a->fp, b->fp) && pm_value_same(a->method, b->method) &&
+           memcmp(a->saved, b->saved, sizeof a->saved) == 0;
+}
+
 static uint32_t add_rule(pm_sites *sites, pm_rule rule) {
     if (rule.kind == PM_RULE_NONE) {
         return 0;
     }
-    g_array_append_val(sites->rules, rule);
-    return sites->rules->len - 1;
+    uint32_t *place = pm_table_at(&sites->rules_by_hash, hash_of(&rule));
+    if (*place == 0 || !is_same_rule(&rule, pm_sites_rule(sites, *place))) {
+        *place = g_array_append_val(sites->rules, rule)->len - 1;
+    }
+    return *place;
 }
 
 pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offset, bool is_top) {
@@ -125,11 +142,11 @@ static void describe_native(pm_sites *sites, pm_site *site, bool is_top) {
     }
     if (site->offset < code->size) {
         if (!is_top && rule.kind != PM_RULE_SIGNAL &&
-            pm_call_before(code, (uint32_t)site->offset) == PM_CALL_NONE) {
+            pm_call_before(code, site->offset) == PM_CALL_NONE) {
             return;
         }
         if (rule.kind == PM_RULE_NONE) {
-            rule = pm_follower_rule(sites->follower, code, (uint32_t)site->offset);
+            rule = pm_follower_rule(sites->follower, code, site->offset);
         }
     }
     site->kind = PM_SITE_NATIVE;
@@ -148,8 +165,10 @@ static void describe(pm_sites *sites, pm_site *site, const pm_unwind_target *tar
             return;
         }
     }
-    site->module = target->find_module(target, address, &site->offset);
-    if (site->module != NULL) {
+    uint64_t offset = 0;
+    site->module = target->find_module(target, address, &offset);
+    site->offset = (uint32_t)offset;
+    if (site->module != NULL && offset <= UINT32_MAX) {
         describe_native(sites, site, is_top);
     } else {
         site->until = 0; // anything may be mapped there by the next sample
@@ -185,7 +204,20 @@ const pm_site *pm_sites_find(pm_sites *sites, const pm_unwind_target *target, ui
     pm_site *site = &g_array_index(sites->sites, pm_site, place);
     if (G_UNLIKELY(!is_current(site, target, address))) {
         describe(sites, site, target, address, is_top);
+        site->place = place;
     }
+    return site;
+}
+
+// Most calls have one caller, and remembering it saves a wait for the hash table's memory.
+const pm_site *pm_sites_find_caller(pm_sites *sites, const pm_unwind_target *target,
+                                    const pm_site *callee, uint64_t address) {
+    const pm_site *site = &g_array_index(sites->sites, pm_site, callee->last_caller);
+    if (callee->last_caller == 0 || !is_current(site, target, address)) {
+        site = pm_sites_find(sites, target, address, false);
+        g_array_index(sites->sites, pm_site, callee->place).last_caller = site->place;
+    }
+    __builtin_prefetch(&g_array_index(sites->sites, pm_site, site->last_caller));
     return site;
 }
 

@@ -24,11 +24,13 @@ typedef struct {
     uint64_t address;
     uint64_t from, until;
     pm_module *module; // of native code
-    uint64_t offset;   // in the module's file; in a deoptimised frame, of its real address
+    uint32_t offset;   // in the module's file; in a deoptimised frame, of its real address
     uint32_t frame_size;
-    uint32_t rule; // its place in pm_sites.rules
-    uint8_t kind;  // pm_site_kind
-    bool links;    // rbp points at a compiled method's frame
+    uint32_t rule;        // its place in pm_sites.rules
+    uint32_t place;       // its own in pm_sites.sites
+    uint32_t last_caller; // the place of the site to which its frame returned last time
+    uint8_t kind;         // pm_site_kind
+    bool links;           // rbp points at a compiled method's frame
 } pm_site;
 
 typedef struct {
@@ -40,7 +42,8 @@ typedef struct {
 typedef struct {
     pm_table by_address[2]; // return addresses, and interrupted instructions
     GArray *sites;
-    GArray *rules;
+    pm_table rules_by_hash;
+    GArray *rules; // few are different, so they stay in the processor's cache
     pm_table methods_by_address;
     GArray *methods;
     GHashTable *tables; // pm_module * to pm_cfi *
@@ -61,6 +64,9 @@ pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offs
 // are valid until the next look-up.
 const pm_site *pm_sites_find(pm_sites *sites, const pm_unwind_target *target, uint64_t address,
                              bool is_top);
+// The same for the address to which a frame at `callee` returns, and quicker.
+const pm_site *pm_sites_find_caller(pm_sites *sites, const pm_unwind_target *target,
+                                    const pm_site *callee, uint64_t address);
 const pm_method_match *pm_sites_find_method(pm_sites *sites, const pm_unwind_target *target,
                                             uint64_t address);
 

@@ -17,7 +17,8 @@ typedef struct {
     uint64_t start; // the address of the first byte
     const uint8_t *bytes;
     uint32_t size;
-    bool overrun; // a read failed only because the copy is too short
+    uint32_t fetched; // bytes asked into the processor's cache
+    bool overrun;     // a read failed only because the copy is too short
 } pm_stack;
 
 static inline bool pm_stack_read(pm_stack *stack, uint64_t address, uint64_t *word) {
@@ -30,6 +31,16 @@ static inline bool pm_stack_read(pm_stack *stack, uint64_t address, uint64_t *wo
     }
     *word = pm_word_at(stack->bytes + offset, 0);
     return true;
+}
+
+// Each step's address depends on the last one's result, and the copy has never been read. Without
+// this, every frame would wait for memory.
+static inline void pm_stack_fetch_ahead(pm_stack *stack, uint64_t sp) {
+    enum { LINE = 64, AHEAD = 1024 };
+    uint64_t until = MIN(sp - stack->start + AHEAD, stack->size);
+    for (; stack->fetched < until; stack->fetched += LINE) {
+        __builtin_prefetch(stack->bytes + stack->fetched);
+    }
 }
 
 static inline bool pm_registers_have(const pm_registers *registers, unsigned number) {

@@ -40,6 +40,8 @@ typedef struct pm_unwinder pm_unwinder;
 
 pm_unwinder *pm_unwinder_new(void);
 void pm_unwinder_free(pm_unwinder *unwinder);
+// From now on, leaves the lines of interpreted frames at 0, which is quicker.
+void pm_unwinder_skip_lines(pm_unwinder *unwinder);
 // Drops what is cached about generated code. Call it whenever a pm_jit has changed or been freed.
 void pm_unwinder_forget(pm_unwinder *unwinder);
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,

@@ -8,5 +8,6 @@ enum { PM_MAX_WALK = 8192 };
 
 struct pm_unwinder {
     pm_sites sites;
+    bool skip_lines;
     pm_walked_frame frames[PM_MAX_WALK];
 };

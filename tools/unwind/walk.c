@@ -49,6 +49,7 @@ typedef struct {
     position at;
     position unsure; // the last compiled frame whose rsp was taken on trust
     bool has_unsure;
+    bool skip_lines;
 } walker;
 
 static outcome failure(const walker *w) {
@@ -64,7 +65,7 @@ static pm_walked_frame *add_frame(walker *w) {
 // Moves to the frame that `pc` returns to, whose other registers are set.
 static outcome arrive(walker *w, uint64_t pc) {
     position *at = &w->at;
-    const pm_site *site = pm_sites_find(w->sites, w->target, pc, false);
+    const pm_site *site = pm_sites_find_caller(w->sites, w->target, &at->site, pc);
     if (G_UNLIKELY(site->kind == PM_SITE_DEOPTIMISED)) {
         if (!pm_stack_read(&w->stack, at->registers.values[PM_RSP] + site->offset, &pc)) {
             return failure(w);
@@ -195,19 +196,20 @@ static outcome step_by_rule(walker *w) {
 
 // Names the frame if `bytecode` points into the method. That also guards against a Method whose
 // memory has been reused by one that the journal does not have yet.
-static bool name_frame(pm_walked_frame *frame, const pm_method_match *match, uint64_t bytecode) {
+static bool name_frame(const walker *w, pm_walked_frame *frame, const pm_method_match *match,
+                       uint64_t bytecode) {
     uint64_t index = match->bytecodes_size != 0 ? bytecode - match->bytecodes : 0;
     if (match->method == NULL || index > match->bytecodes_size) {
         return false;
     }
     frame->method = match->method;
-    frame->line = pm_method_line(match->method, (int64_t)index);
+    frame->line = w->skip_lines ? 0 : pm_method_line(match->method, (int64_t)index);
     return true;
 }
 
 static void add_entered_frame(walker *w, uint64_t method) {
     const pm_method_match *match = pm_sites_find_method(w->sites, w->target, method);
-    name_frame(add_frame(w), match, match->bytecodes);
+    name_frame(w, add_frame(w), match, match->bytecodes);
 }
 
 // While a method runs, r13 is its bytecode pointer; the frame has the one from its last call.
@@ -217,14 +219,14 @@ static void add_interpreted_frame(walker *w, uint64_t fp, uint64_t method) {
     pm_walked_frame *frame = add_frame(w);
     uint64_t saved = 0;
     if (pm_registers_have(registers, PM_R13) &&
-        name_frame(frame, match, registers->values[PM_R13])) {
+        name_frame(w, frame, match, registers->values[PM_R13])) {
         return;
     }
-    if (pm_stack_read(&w->stack, fp + BYTECODE, &saved) && name_frame(frame, match, saved)) {
+    if (pm_stack_read(&w->stack, fp + BYTECODE, &saved) && name_frame(w, frame, match, saved)) {
         return;
     }
     if (pm_stack_read(&w->stack, fp + BYTECODE_JDK8, &saved)) {
-        name_frame(frame, match, saved);
+        name_frame(w, frame, match, saved);
     }
 }
 
@@ -280,6 +282,7 @@ static outcome step_interpreter(walker *w) {
 
 static outcome step(walker *w) {
     w->stack.overrun = false;
+    pm_stack_fetch_ahead(&w->stack, w->at.registers.values[PM_RSP]);
     if (w->at.depth == PM_MAX_WALK) {
         return LOST;
     }
@@ -341,11 +344,16 @@ static outcome retry(walker *w, outcome first_end) {
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                          const pm_stack_copy *copy) {
     pm_sites_trim(&unwinder->sites);
-    walker w = {.sites = &unwinder->sites, .target = target, .frames = unwinder->frames};
+    walker w = {.sites = &unwinder->sites,
+                .target = target,
+                .frames = unwinder->frames,
+                .skip_lines = unwinder->skip_lines};
     w.at.registers = pm_registers_of_sample(copy);
+    w.stack = (pm_stack){
+        .start = w.at.registers.values[PM_RSP], .bytes = copy->stack, .size = copy->stack_size};
+    pm_stack_fetch_ahead(&w.stack, w.stack.start);
     w.at.site = *pm_sites_find(w.sites, target, w.at.registers.pc, true);
     w.at.is_top = true;
-    w.stack = (pm_stack){w.at.registers.values[PM_RSP], copy->stack, copy->stack_size, false};
     w.frames[0] = (pm_walked_frame){.address = w.at.registers.pc};
 
     outcome end = walk_on(&w, GOES_ON);

@@ -143,7 +143,8 @@ TEST_P(KnownGraph, IsExactAfterAttachingToAJvmWithNoFlags) {
 }
 
 TEST_P(KnownGraph, HasNoFalseCallWithFramePointers) {
-    Process jvm(jdk.java({agentpath(), "-XX:CompileCommand=dontinline,CallGraph::megamorphic", "CallGraph", UNTIL_KILLED}));
+    Process jvm(jdk.java({agentpath(), "-XX:CompileCommand=dontinline,CallGraph::megamorphic",
+                          "CallGraph", UNTIL_KILLED}));
     jvm.wait_for("ready");
     Folded folded = record(jvm, {"-g"});
     expect_share("no false call", folded, std::not_fn(has_false_call), 0.995);
