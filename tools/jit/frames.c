@@ -17,6 +17,7 @@ struct pm_inline_table {
     node *nodes; // the first is the outermost method, with no line
     range *ranges;
     uint32_t node_count, range_count;
+    bool has_inlined;
 };
 
 // Deeper stacks are damage: HotSpot inlines at most about a hundred levels.
@@ -39,6 +40,7 @@ static inline void *make_room(void *items, uint32_t count, size_t size) {
 static uint32_t add_node(pm_inline_table *table, node frame) {
     table->nodes = make_room(table->nodes, table->node_count, sizeof frame);
     table->nodes[table->node_count] = frame;
+    table->has_inlined |= frame.depth > 1;
     return table->node_count++;
 }
 
@@ -115,6 +117,10 @@ void pm_jit_add_range(pm_jit *jit, pm_code *code, uint32_t end, const pm_java_fr
             add_node(table, (node){top, i + 1, pm_method_number(frames[i].method), frames[i].line});
     }
     add_range(table, end, top);
+}
+
+bool pm_jit_has_inlined(pm_jit *jit, const pm_code *code) {
+    return table_of(jit, code)->has_inlined;
 }
 
 static const node *innermost_at(const pm_inline_table *table, uint32_t offset) {

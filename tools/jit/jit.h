@@ -89,6 +89,8 @@ pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time);
 // For a return address, pass the offset less one. There is always at least one frame.
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count);
+// Whether any offset of a PM_CODE_METHOD has more than one frame.
+bool pm_jit_has_inlined(pm_jit *jit, const pm_code *code);
 
 // `java.util.HashMap.get`, or `java.util.HashMap.get(java.lang.Object)` with `signature`.
 const char *pm_method_name(pm_jit *jit, const pm_method *method, bool signature);

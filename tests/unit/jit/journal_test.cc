@@ -173,6 +173,8 @@ TEST(Journal, Version1IsStillRead) {
     EXPECT_THAT(std::vector(interpreter->facts, interpreter->facts + interpreter->facts_size),
                 ElementsAre(1, 2, 3));
     EXPECT_EQ(pm_jit_find(jit, place, 4 * second).code->tier, 4);
+    EXPECT_TRUE(pm_jit_has_inlined(jit, pm_jit_find(jit, place, 4 * second).code));
+    EXPECT_FALSE(pm_jit_has_inlined(jit, pm_jit_find(jit, place, 7 * second).code));
 
     pm_method_match total = pm_jit_find_method(jit, 0x5000, 3 * second);
     EXPECT_STREQ(pm_method_name(jit, total.method, true),
