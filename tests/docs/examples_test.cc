@@ -23,7 +23,8 @@ std::vector<std::string> blocks_of(const std::string &page) {
 }
 
 std::string script_of(const std::string &page) {
-    std::string script;
+    // perf would take a pipe on its standard input for the recording.
+    std::string script = "exec </dev/null\n";
     for (const std::string &line : split(join(blocks_of(page), ""))) {
         script += (is_run_by_ci(line) ? ":" : line) + "\n";
     }
@@ -64,13 +65,15 @@ class Examples : public testing::TestWithParam<std::string> {
     }
 
     void provide_commands() {
-        fs::create_directory(dir / "bin");
-        fs::create_symlink(perfmap(), dir / "bin/perfmap");
-        fs::permissions(dir.write("bin/sudo", "#!/bin/sh\nexec env \"$@\"\n"),
-                        fs::perms::owner_all);
-        // The pages assume an installed agent, which the JVM finds by its name.
+        std::string sudo = dir.write("bin/sudo", "#!/bin/sh\nexec env \"$@\"\n");
+        fs::permissions(sudo, fs::perms::owner_all);
         env = {"PATH=" + dir / "bin:" + jdk.home + "/bin:" + g_getenv("PATH"), "AGENT=" + agent(),
-               "LD_LIBRARY_PATH=" + build_path(""), "HOME=" + dir.path()};
+               "HOME=" + dir.path()};
+        // A page that installs perfmap uses what it has installed.
+        if (!mentions("--install")) {
+            fs::create_symlink(perfmap(), dir / "bin/perfmap");
+            env.push_back("LD_LIBRARY_PATH=" + build_path(""));
+        }
     }
 
     void provide_jvm() {
