@@ -1,6 +1,9 @@
 import java.io.BufferedReader;
+import java.io.File;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.concurrent.locks.LockSupport;
 
@@ -25,7 +28,7 @@ public final class LiveService {
         }
     }
 
-    private static void run(String command) throws InterruptedException {
+    private static void run(String command) throws IOException, InterruptedException {
         String[] words = command.split("=");
         int count = words.length > 1 ? Integer.parseInt(words[1]) : 0;
         switch (words[0]) {
@@ -49,6 +52,9 @@ public final class LiveService {
                 break;
             case "churn":
                 start("starter", LiveService::startThreadsForEver);
+                break;
+            case "unname":
+                unnameThreads();
                 break;
             default:
                 break;
@@ -105,6 +111,17 @@ public final class LiveService {
     /** A direct buffer is zeroed as it is made, which faults each of its pages in. */
     private static void touchPages(int pages) {
         sink = ByteBuffer.allocateDirect(pages * PAGE).capacity();
+    }
+
+    /** Makes the JVM look like a build of JDK 8 that does not tell Linux its threads' names. */
+    private static void unnameThreads() throws IOException {
+        for (String task : new File("/proc/self/task").list()) {
+            try (OutputStream name = new FileOutputStream("/proc/self/task/" + task + "/comm")) {
+                name.write("java".getBytes("UTF-8"));
+            } catch (IOException ended) {
+                continue;
+            }
+        }
     }
 
     private static void startThreadsForEver() {

@@ -17,6 +17,7 @@
 #define LAST_HOLD_BACK (200 * MILLISECOND)
 // A flush makes perf poll a descriptor for each thread on each CPU.
 #define FLUSH_INTERVAL (240 * MILLISECOND)
+#define STOP_PATIENCE (30000 * MILLISECOND)
 enum { RECORDS_A_STEP = 4096 };
 
 struct pm_live {
@@ -105,8 +106,12 @@ static bool start_resolver(pm_live *live, GError **error) {
 }
 
 // What can be known beforehand is checked before any JVM is touched.
-static bool check_machine(pm_live *live, GError **error) {
+static bool check_request(pm_live *live, GError **error) {
     const pm_live_settings *settings = &live->settings;
+    if (settings->resolve.jit_dir != NULL || settings->resolve.symfs != NULL) {
+        return pm_fail_usage(error, "--jit-dir and --symfs are for 'perfmap resolve'; a live "
+                                    "recording uses its processes' own files");
+    }
     g_autofree char *program = pm_perf_find(error);
     if (program == NULL || !pm_perf_check_permission(settings->sampling->off_cpu, error)) {
         return false;
@@ -118,7 +123,7 @@ static bool check_machine(pm_live *live, GError **error) {
 }
 
 bool pm_live_start(pm_live *live, GError **error) {
-    if (!check_machine(live, error)) {
+    if (!check_request(live, error)) {
         return false;
     }
     live->subjects = pm_subjects_new(live->settings.sampling->pids, live->settings.command,
@@ -178,7 +183,9 @@ static void keep_time(pm_live *live) {
         live->next_poll = now + pm_subjects_poll_interval(live->subjects);
         over = !pm_subjects_poll(live->subjects) || over;
     }
-    if (over) {
+    if (live->stopped != 0 && now > live->stopped + STOP_PATIENCE) {
+        pm_perf_kill(live->perf);
+    } else if (over) {
         pm_live_stop(live);
     } else if (now >= live->next_flush && live->stopped == 0) {
         live->next_flush = now + FLUSH_INTERVAL;

@@ -10,6 +10,7 @@
 #include "output/sink.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -154,6 +155,11 @@ static void show_progress(const recorder *self, const pm_live *live, double *sho
               progress.lost);
 }
 
+static bool has_lost_its_reader(const recorder *self) {
+    struct pollfd output = {STDOUT_FILENO, 0, 0};
+    return self->stem == NULL && poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0;
+}
+
 // A profile that cannot be written does not cost the later ones, or the saved recording.
 static int record(const recorder *self, pm_live *live) {
     g_autoptr(GError) error = NULL;
@@ -168,6 +174,9 @@ static int record(const recorder *self, pm_live *live) {
         if (state != PM_LIVE_RUNNING && !write_profile(self, live, &error)) {
             status = pm_say_error(error);
             g_clear_error(&error);
+        }
+        if (state == PM_LIVE_INTERVAL && has_lost_its_reader(self)) {
+            pm_live_stop(live);
         }
     }
     return pm_live_finish(live, &error) ? status : pm_say_error(error);

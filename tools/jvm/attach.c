@@ -63,8 +63,11 @@ pm_jvm *pm_attach_await(pm_process *process, GError **error) {
         }
         bool launching = pm_process_age(process) < LAUNCH_SECONDS;
         g_autoptr(pm_jvm) jvm = pm_jvm_inspect(process, launching ? NULL : error);
-        if (jvm != NULL ? jvm->started : !launching) {
-            return g_steal_pointer(&jvm);
+        if (jvm == NULL && !launching) {
+            return NULL;
+        }
+        if (jvm != NULL && jvm->started) {
+            return check_running(process, error) ? g_steal_pointer(&jvm) : NULL;
         }
     } while (keep_waiting(&waiting));
     pm_fail(error,
@@ -129,9 +132,8 @@ static bool check_enabled(const pm_process *process, const pm_jvm *jvm, GError *
            fail_unreachable(process, "it runs with -XX:+DisableAttachMechanism", error);
 }
 
-// The thread shows that the handler is the JVM's, not that of a program which embeds it.
-static bool check_signal_is_safe(const pm_process *process, GError **error) {
-    return (process->catches_quit && pm_process_has_thread(process, "Signal Dispatcher")) ||
+static bool check_signal_is_safe(const pm_process *process, const pm_jvm *jvm, GError **error) {
+    return (jvm->handles_quit && process->catches_quit) ||
            fail_unreachable(process,
                             "its socket in /tmp is gone, and it takes no signal to make another "
                             "(-Xrs)",
@@ -147,7 +149,7 @@ bool pm_attach_check(const pm_process *process, const pm_jvm *jvm, GError **erro
     int place = locate_socket(process, tmp);
     close(tmp);
     if (place < 0) {
-        return check_signal_is_safe(process, error);
+        return check_signal_is_safe(process, jvm, error);
     }
     close(place);
     return true;
@@ -182,9 +184,9 @@ static int await_listener(pm_process *process, int tmp, GError **error) {
     return -1;
 }
 
-static int start_listener(pm_process *process, int tmp, GError **error) {
+static int start_listener(pm_process *process, const pm_jvm *jvm, int tmp, GError **error) {
     g_autofree char *trigger = g_strdup_printf(".attach_pid%d", process->inner_pid);
-    if (!check_signal_is_safe(process, error) || !make_trigger(process, tmp, trigger, error)) {
+    if (!check_signal_is_safe(process, jvm, error) || !make_trigger(process, tmp, trigger, error)) {
         return -1;
     }
     int connection = -1;
@@ -196,14 +198,14 @@ static int start_listener(pm_process *process, int tmp, GError **error) {
     return connection;
 }
 
-static int open_connection(pm_process *process, GError **error) {
+static int open_connection(pm_process *process, const pm_jvm *jvm, GError **error) {
     int tmp = pm_process_open_directory(process, "/tmp", error);
     if (tmp < 0) {
         return -1;
     }
     int connection = try_connect(process, tmp);
     if (connection < 0) {
-        connection = start_listener(process, tmp, error);
+        connection = start_listener(process, jvm, tmp, error);
     }
     close(tmp);
     return connection;
@@ -256,7 +258,7 @@ char *pm_attach_run(pm_process *process, const pm_jvm *jvm, const char *command,
         !check_enabled(process, jvm, error)) {
         return NULL;
     }
-    int connection = open_connection(process, error);
+    int connection = open_connection(process, jvm, error);
     if (connection < 0) {
         return NULL;
     }

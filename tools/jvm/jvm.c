@@ -7,8 +7,10 @@
 
 // HotSpot maps 32 or 64 KiB unless told otherwise, and cuts its strings at 1,024 characters.
 enum { MAX_COUNTERS_SIZE = 256 << 10, MAX_COUNTER_TEXT = 1023 };
-// Without counters, the age at which a JVM that has its threads is taken to have started.
+// Without counters, the age at which a JVM is taken to have started: if it shows the threads that
+// it makes last, and if it gives its threads no names, as many builds of JDK 8 do not.
 #define START_SECONDS 0.5
+#define BLIND_START_SECONDS 3.0
 
 bool pm_jvm_is_library(const char *path) {
     return g_str_has_suffix(path, "/libjvm.so") || g_str_has_suffix(path, "/libjvm.so (deleted)");
@@ -99,13 +101,20 @@ static void read_state(pm_jvm *jvm, const pm_process *process, GHashTable *count
     jvm->attach_disabled = capabilities != NULL && capabilities[0] != '\0'
                                ? capabilities[0] == '0'
                                : pm_jvm_flag(jvm, "DisableAttachMechanism", false);
+    bool names_threads = pm_process_has_thread(process, "VM Thread");
+    bool reduced = g_strv_contains((const char *const *)jvm->options, "-Xrs") ||
+                   pm_jvm_flag(jvm, "ReduceSignalUsage", false);
     const char *end_of_start = g_hash_table_lookup(counters, "sun.rt.createVmEndTime");
+    double age = pm_process_age(process);
     if (end_of_start != NULL) {
         jvm->started = strcmp(end_of_start, "0") != 0;
+    } else if (names_threads) {
+        jvm->started = age > START_SECONDS && pm_process_has_thread(process, "Service Thread");
     } else {
-        jvm->started = pm_process_age(process) > START_SECONDS &&
-                       pm_process_has_thread(process, "Service Thread");
+        jvm->started = age > BLIND_START_SECONDS && (process->catches_quit || reduced);
     }
+    jvm->handles_quit =
+        names_threads ? pm_process_has_thread(process, "Signal Dispatcher") : !reduced;
 }
 
 pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {

@@ -6,11 +6,12 @@
 G_BEGIN_DECLS
 
 typedef struct {
-    char *version; // such as "17.0.15"; null when the JVM keeps no counters
-    char *command; // the main class or jar, with its arguments
-    GStrv options; // the JVM's options in the order that they take effect, as far as they show
-    char *agent;   // the path from which it has loaded a library named like our agent, or null
-    bool started;  // it has finished starting
+    char *version;     // such as "17.0.15"; null when the JVM keeps no counters
+    char *command;     // the main class or jar, with its arguments
+    GStrv options;     // the JVM's options in the order that they take effect, as far as they show
+    char *agent;       // the path from which it has loaded a library named like our agent, or null
+    bool started;      // it has finished starting
+    bool handles_quit; // a handler of SIGQUIT is HotSpot's, not that of a program around it
     bool attach_disabled, agent_from_start;
 } pm_jvm;
 

@@ -156,6 +156,10 @@ static bool fail_with_messages(const pm_perf *perf, const char *what, GError **e
     if (strstr(text, "unknown option") != NULL || strstr(text, "ctlfd") != NULL) {
         return pm_fail(error, "this perf is too old; install perf 5.12 or later");
     }
+    if (strstr(text, "perf_event_paranoid") != NULL && geteuid() != 0) {
+        return pm_fail(error, "the kernel refuses this user's perf events; run perfmap as root, or "
+                              "run 'sudo sysctl kernel.perf_event_paranoid=1'");
+    }
     g_autoptr(GRegex) clutter = g_regex_new("(\\s|\\\\___)+(Usage: .*)?", G_REGEX_DOTALL, 0, NULL);
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     g_autofree char *line = g_regex_replace_literal(clutter, valid, -1, 0, " ", 0, NULL);
@@ -266,6 +270,12 @@ uint64_t pm_perf_flush(pm_perf *perf) {
 
 void pm_perf_stop(pm_perf *perf) {
     pm_control_send(perf->control, PM_CONTROL_STOP);
+}
+
+void pm_perf_kill(const pm_perf *perf) {
+    if (perf->pid != 0) {
+        kill(perf->pid, SIGKILL);
+    }
 }
 
 bool pm_perf_wait(pm_perf *perf, GError **error) {

@@ -54,6 +54,8 @@ int pm_perf_output(const pm_perf *perf);
 uint64_t pm_perf_flush(pm_perf *perf);
 // Asks perf to write what it has and end the pipe.
 void pm_perf_stop(pm_perf *perf);
+// Ends the pipe of a perf that does not obey.
+void pm_perf_kill(const pm_perf *perf);
 // After the pipe has ended: whether perf ended in good order. The error quotes it.
 bool pm_perf_wait(pm_perf *perf, GError **error);
 

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <filesystem>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -121,6 +122,35 @@ TEST_P(Attach, OtherToolsCanLoadTheAgent) {
         run_ok({jdk.tool("jcmd"), service.pid_text(), "JVMTI.agent_load", agent()});
         EXPECT_THAT(run_ok({perfmap(), "detach", service.pid_text()}).err, HasSubstr("detached"));
     }
+}
+
+TEST(AttachReaches, AJvmThatDoesNotNameItsThreads) {
+    for (const char *counters : {"-XX:+UsePerfData", "-XX:-UsePerfData"}) {
+        Service service(require_jdk(8), {.flags = {counters}});
+        service.tell("unname");
+        expect_attaches(service);
+        expect_undisturbed(service);
+    }
+}
+
+TEST(AttachReaches, AnotherUsersJvmWithThatUsersRights) {
+    Jdk jdk = default_jdk();
+    if (run(as_nobody() + Args{jdk.tool("java"), "-version"}).status != 0) {
+        skip("other users cannot run " + jdk.home);
+    }
+    TempDir classes;
+    fs::permissions(classes.path(), fs::perms::others_exec, fs::perm_options::add);
+    fs::copy(workload_classes() + "/LiveService.class", classes.path());
+    Service service(jdk, {.flags = {"-cp", classes.path()}, .wrapper = as_nobody()});
+    TempDir closed;
+    fs::copy(perfmap(), closed.path());
+    fs::copy(agent(), closed.path());
+    run_ok({closed / "perfmap", "attach", service.pid_text()});
+    struct stat journal {};
+    ASSERT_EQ(stat(journal_path(service.pid()).c_str(), &journal), 0);
+    EXPECT_EQ(journal.st_uid, 65534U);
+    EXPECT_THAT(read_file("/proc/" + service.pid_text() + "/maps"),
+                testing::ContainsRegex("/tmp/libperfmap-copy-.*\\(deleted\\)"));
 }
 
 TEST(AttachRefuses, AProcessThatIsNoJvm) {

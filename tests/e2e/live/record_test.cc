@@ -253,6 +253,26 @@ TEST_F(RecordOnce, WritesOneProfileForEachInterval) {
     }
 }
 
+TEST_F(RecordOnce, EndsASeriesWhoseReaderHasGone) {
+    Service service(jdk, {.commands = {"first"}});
+    Result result = run_ok(
+        {"sh", "-c",
+         shell_words({perfmap(), "record", "-p", service.pid_text(), "--every", "0.2", "-o", "-"}) +
+             "| head -c 4"});
+    EXPECT_EQ(result.out, "java");
+    expect_as_found(service);
+}
+
+TEST_F(RecordOnce, LeavesNoFilesOfJvmsThatEndAtOnce) {
+    Result result =
+        run_ok({perfmap(), "record", "-o", dir / "out.folded", "--", "sh", "-c",
+                "for i in 1 2 3 4 5; do \"$0\" -version & echo $!; wait; done", jdk.tool("java")});
+    ASSERT_EQ(split(result.out).size(), 5U);
+    for (const std::string &pid : split(result.out)) {
+        EXPECT_FALSE(exists(journal_path(std::stoi(pid))) || exists(map_path(std::stoi(pid))));
+    }
+}
+
 TEST_F(RecordOnce, CopesWithMoreThreadsThanPerfCanListInAPipe) {
     long threads = 8300 / sysconf(_SC_NPROCESSORS_ONLN);
     Service service(jdk, {.commands = {"threads=" + std::to_string(threads), "first"}});
@@ -409,6 +429,7 @@ TEST_F(RecordOnce, RefusesBadRequestsBeforeItTouchesTheJvm) {
         {{"--call-graph", "lbr"}, 2, "dwarf or fp"},
         {{"--call-graph", "fp", "--stack-size", "8192"}, 2, "needs --call-graph dwarf"},
         {{"--stack-size", "1000000"}, 2, "--stack-size needs"},
+        {{"--symfs", "/"}, 2, "are for 'perfmap resolve'"},
         {{"java"}, 2, "a command after --"},
         {{"--", "true"}, 2, "either -p"},
         {{"-o", dir / "missing/out.html"}, 1, "missing"},

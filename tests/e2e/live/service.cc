@@ -1,5 +1,7 @@
 #include "e2e/live/service.h"
 
+#include "support/cpu.h"
+
 #include <csignal>
 #include <filesystem>
 #include <unistd.h>
@@ -50,15 +52,6 @@ pid_t find_jvm(pid_t pid) {
         pid = std::stoi(read_file(proc(pid, "task/" + std::to_string(pid) + "/children")));
     }
     return pid;
-}
-
-double cpu_seconds(pid_t pid) {
-    clockid_t clock = 0;
-    timespec time{};
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) {
-        throw std::runtime_error("the JVM has ended");
-    }
-    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
 } // namespace
