@@ -69,7 +69,7 @@ static void take_branches(const pm_attr *attr, pm_cursor *body, pm_sample *sampl
     pm_cursor_take(body, attr->branch_type & PM_BRANCH_HW_INDEX ? PM_WORD : 0);
     const uint8_t *branches = pm_cursor_array(body, count, (uint64_t)BRANCH_WORDS * PM_WORD);
     pm_cursor_array(body, attr->branch_type & PM_BRANCH_COUNTERS ? count : 0, PM_WORD);
-    if (!body->failed && count > 0 && (attr->branch_type & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+    if (branches != NULL && count > 0 && (attr->branch_type & PERF_SAMPLE_BRANCH_CALL_STACK)) {
         chain_from_branches(branches, count, sample, extras->branch_chain);
     }
 }
@@ -147,7 +147,7 @@ bool pm_sample_decode(const pm_attr *attr, const pm_raw *raw, pm_record *record,
     if (type & PERF_SAMPLE_CALLCHAIN) {
         uint64_t count = pm_cursor_u64(&body);
         const uint8_t *words = pm_cursor_array(&body, count, PM_WORD);
-        split_chain(words, body.failed ? 0 : count, in_kernel, sample, extras);
+        split_chain(words, words != NULL ? count : 0, in_kernel, sample, extras);
     }
     if (address != NULL && (in_kernel ? sample->kernel_depth : sample->user_depth) == 0) {
         set_chain(sample, in_kernel, address, 1);
