@@ -27,22 +27,27 @@ static bool add_range(opening *open, int fd, uint64_t start, uint64_t end, const
     return source != NULL;
 }
 
+static int64_t nanoseconds(struct statx_timestamp time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
 // Only the first file of a recording has a header.
 static bool add_file(opening *open, int fd, const char *name, GError **error) {
-    struct stat status;
-    if (fstat(fd, &status) != 0) {
+    pm_recording *recording = &open->metadata->recording;
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_SIZE | STATX_MTIME | STATX_BTIME, &status) != 0) {
         return pm_fail_errno(error, "cannot read %s", name);
     }
-    pm_header header = {0, (uint64_t)status.st_size, false};
+    pm_header header = {0, status.stx_size, false};
     if (open->sources->len == 0) {
         if (!pm_header_read(fd, header.data_end, name, open->metadata, &header, error)) {
             g_prefix_error(error, "cannot read %s: ", name);
             return false;
         }
         open->in_directory = header.in_directory;
+        recording->created = status.stx_mask & STATX_BTIME ? nanoseconds(status.stx_btime) : 0;
     }
-    uint64_t modified = (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
-    open->metadata->recording.modified = MAX(open->metadata->recording.modified, (int64_t)modified);
+    recording->modified = MAX(recording->modified, nanoseconds(status.stx_mtime));
     return add_range(open, fd, header.data_start, header.data_end, name, error);
 }
 
@@ -127,6 +132,7 @@ static bool add_piped_file(opening *open, pm_source *pipe, GError **error) {
     unlink(path);
     bool added = copy_pipe(pipe, fd, error) && add_lone_file(open, fd, pipe->name, error);
     open->metadata->recording.modified = 0;
+    open->metadata->recording.created = 0;
     close(fd);
     return added;
 }

@@ -85,6 +85,7 @@ typedef struct {
     char *arch, *os_release; // null when not recorded
     int64_t wall_offset;     // add to a timestamp for Unix time; 0 when unknown
     int64_t modified;        // the file's modification time in Unix nanoseconds; 0 for a pipe
+    int64_t created;         // its birth time likewise; 0 when unknown
     uint64_t lost, throttled;
     GPtrArray *warnings;              // sentences on damage that was survived
     uint64_t bytes_read, bytes_total; // for progress; the total is 0 for a pipe

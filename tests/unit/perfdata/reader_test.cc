@@ -29,6 +29,7 @@ struct Reading {
     Words times;
     std::vector<std::string> events, warnings;
     uint64_t lost = 0, throttled = 0;
+    int64_t created = 0, modified = 0;
     std::string error;
 };
 
@@ -74,6 +75,8 @@ Reading read_all(int fd) {
     for (guint i = 0; i < recording->warnings->len; i++) {
         reading.warnings.emplace_back(static_cast<char *>(recording->warnings->pdata[i]));
     }
+    reading.created = recording->created;
+    reading.modified = recording->modified;
     reading.lost = recording->lost;
     reading.throttled = recording->throttled;
     return reading;
@@ -405,6 +408,15 @@ TEST(Mappings, BuildIdsComeFromTheRecordOrTheTable) {
     }
     EXPECT_THAT(ids,
                 ElementsAre(std::string(16, 'a'), std::string(20, 'k'), "", std::string(20, 'o')));
+}
+
+TEST(Mappings, OnlyAFileOfTheRecordingsOwnHasTimes) {
+    Reading stored = from_file(file(sample({})));
+    EXPECT_GT(stored.modified, 0);
+    EXPECT_LE(stored.created, stored.modified);
+    Reading piped = from_pipe(file(sample({})));
+    EXPECT_EQ(piped.modified, 0);
+    EXPECT_EQ(piped.created, 0);
 }
 
 TEST(Damage, AFileCutAtAnyByteGivesItsWholeSamplesAndAWarning) {
