@@ -12,8 +12,9 @@ static const struct timespec load_time = {.tv_nsec = 20 * PM_MILLISECOND};
 
 typedef struct {
     jvmtiEnv *jvmti;
+    JNIEnv *jni;
     const pm_patterns *changed;
-    // Both hold jclass. A class that is not linked yet does not show its methods.
+    // Both hold global references. A class that is not linked yet does not show its methods.
     pm_buffer linked, unlinked;
 } selection;
 
@@ -59,6 +60,21 @@ static bool visit_methods(const selection *self, jclass type, pm_class_text clas
     return any;
 }
 
+static void keep(const selection *self, pm_buffer *list, jclass type) {
+    jclass kept = pm_buffer_reserve(list, sizeof(jclass))
+                      ? (*self->jni)->NewGlobalRef(self->jni, type)
+                      : NULL;
+    pm_buffer_add(list, &kept, kept != NULL ? sizeof(jclass) : 0);
+    list->failed |= kept == NULL;
+}
+
+static void forget(const selection *self, pm_buffer *list) {
+    for (size_t i = 0; i < list->size / sizeof(jclass); i++) {
+        (*self->jni)->DeleteGlobalRef(self->jni, ((jclass *)list->bytes)[i]);
+    }
+    pm_buffer_free(list);
+}
+
 static void consider(selection *self, jclass type, pm_class_text name) {
     jvmtiEnv *jvmti = self->jvmti;
     if (name.size == 0 || pm_class_is_generated(name) ||
@@ -74,20 +90,26 @@ static void consider(selection *self, jclass type, pm_class_text name) {
     } else if (!modifiable) {
         visit_methods(self, type, name, "the JVM does not let agents change its class");
     } else if ((status & JVMTI_CLASS_STATUS_PREPARED) == 0) {
-        pm_buffer_add(&self->unlinked, &type, sizeof(jclass));
+        keep(self, &self->unlinked, type);
     } else if (visit_methods(self, type, name, NULL)) {
-        pm_buffer_add(&self->linked, &type, sizeof(jclass));
+        keep(self, &self->linked, type);
     }
 }
 
 static void select_classes(selection *self) {
     jvmtiEnv *jvmti = self->jvmti;
-    jint count = 0;
-    jclass *types = NULL;
-    if ((*jvmti)->GetLoadedClasses(jvmti, &count, &types) != JVMTI_ERROR_NONE) {
+    JNIEnv *jni = self->jni;
+    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
+        (*jni)->ExceptionClear(jni);
         self->linked.failed = true;
         return;
     }
+    jint count = 0;
+    jclass *types = NULL;
+    self->linked.failed = (*jvmti)->GetLoadedClasses(jvmti, &count, &types) != JVMTI_ERROR_NONE;
+    // The references exist already. This tells -Xcheck:jni that they are meant to.
+    (*jni)->EnsureLocalCapacity(jni, count + LOCAL_REFERENCES);
+    (*jni)->ExceptionClear(jni);
     for (jint i = 0; i < count; i++) {
         char *signature = NULL;
         (*jvmti)->GetClassSignature(jvmti, types[i], &signature, NULL);
@@ -95,6 +117,7 @@ static void select_classes(selection *self) {
         release(self, signature);
     }
     release(self, types);
+    (*jni)->PopLocalFrame(jni, NULL);
 }
 
 static void report_rejection(const selection *self, jclass type, jvmtiError error) {
@@ -142,30 +165,23 @@ static bool retransform_all(const selection *self, const pm_buffer *list) {
 // as loaded yet. So the work is repeated when, a moment later, there are more classes.
 bool pm_retransform(jvmtiEnv *jvmti, JNIEnv *jni, const pm_patterns *changed, bool others_run) {
     bool all = true;
+    bool settled = false;
     size_t before = 0;
-    for (int round = 0; round < (others_run ? MAX_ROUNDS : 1); round++) {
+    for (int round = 0; round < (others_run ? MAX_ROUNDS : 1) && !settled; round++) {
         if (round > 0) {
             nanosleep(&load_time, NULL);
         }
-        if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
-            (*jni)->ExceptionClear(jni);
-            return false;
-        }
-        selection self = {.jvmti = jvmti, .changed = changed};
+        selection self = {jvmti, jni, .changed = changed};
         select_classes(&self);
         size_t found = self.linked.size + self.unlinked.size;
-        bool settled = round > 0 && found <= before;
+        settled = round > 0 && found <= before;
+        before = found;
         if (!settled) {
             all = retransform_all(&self, &self.linked);
             retransform_all(&self, &self.unlinked);
         }
-        before = found;
-        pm_buffer_free(&self.linked);
-        pm_buffer_free(&self.unlinked);
-        (*jni)->PopLocalFrame(jni, NULL);
-        if (settled) {
-            break;
-        }
+        forget(&self, &self.linked);
+        forget(&self, &self.unlinked);
     }
     return all;
 }

@@ -109,7 +109,7 @@ TEST_P(Command, SurvivesTracingTheCoreOfTheJdk) {
     EXPECT_THAT(result.err, HasSubstr("cannot trace java.lang.Object.<init>(): the JVM relies"));
     EXPECT_THAT(result.err, HasSubstr("cannot trace java.lang.Math.max(int, int): the JIT"));
     EXPECT_THAT(result.err, Not(HasSubstr("the JVM refused")));
-    EXPECT_THAT(read_file(dir / "out"), Not(HasSubstr("Hooks")));
+    EXPECT_THAT(read_file(dir / "out"), Not(HasSubstr("perfmap")));
 }
 
 class VirtualThreads : public JdkTest {};

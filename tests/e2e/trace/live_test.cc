@@ -33,7 +33,8 @@ TEST_P(Live, CountsWhileItRunsAndRestores) {
     jvm.step("hot");
     ASSERT_FALSE(jvm.is_rewritten());
     size_t printed = jvm.out().size();
-    Tracer tracer(jvm, {"TraceCalls.flaky", "TraceCalls.tiny", "TraceCalls$Late.twice"});
+    Tracer tracer(jvm, {"TraceCalls.flaky", "TraceCalls.tiny", "TraceCalls$Late.twice",
+                        "java.util.concurrent.*"});
     EXPECT_EQ(jvm.out().substr(printed), "");
     EXPECT_TRUE(jvm.is_rewritten());
     jvm.step("thousand");

@@ -43,6 +43,9 @@ uint64_t refusals_in(const Result &result) {
 // The classes that cannot be linked, for want of optional libraries, are the same with tracing.
 void expect_all_rewritten(const Jdk &jdk, const std::string &source, const Args &packages) {
     Result plain = run_ok(linker(jdk, source, packages));
+    if (contains(plain.out, "org.h2.Driver java.lang.UnsupportedClassVersionError")) {
+        skip("this build of H2 needs a newer JDK");
+    }
     Result traced =
         run_ok(trace(patterns_for(packages) + Args{"--"} + linker(jdk, source, packages)));
     EXPECT_THAT(traced.out, StartsWith(plain.out));
