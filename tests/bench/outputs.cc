@@ -21,8 +21,11 @@ TEST(outputs, diff) {
     Cost once = measure(recording.resolve());
     Cost twice{2 * once.wall, 2 * once.cpu, 2 * once.peak_kib};
     for (const char *name : {"html", "text", "folded"}) {
-        Args diff{perfmap(), "diff", recording.path, recording.path, "--jit-dir", recording.directory, "--format", name};
-        compare(format("`diff --format %s`, javac at 25 kHz", name), measure(diff), "folded, twice", twice, {.cost = 1.5});
+        Args diff{perfmap(),      "diff",      recording.path,
+                  recording.path, "--jit-dir", recording.directory,
+                  "--format",     name};
+        compare(format("`diff --format %s`, javac at 25 kHz", name), measure(diff), "folded, twice",
+                twice, {.cost = 1.5});
     }
 }
 
@@ -33,8 +36,18 @@ TEST(outputs, page) {
     double megabytes = static_cast<double>(std::filesystem::file_size(page)) / 1e6;
     double drawn = 0;
     double zoom = 0;
-    ASSERT_TRUE(std::istringstream(run_ok(in_chromium("timing.mjs") + Args{page}).out) >> drawn >> zoom);
-    report({.what = "The page of javac at 25 kHz: size", .ours = format("%.1f MB", megabytes), .target = "under 10 MB", .met = megabytes < 10});
-    report({.what = "The page: until it is drawn", .ours = format("%.0f ms", drawn), .target = "under 1 s", .met = drawn < 1000});
-    report({.what = "The page: the slowest of 20 zooms", .ours = format("%.0f ms", zoom), .target = "under 100 ms", .met = zoom < 100});
+    ASSERT_TRUE(std::istringstream(run_ok(in_chromium("timing.mjs") + Args{page}).out) >> drawn >>
+                zoom);
+    report({.what = "The page of javac at 25 kHz: size",
+            .ours = format("%.1f MB", megabytes),
+            .target = "under 10 MB",
+            .met = megabytes < 10});
+    report({.what = "The page: until it is drawn",
+            .ours = format("%.0f ms", drawn),
+            .target = "under 1 s",
+            .met = drawn < 1000});
+    report({.what = "The page: the slowest of 20 zooms",
+            .ours = format("%.0f ms", zoom),
+            .target = "under 100 ms",
+            .met = zoom < 100});
 }

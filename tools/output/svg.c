@@ -33,11 +33,12 @@ static const colour kind_colours[] = {
     {"inlined", 183, 52, 69}, {"interpreted", 258, 72, 81}, {"JVM", 47, 85, 68},
     {"native", 355, 80, 79},  {"kernel", 26, 92, 69},       {"unknown", 220, 6, 74},
 };
+enum { GREW, SAME, SHRANK };
 static const colour change_colours[] = {
-    {"new", 4, 85, 62},      {"grew", 4, 85, 80},   {"within noise", 220, 10, 88},
-    {"shrank", 214, 85, 80}, {"gone", 214, 85, 62},
+    [GREW] = {"grew, or new", 4, 90, 62},
+    [SAME] = {"within noise", 0, 0, 88},
+    [SHRANK] = {"shrank, or gone", 214, 90, 62},
 };
-enum { NEW, GREW, SAME, SHRANK, GONE };
 
 typedef struct {
     pm_step step;
@@ -115,13 +116,10 @@ static colour colour_of(const graph *self, const box *item, const char *name) {
         return fill;
     }
     pm_change change = pm_change_of(&self->totals, item->weights);
-    if (!change.real && change.before > 0 && change.after > 0) {
-        return change_colours[SAME];
-    }
-    colour fill = change_colours[change.after > change.before ? NEW : GONE];
-    double strength = sqrt(fabs(change.after - change.before) / MAX(change.after, change.before));
-    fill.lightness += (int)((change_colours[SAME].lightness - fill.lightness) *
-                            (1 - (change.real ? strength : 0.25)));
+    double strength = pm_change_strength(&change);
+    colour fill = change_colours[change.after > change.before ? GREW : SHRANK];
+    fill.saturation = (int)(fill.saturation * MIN(2 * strength, 1));
+    fill.lightness += (int)((change_colours[SAME].lightness - fill.lightness) * (1 - strength));
     return fill;
 }
 

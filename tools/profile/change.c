@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#define FAINTEST_NEW_OR_GONE 0.25
 #define SHORTEST_PERIOD 1000
 #define FEWEST_STACKS 20
 
@@ -42,6 +43,10 @@ static double share(const pm_totals *totals, const uint64_t weights[PM_SIDES], i
     return (double)weights[side] / (double)MAX(totals->weights[side], 1);
 }
 
+static bool exceeds(const pm_change *change, double errors) {
+    return change->errors > errors && fabs(change->after - change->before) > PM_NOISE_FLOOR;
+}
+
 // The two-proportion z-test.
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]) {
     pm_change change = {.before = share(totals, weights, PM_SIDE_BASELINE),
@@ -51,12 +56,19 @@ pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]
     if (before > 0 && after > 0) {
         double pooled = (change.before * before + change.after * after) / (before + after);
         double variance = pooled * (1 - pooled) * (1 / before + 1 / after);
-        double difference = change.after - change.before;
-        double noise = PM_NOISE_LIMIT * sqrt(MAX(variance, 0));
-        change.real = fabs(difference) > MAX(noise, PM_NOISE_FLOOR);
-        change.likely = fabs(difference) > MAX(noise / 2, PM_NOISE_FLOOR);
+        change.errors = variance > 0 ? fabs(change.after - change.before) / sqrt(variance) : 0;
     }
+    change.real = exceeds(&change, PM_NOISE_LIMIT);
     return change;
+}
+
+double pm_change_strength(const pm_change *change) {
+    double certainty = pow(MIN(change->errors / PM_NOISE_LIMIT, 1), 2);
+    if (change->before == 0 || change->after == 0) {
+        return MAX(certainty, FAINTEST_NEW_OR_GONE);
+    }
+    return certainty *
+           cbrt(fabs(change->after - change->before) / MAX(change->after, change->before));
 }
 
 // Self alone would miss a method that calls more, and total alone would put every caller beside the
@@ -65,7 +77,8 @@ pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]
 double pm_change_score(const pm_change *self, const pm_change *total) {
     double own = self->after - self->before;
     double sure = own > 0 ? 2 : -2;
-    return own + (self->likely ? sure : (total->after - total->before) / 2);
+    bool likely = exceeds(self, PM_NOISE_LIMIT / 2);
+    return own + (likely ? sure : (total->after - total->before) / 2);
 }
 
 pm_scaler pm_scaler_make(uint64_t from, uint64_t to) {

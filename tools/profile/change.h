@@ -23,11 +23,14 @@ pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline);
 
 typedef struct {
     double before, after; // shares, from 0 to 1
+    double errors;        // the size of the change, in standard errors
     bool real;            // beyond sampling noise
-    bool likely;          // beyond half of it
 } pm_change;
 
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]);
+// How strong a change's colour is, from 0 to 1. It grows with the changed part of the whole box,
+// and fades into sampling noise.
+double pm_change_strength(const pm_change *change);
 // What a method is ranked by: the higher, the likelier it is to be the cause of a slowdown.
 double pm_change_score(const pm_change *self, const pm_change *total);
 

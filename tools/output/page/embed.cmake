@@ -28,7 +28,8 @@ endfunction()
 append_module(main.js)
 file(READ "${CMAKE_CURRENT_LIST_DIR}/page.css" style)
 file(READ "${CMAKE_CURRENT_LIST_DIR}/page.html" page)
-string(REPLACE "<link rel=\"stylesheet\" href=\"page.css\">" "<style>\n${style}</style>" page "${page}")
+string(REPLACE "<link rel=\"stylesheet\" href=\"page.css\">"
+       "<style>\n${style}</style>" page "${page}")
 string(REPLACE " src=\"main.js\">" ">\n${script}" page "${page}")
 
 string(FIND "${page}" "<!-- profile -->" split)

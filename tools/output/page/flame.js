@@ -198,19 +198,6 @@ export class Flame {
   }
 
   /**
-   * Red for growth and blue for a fall, stronger the more of the box it is. Noise is nearly grey.
-   * @param {import("./scope.js").Scope} scope
-   * @param {Box} box
-   * @returns {[string, string, number]}
-   */
-  static changeBlend(scope, box) {
-    const change = scope.measure(box);
-    const part = Math.abs(change) / Math.max(scope.share(box), scope.shareBefore(box)) || 0;
-    const noisy = part === 1 ? 0.25 : 0;
-    return ["same", change > 0 ? "grew" : "shrank", scope.isReal(box) ? Math.sqrt(part) : noisy];
-  }
-
-  /**
    * @param {Scene} scene
    * @param {Box} box
    */
@@ -219,7 +206,8 @@ export class Flame {
       return themeColour("match");
     }
     if (tree.scope.compared) {
-      return themeColour(...Flame.changeBlend(tree.scope, box));
+      const direction = tree.scope.measure(box) > 0 ? "grew" : "shrank";
+      return themeColour("same", direction, tree.scope.strength(box));
     }
     // Neighbours of one kind stand apart, and a method has the same shade everywhere.
     const shade = (Math.imul(box.method, 0x9e3779b1) >>> 16) % SHADES;

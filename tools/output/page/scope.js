@@ -6,6 +6,8 @@ import { KINDS } from "./palette.js";
  * @typedef {{weight: number, before: number}} Amount `before` is 0 unless this is a comparison.
  */
 
+const FAINTEST_NEW_OR_GONE = 0.25;
+
 /** Running sums over the stacks: the weight of stacks `from` up to `to` is one subtraction. */
 export class Sums {
   /** @param {Profile} profile */
@@ -126,22 +128,45 @@ export class Scope {
   }
 
   /**
-   * Whether a change is more than sampling noise, by the test of profile/change.c.
+   * The size of a change in standard errors. This and the next three follow profile/change.c.
    * @param {Amount} amount
-   * @param {number} limit In standard errors.
    */
-  isReal(amount, limit = this.profile.facts.noiseLimit) {
+  errors(amount) {
     const { facts, threadWeights } = this.profile;
     const after = (facts.samples[0] * this.whole.weight) / threadWeights[0];
     const before = (facts.samples[1] * this.whole.before) / threadWeights[1];
     const pooled =
       (this.share(amount) * after + this.shareBefore(amount) * before) / (after + before);
     const variance = pooled * (1 - pooled) * (1 / after + 1 / before);
-    return Math.abs(this.measure(amount)) > Math.max(limit * Math.sqrt(variance), facts.noiseFloor);
+    return variance > 0 ? Math.abs(this.measure(amount)) / Math.sqrt(variance) : 0;
   }
 
   /**
-   * What a comparison ranks a method by, as profile/change.c does.
+   * Whether a change is more than sampling noise.
+   * @param {Amount} amount
+   * @param {number} limit In standard errors.
+   */
+  isReal(amount, limit = this.profile.facts.noiseLimit) {
+    return (
+      this.errors(amount) > limit && Math.abs(this.measure(amount)) > this.profile.facts.noiseFloor
+    );
+  }
+
+  /**
+   * How strong a change's colour is, from 0 to 1.
+   * @param {Amount} amount
+   */
+  strength(amount) {
+    const certainty = Math.min(this.errors(amount) / this.profile.facts.noiseLimit, 1) ** 2;
+    if (amount.before === 0 || amount.weight === 0) {
+      return Math.max(certainty, FAINTEST_NEW_OR_GONE);
+    }
+    const larger = Math.max(this.share(amount), this.shareBefore(amount));
+    return certainty * Math.cbrt(Math.abs(this.measure(amount)) / larger);
+  }
+
+  /**
+   * What a comparison ranks a method by.
    * @param {Amount} self
    * @param {Amount} total
    */
