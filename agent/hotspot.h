@@ -28,7 +28,7 @@ const char *pm_hotspot_start(jvmtiEnv *jvmti, JNIEnv *jni);
 void pm_hotspot_enable_frame_pointers(void);
 bool pm_hotspot_has_frame_pointers(void);
 
-#define PM_HOTSPOT_FACTS_MAX 1024
+#define PM_HOTSPOT_FACTS_MAX 3072
 
 // What HotSpot knows of a piece of generated code. Its unwind facts (perfmap/unwind.h) are the
 // `facts_size` bytes of `facts`, followed by the first `code_size` bytes of the code itself.

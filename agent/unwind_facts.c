@@ -12,8 +12,9 @@
 enum {
     WORD = 8,
     MAX_BEFORE_FRAME = 256,  // receiver check, class initialisation barrier and stack bangs
+    MAX_MOVE_LENGTH = 2048,  // bytes of code that save and restore every register
     MAX_STUB_SIZE = 1 << 19, // the interpreter takes up to half of it
-    POP_RBP = 0x5d,
+    ADD_RSP_THIRD_BYTE = 0xc4,
     LEAVE = 0xc9,
     INT3 = 0xcc, // HotSpot fills unused code space with it, or with zeros
 };
@@ -24,8 +25,7 @@ static const bool is_x86_64 = true;
 static const bool is_x86_64 = false;
 #endif
 
-// An instruction with the distance from rsp to the saved rbp as its last operand, in its form for
-// one signed byte and its form for four.
+// An instruction that ends with a number, in its form for one byte and its form for four.
 typedef struct {
     const char *narrow, *wide;
 } sized_instruction;
@@ -61,12 +61,12 @@ typedef struct {
     uint32_t offsets[4]; // where each phase begins
     pm_phase phases[4];
     size_t count;
-    bool links;
 } prologue;
 
 typedef struct {
     const pm_method_shape *shape;
     uint32_t below_rbp; // bytes of the frame below the saved rbp
+    bool links;         // rbp points at the frame
     pm_hotspot_code *out;
     uint32_t last_mark;
 } writer;
@@ -99,19 +99,28 @@ static uint32_t match(const writer *w, uint32_t at, const char *bytes) {
     return length;
 }
 
-static uint32_t match_operand(const writer *w, uint32_t at, const char *opcode, uint32_t width) {
+static uint32_t match_operand(const writer *w, uint32_t at, const char *opcode, uint32_t width,
+                              uint32_t *operand) {
     uint32_t length = match(w, at, opcode);
-    uint32_t operand = 0;
     if (length == 0 || at + length + width > w->shape->size) {
         return 0;
     }
-    memcpy(&operand, w->shape->code + at + length, width);
-    return operand == w->below_rbp ? length + width : 0;
+    *operand = 0;
+    memcpy(operand, w->shape->code + at + length, width);
+    return length + width;
 }
 
+static uint32_t match_any(const writer *w, uint32_t at, const sized_instruction *instruction,
+                          uint32_t *operand) {
+    uint32_t length = match_operand(w, at, instruction->narrow, 1, operand);
+    return length != 0 ? length : match_operand(w, at, instruction->wide, 4, operand);
+}
+
+// The instruction with the distance from rsp to the saved rbp as its operand.
 static uint32_t match_sized(const writer *w, uint32_t at, const sized_instruction *instruction) {
-    uint32_t length = match_operand(w, at, instruction->narrow, 1);
-    return length != 0 ? length : match_operand(w, at, instruction->wide, 4);
+    uint32_t operand = 0;
+    uint32_t length = match_any(w, at, instruction, &operand);
+    return operand == w->below_rbp ? length : 0;
 }
 
 static void add_phase(prologue *p, uint32_t offset, pm_phase phase) {
@@ -120,7 +129,7 @@ static void add_phase(prologue *p, uint32_t offset, pm_phase phase) {
 }
 
 // push rbp; [mov rbp, rsp;] sub rsp, N
-static bool match_pushing_prologue(const writer *w, uint32_t at, prologue *p) {
+static bool match_pushing_prologue(writer *w, uint32_t at, prologue *p) {
     if (match(w, at++, PM_PUSH_RBP) == 0) {
         return false;
     }
@@ -129,9 +138,9 @@ static bool match_pushing_prologue(const writer *w, uint32_t at, prologue *p) {
     if (allocate == 0 && (w->below_rbp != 0 || link == 0)) {
         return false;
     }
-    p->links = link != 0;
+    w->links = link != 0;
     add_phase(p, at, PM_PHASE_PUSHED);
-    if (p->links) {
+    if (w->links) {
         add_phase(p, at + link, PM_PHASE_LINKED);
     }
     add_phase(p, at + link + allocate, PM_PHASE_BODY);
@@ -140,7 +149,7 @@ static bool match_pushing_prologue(const writer *w, uint32_t at, prologue *p) {
 
 // sub rsp, N + 8; mov [rsp + N], rbp; [mov rbp, rsp; add rbp, N]. The match starts at the second
 // instruction, because HotSpot overwrites the first when it retires the method.
-static bool match_storing_prologue(const writer *w, uint32_t at, prologue *p) {
+static bool match_storing_prologue(writer *w, uint32_t at, prologue *p) {
     uint32_t store = match_sized(w, at, &store_rbp);
     if (store == 0) {
         return false;
@@ -149,8 +158,8 @@ static bool match_storing_prologue(const writer *w, uint32_t at, prologue *p) {
     at += store;
     uint32_t link = match(w, at, PM_MOV_RBP_RSP);
     uint32_t adjust = link != 0 ? match_sized(w, at + link, &add_rbp) : 0;
-    p->links = adjust != 0;
-    if (p->links) {
+    w->links = adjust != 0;
+    if (w->links) {
         add_phase(p, at + link, PM_PHASE_LINKING);
         at += link + adjust;
     }
@@ -158,7 +167,7 @@ static bool match_storing_prologue(const writer *w, uint32_t at, prologue *p) {
     return true;
 }
 
-static prologue find_prologue(const writer *w) {
+static prologue find_prologue(writer *w) {
     const pm_method_shape *shape = w->shape;
     prologue p = {0};
     for (uint32_t at = shape->entry; at < shape->size && at < shape->entry + MAX_BEFORE_FRAME;
@@ -188,37 +197,72 @@ static uint32_t match_return_check(const writer *w, uint32_t at) {
     return 0;
 }
 
-// Compiled code ends with `add rsp, N; pop rbp` and wrappers with `leave`, then a return or jump.
-static void mark_if_epilogue(writer *w, uint32_t at) {
-    if (!w->shape->is_wrapper && (at < 4 || match_sized(w, at - 4, &add_rsp) != 4) &&
-        (at < 7 || match_sized(w, at - 7, &add_rsp) != 7)) {
-        return;
+// The offset of the return or jump that ends an epilogue whose frame is gone at `at`.
+static uint32_t find_exit(const writer *w, uint32_t at) {
+    for (uint32_t length = match_return_check(w, at); length != 0;
+         length = match_return_check(w, at)) {
+        at += length;
     }
-    uint32_t exit = at;
-    for (uint32_t length = 1; length != 0; length = match_return_check(w, exit)) {
-        exit += length;
-    }
-    if (!w->shape->is_wrapper) {
-        mark(w, at, PM_PHASE_LINKED);
-    } else if (match(w, exit, "\xc3") == 0) {
-        return;
-    }
-    mark(w, at + 1, PM_PHASE_NO_FRAME);
-    mark(w, exit + 1, PM_PHASE_BODY);
+    return at;
 }
 
-static void mark_epilogues(writer *w, uint32_t from, uint32_t until) {
-    // An epilogue takes three marks, and the prologue and stubs may still need six.
-    const uint32_t full = PM_HOTSPOT_FACTS_MAX - 9 * PM_VARINT_MAX;
+// A wrapper ends with `leave`.
+static void mark_leave(writer *w, uint32_t at) {
+    uint32_t exit = find_exit(w, at + 1);
+    if (match(w, exit, "\xc3") != 0) {
+        mark(w, at + 1, PM_PHASE_NO_FRAME);
+        mark(w, exit + 1, PM_PHASE_BODY);
+    }
+}
+
+// A collector's barrier saves registers below the frame, between `sub rsp, N` and the `add rsp, N`
+// from `at` to `end`.
+static void mark_move(writer *w, uint32_t at, uint32_t end, uint32_t distance) {
+    for (uint32_t start = at; start > w->last_mark && at - start < MAX_MOVE_LENGTH; start--) {
+        uint32_t operand = 0;
+        uint32_t length = match_any(w, start - 1, &sub_rsp, &operand);
+        if (length != 0 && operand == distance) {
+            mark(w, start - 1 + length, PM_PHASE_MOVED);
+            put(w->out, distance);
+            mark(w, end, PM_PHASE_BODY);
+            return;
+        }
+    }
+}
+
+// Any other method ends with `add rsp, N; pop rbp`.
+static void mark_add_rsp(writer *w, uint32_t at) {
+    uint32_t distance = 0;
+    uint32_t end = at + match_any(w, at, &add_rsp, &distance);
+    if (end == at) {
+        return;
+    }
+    if (distance == w->below_rbp && match(w, end, "\x5d") != 0) {
+        mark(w, end, PM_PHASE_LINKED);
+        mark(w, end + 1, PM_PHASE_NO_FRAME);
+        mark(w, find_exit(w, end + 1) + 1, PM_PHASE_BODY);
+    } else if (!w->links) { // else rbp shows where the frame is
+        mark_move(w, at, end, distance);
+    }
+}
+
+static void mark_body(writer *w, uint32_t from, uint32_t until) {
+    // One turn takes three numbers, and the prologue and stubs may still need seven.
+    const uint32_t full = PM_HOTSPOT_FACTS_MAX - 10 * PM_VARINT_MAX;
     const uint8_t *code = w->shape->code;
     while (from < until && w->out->facts_size < full) {
-        const uint8_t *last =
-            memchr(code + from, w->shape->is_wrapper ? LEAVE : POP_RBP, until - from);
-        if (last == NULL) {
+        const uint8_t *found =
+            memchr(code + from, w->shape->is_wrapper ? LEAVE : ADD_RSP_THIRD_BYTE, until - from);
+        if (found == NULL) {
             break;
         }
-        from = (uint32_t)(last - code);
-        mark_if_epilogue(w, from++);
+        uint32_t at = (uint32_t)(found - code);
+        if (w->shape->is_wrapper) {
+            mark_leave(w, at);
+        } else if (at >= w->last_mark + 2) {
+            mark_add_rsp(w, at - 2);
+        }
+        from = at + 1;
     }
 }
 
@@ -226,13 +270,13 @@ static void mark_phases(writer *w, const prologue *p) {
     const pm_method_shape *shape = w->shape;
     if (shape->entry != 0) {
         mark(w, 0, PM_PHASE_BODY);
-        mark_epilogues(w, 0, shape->entry);
+        mark_body(w, 0, shape->entry);
         mark(w, shape->entry, PM_PHASE_NO_FRAME);
     }
     for (size_t i = 0; i < p->count; i++) {
         mark(w, p->offsets[i], p->phases[i]);
     }
-    mark_epilogues(w, w->last_mark, shape->stubs != 0 ? shape->stubs : shape->size);
+    mark_body(w, w->last_mark, shape->stubs != 0 ? shape->stubs : shape->size);
     // The stub section starts with the stubs through which this method calls interpreted ones.
     if (shape->stubs != 0 && shape->stubs < shape->exception_handler) {
         mark(w, shape->stubs, PM_PHASE_CALLING);
@@ -252,7 +296,7 @@ void pm_unwind_facts_of_method(const pm_method_shape *shape, pm_hotspot_code *co
     prologue p = find_prologue(&w);
     put(code, PM_FACTS_METHOD);
     put(code, shape->frame_words);
-    put(code, p.links);
+    put(code, w.links);
     put(code, shape->deopt_handlers[0]);
     put(code, shape->deopt_handlers[1]);
     put(code, shape->deopt_handlers[0] != 0 ? shape->original_pc : 0);

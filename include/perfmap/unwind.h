@@ -36,9 +36,10 @@ typedef enum {
     PM_PHASE_BODY,      // the frame is whole
     PM_PHASE_UNKNOWN,   // a prologue of an unknown form
     PM_PHASE_CALLING,   // a stub that the method itself has called, on its way to the interpreter
+    PM_PHASE_MOVED, // the frame is whole, with rsp below it; the next number says by how many bytes
 } pm_phase;
 
-#define PM_PHASE_BITS 3
+#define PM_PHASE_BITS 4
 
 // How HotSpot encodes the instructions that link a frame.
 #define PM_PUSH_RBP "\x55"

@@ -4,18 +4,24 @@
 
 enum { MAX_FRAME_WORDS = 1 << 20 };
 
-static pm_phase read_phase(pm_cursor *marks, uint32_t offset) {
-    pm_phase phase = PM_PHASE_NO_FRAME;
+static void read_phase(pm_cursor *marks, uint32_t offset, pm_facts *facts) {
     uint64_t left = offset;
+    uint64_t phase = PM_PHASE_NO_FRAME;
+    uint64_t moved = 0;
     while (pm_cursor_left(marks) > 0) {
         uint64_t mark = pm_cursor_varint(marks);
         if (mark >> PM_PHASE_BITS > left) {
             break;
         }
         left -= mark >> PM_PHASE_BITS;
-        phase = (pm_phase)(mark & ((1 << PM_PHASE_BITS) - 1));
+        phase = mark & ((1 << PM_PHASE_BITS) - 1);
+        moved = phase == PM_PHASE_MOVED ? pm_cursor_varint(marks) : 0;
     }
-    return phase;
+    if (phase > PM_PHASE_MOVED || moved > MAX_FRAME_WORDS) {
+        pm_cursor_fail(marks);
+    }
+    facts->phase = phase == PM_PHASE_MOVED ? PM_PHASE_BODY : (pm_phase)phase;
+    facts->frame_size += (uint32_t)moved;
 }
 
 static void read_method(pm_cursor *cursor, uint32_t offset, pm_facts *facts) {
@@ -24,7 +30,7 @@ static void read_method(pm_cursor *cursor, uint32_t offset, pm_facts *facts) {
         facts->is_deopt_handler |= pm_cursor_varint(cursor) == offset && offset != 0;
     }
     facts->original_pc = (uint32_t)pm_cursor_varint(cursor);
-    facts->phase = read_phase(cursor, offset);
+    read_phase(cursor, offset, facts);
     if (facts->frame_size < 2 * PM_WORD) {
         pm_cursor_fail(cursor);
     }

@@ -11,7 +11,7 @@ typedef struct {
     pm_facts_kind kind;  // 0 when the code has no facts, or damaged ones
     uint32_t frame_size; // in bytes
     // Of a method:
-    pm_phase phase;
+    pm_phase phase;        // a moved frame is given as a larger body
     bool links;            // rbp points at the whole frame
     bool is_deopt_handler; // so the frame's real address is `original_pc` bytes above rsp
     uint32_t original_pc;

@@ -40,10 +40,6 @@ static bool has_linked(const pm_facts *facts, uint32_t offset) {
 
 static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32_t offset,
                             bool leaf) {
-    if (!leaf && facts->kind != PM_FACTS_INTERPRETER &&
-        pm_call_before(facts, offset + 1) == PM_CALL_NONE) {
-        return PM_LINK_BROKEN;
-    }
     pm_rule rule = pm_sites_stub_rule(&unwinder->sites, facts, leaf ? offset : offset + 1, leaf);
     if (rule.kind == PM_RULE_INTERPRETED) {
         return rule.fp.loads == 0 ? PM_LINK_OWN : PM_LINK_BROKEN;
@@ -69,12 +65,24 @@ static pm_link link_without_facts(const pm_jit_identity *identity, const pm_code
     return is_frameless ? PM_LINK_CALLERS : PM_LINK_OWN;
 }
 
+bool pm_is_call_in_code(const pm_code *code, uint32_t offset) {
+    pm_facts facts = pm_facts_at(code, offset + 1);
+    if (facts.kind == PM_FACTS_METHOD) {
+        return facts.phase == PM_PHASE_BODY;
+    }
+    return facts.kind == 0 || facts.kind == PM_FACTS_INTERPRETER ||
+           pm_call_before(&facts, offset + 1) != PM_CALL_NONE;
+}
+
 pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code *code,
                         uint32_t offset, bool leaf) {
     const pm_jit_identity *identity = pm_jit_get_identity(jit);
     pm_facts facts = pm_facts_at(code, offset);
     if (facts.kind == 0) {
         return link_without_facts(identity, code);
+    }
+    if (!leaf && !pm_is_call_in_code(code, offset)) {
+        return PM_LINK_BROKEN;
     }
     pm_link link = facts.kind == PM_FACTS_METHOD ? link_of_method(&facts, leaf)
                                                  : link_of_stub(unwinder, &facts, offset, leaf);

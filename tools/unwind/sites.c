@@ -108,10 +108,9 @@ static void describe_method(pm_sites *sites, pm_site *site, const pm_facts *fact
     }
 }
 
-// "Cont thaw return barrier" in JDK 21, "cont_returnBarrier" later.
-static bool is_return_barrier(const pm_code *code) {
-    return code->name != NULL && (strstr(code->name, "return barrier") != NULL ||
-                                  strstr(code->name, "returnBarrier") != NULL);
+// A stub's name has a prefix or suffix that changes between JDKs.
+static bool is_named(const pm_code *code, const char *part) {
+    return code->name != NULL && strstr(code->name, part) != NULL;
 }
 
 static void describe_generated(pm_sites *sites, pm_site *site, const pm_code *code, bool is_top) {
@@ -120,7 +119,7 @@ static void describe_generated(pm_sites *sites, pm_site *site, const pm_code *co
     site->frame_size = facts.frame_size;
     if (facts.kind == PM_FACTS_METHOD) {
         describe_method(sites, site, &facts, is_top);
-    } else if (is_return_barrier(code)) {
+    } else if (is_named(code, "return barrier") || is_named(code, "returnBarrier")) {
         site->kind = PM_SITE_BARRIER;
     } else if (facts.kind == 0) {
         site->kind = PM_SITE_STUB; // it can be named, but not passed
@@ -128,7 +127,11 @@ static void describe_generated(pm_sites *sites, pm_site *site, const pm_code *co
                pm_call_before(&facts, offset) != PM_CALL_NONE) {
         // The interpreter pushes its return addresses itself, so they follow no call.
         site->kind = facts.kind == PM_FACTS_INTERPRETER ? PM_SITE_INTERPRETER : PM_SITE_STUB;
-        site->rule = add_rule(sites, pm_sites_stub_rule(sites, &facts, offset, is_top));
+        pm_rule rule = pm_sites_stub_rule(sites, &facts, offset, is_top);
+        if (is_named(code, "slow_subtype_check")) { // C1 pushes its two arguments
+            rule.sp = pm_value_plus(rule.sp, PM_WORD + PM_WORD);
+        }
+        site->rule = add_rule(sites, rule);
     }
 }
 

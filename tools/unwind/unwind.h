@@ -58,6 +58,9 @@ typedef enum {
 // `leaf` is true for the sampled instruction, and false for a call in an outer frame.
 pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code *code,
                         uint32_t offset, bool leaf);
+// Whether a chain's outer frame, at the offset before its return address, can be a call. If not,
+// the chain has run into junk or the end of a virtual thread's frames, and the frame is no frame.
+bool pm_is_call_in_code(const pm_code *code, uint32_t offset);
 pm_link pm_link_of_native(pm_unwinder *unwinder, pm_module *module, uint64_t offset);
 // Whether the native frame at a file offset is the outermost one of its thread, or the one in the C
 // library where a thread's frame-pointer chain ends.

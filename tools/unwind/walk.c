@@ -1,10 +1,10 @@
 // Each step applies the rule for the frame's address, and is taken only if it ends at a place to
 // which a call can return.
 //
-// One rule is not certain. Compiled code moves rsp for a moment in a few intrinsics and around
-// calls to the collector's barriers, and HotSpot keeps no record of where. Without a frame pointer,
-// such a frame is passed as if rsp had not moved; if the walk then fails, it is tried again with
-// each distance, and a distance counts only if the rest of the stack unwinds from it.
+// One rule is not certain. Compiled code pushes a register or two for a moment in a few intrinsics,
+// and neither HotSpot nor the agent keeps a record of where. Without a frame pointer, such a frame
+// is passed as if rsp had not moved; if the walk then fails, it is tried again with each distance,
+// and a distance counts only if the rest of the stack unwinds from it.
 #include "unwind/stack.h"
 #include "unwind/unwinder.h"
 

@@ -271,6 +271,13 @@ TEST_F(Walk, PassesAMethodThatHasMovedItsStackPointer) {
     expect_callers(method(LINKING + BODY).at(4), Words(25, JUNK), {{RBP, SP + 24 * 8UL}});
 }
 
+TEST_F(Walk, IsNotMisledByAStaleReturnAddressInABarrier) {
+    Code barrier = method(PUSHING + " 4883ec30" + BODY + "4883c430 90");
+    expect_depths(barrier, {0, 0, 1, 5, 11, 11, 11, 5});
+    expect_callers(barrier.at(5),
+                   {JUNK, JUNK, JUNK, JUNK, JUNK, caller, JUNK, JUNK, JUNK, JUNK, JUNK});
+}
+
 TEST_F(Walk, DropsAReturnAddressThatLeadsNowhere) {
     Code moved = method(PUSHING + BODY);
     expect_callers(moved.at(4), {JUNK, JUNK, JUNK, JUNK, JUNK, moved.at(4), JUNK});
@@ -284,6 +291,8 @@ TEST_F(Walk, AcceptsOnlyAddressesThatACallReturnsTo) {
     Code frameless = stub("vtable stub", "00");
     Code calling = stub("runtime", "90 e800000000 c3");
     EXPECT_EQ(walk(frameless.at(0), then_callers({calling.at(2)})).size(), 8);
+    EXPECT_TRUE(pm_is_call_in_code(calling.code, calling.offsets[2] - 1));
+    EXPECT_FALSE(pm_is_call_in_code(calling.code, calling.offsets[1] - 1));
     for (uint64_t address : {calling.at(1), method(PUSHING + BODY).at(1), JUNK}) {
         EXPECT_THAT(walk(frameless.at(0), then_callers({address})), ElementsAre(frameless.at(0)));
     }
