@@ -16,8 +16,8 @@ struct pm_callers {
     pm_profile *profile;
     const pm_meanings *meanings;
     const pm_calls *calls;
-    uint32_t *called;     // by location: the one function that it calls, 0 or SEVERAL
-    uint32_t *example;    // by function: a location in it
+    uint32_t *called;  // by location: the one function that it calls, 0 or SEVERAL
+    uint32_t *example; // by function: a location in it, in code with inlined frames if there is any
     pm_table route_index; // (function, callee) to 1 + an index of `routes`
     GArray *routes;
     uint32_t unknown_caller;
@@ -83,7 +83,9 @@ static void learn(pm_callers *callers) {
         }
     }
     for (guint location = callers->meanings->all->len; location-- > 0;) {
-        callers->example[pm_meaning_of(callers->meanings, location)->function] = location;
+        const pm_meaning *meaning = pm_meaning_of(callers->meanings, location);
+        uint32_t *example = &callers->example[meaning->function];
+        *example = *example == 0 || meaning->inlines ? location : *example;
     }
 }
 
@@ -95,7 +97,7 @@ pm_callers *pm_callers_new(pm_profile *profile, const pm_meanings *meanings,
                             .meanings = meanings,
                             .calls = calls,
                             .called = g_new0(uint32_t, meanings->all->len),
-                            .example = g_new(uint32_t, profile->strings->len),
+                            .example = g_new0(uint32_t, profile->strings->len),
                             .routes = g_array_new(FALSE, FALSE, sizeof(route))};
     callers->unknown_caller = pm_profile_add_frame(profile, &unknown);
     learn(callers);
@@ -149,14 +151,16 @@ uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, 
         return pm_profile_add_node(callers->profile, parent, callers->unknown_caller);
     }
     // HotSpot's stubs and leaf functions are never seen below their caller, having no frame at all.
-    // But nothing frameless lies between, so one of the function's calls leads straight there. Any
-    // other callee may have come by a way that no sample shows.
-    bool straight = (callee & PM_STEP_SORT) == PM_STEP_JVM;
-    if (through == NULL && straight) {
+    // They are reached by one of the calls that are seen.
+    unsigned sort = callee & PM_STEP_SORT;
+    if (through == NULL && sort == PM_STEP_JVM) {
         through = find_route(callers, called, ANY_CALLEE);
     }
+    // Without a route, the call may have gone through inlined frames or, into a native library,
+    // through more functions that have no frame.
     uint32_t example = callers->example[called];
-    bool may_inline = frame_at(callers, frames_of(callers, example)[0])->kind == PM_FRAME_COMPILED;
-    route function_alone = {example, 1, .forks = may_inline || !straight, .detail_differs = true};
+    bool forks = pm_meaning_of(callers->meanings, example)->inlines ||
+                 (sort != PM_STEP_JVM && sort != PM_STEP_JAVA);
+    route function_alone = {example, 1, .forks = forks, .detail_differs = true};
     return add_route(callers, parent, through != NULL ? through : &function_alone);
 }

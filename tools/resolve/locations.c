@@ -6,12 +6,13 @@
 static void define(pm_locations *locations, uint32_t location, uint32_t innermost) {
     GArray *frames = locations->frames;
     const uint32_t *ids = (const uint32_t *)(void *)frames->data;
-    pm_definition definition = {location, frames->len, innermost, 0};
+    pm_definition definition = {location, frames->len, innermost, 0, locations->inlines};
     if (frames->len > 0) {
         definition.function = g_array_index(locations->profile->frames, pm_frame, ids[0]).name;
     }
     pm_conveyor_define(locations->conveyor, &definition, ids);
     frames->len = 0;
+    locations->inlines = false;
 }
 
 static pm_step_id add(pm_locations *locations, uint32_t innermost, pm_lease lease) {
@@ -78,7 +79,7 @@ static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_
                              pm_address_role role) {
     pm_step_id step =
         add_frame(locations, pm_names_of_native(locations->names, module, offset), FOR_EVER);
-    if (role == PM_ADDRESS_WALKED) {
+    if (!(role & PM_ADDRESS_CHAINED)) {
         return step;
     }
     if (pm_module_elf(module) == NULL) {
@@ -95,13 +96,18 @@ static pm_step_id add_code(pm_locations *locations, pm_jit *jit, pm_lease lease,
                            pm_address_role role) {
     const pm_code *code = lease.code;
     uint32_t offset = (uint32_t)(address - code->start);
+    uint32_t worked = role & PM_ADDRESS_TIMED && offset > 0 ? offset - 1 : offset;
     uint32_t innermost =
-        pm_java_frames_of_code(locations->java, jit, code, offset, locations->frames);
+        pm_java_frames_of_code(locations->java, jit, code, worked, locations->frames);
+    locations->inlines = code->kind == PM_CODE_METHOD &&
+                         !(locations->profile->detail & PM_DETAIL_NO_INLINE) &&
+                         pm_jit_has_inlined(jit, code);
     pm_step_id step = add(locations, innermost, lease) |
                       (code->kind == PM_CODE_STUB ? PM_STEP_JVM : PM_STEP_JAVA);
-    return role == PM_ADDRESS_WALKED ? step
-                                     : step | pm_link_of_code(locations->unwinder, jit, code,
-                                                              offset, role == PM_ADDRESS_LEAF);
+    bool leaf = (role & PM_ADDRESS_LEAF) != 0;
+    return role & PM_ADDRESS_CHAINED
+               ? step | pm_link_of_code(locations->unwinder, jit, code, offset, leaf)
+               : step;
 }
 
 static pm_step_id add_nameless(pm_locations *locations, const pm_runtime *runtime, pm_lease lease,

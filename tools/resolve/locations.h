@@ -23,6 +23,7 @@ typedef struct {
     pm_java_frames *java;
     GArray *leases;       // pm_lease, by location
     GArray *frames;       // of the location being named
+    bool inlines;         // its code has inlined frames somewhere
     GHashTable *runtimes; // that were sampled
     bool live;            // journals still grow, so every answer from one may expire
     pm_table kernel, owners, methods, lines;
@@ -36,12 +37,15 @@ void pm_locations_clear(pm_locations *locations);
 // Keeps the runtime alive as long as the locations, since code is remembered by its address.
 void pm_locations_hold(pm_locations *locations, pm_runtime *runtime);
 
-// How an address came to be in a stack.
-typedef enum {
-    PM_ADDRESS_LEAF,   // the sampled instruction, at the start of a frame-pointer chain
-    PM_ADDRESS_CALL,   // inside a call, further along that chain
-    PM_ADDRESS_WALKED, // from a stack copy, so that frame pointers do not matter
-} pm_address_role;
+// How an address came to be in a stack, as flags. Frame pointers matter only in a chain.
+enum {
+    PM_ADDRESS_CHAINED = 1 << 0, // in a frame-pointer chain
+    PM_ADDRESS_LEAF = 1 << 1,    // at the start of that chain, and so not inside a call
+    // Where a timer interrupted the thread. That is just past the instruction that took the time.
+    PM_ADDRESS_TIMED = 1 << 2,
+    PM_ADDRESS_BITS = 3,
+};
+typedef unsigned pm_address_role;
 
 // The runtime's time until which the step's address keeps its meaning.
 static inline uint64_t pm_locations_last(const pm_locations *locations, pm_step_id step) {
@@ -52,7 +56,7 @@ static inline uint64_t pm_locations_last(const pm_locations *locations, pm_step_
 
 // The key of an address in pm_process.located. No user address needs the top bits.
 static inline uint64_t pm_address_key(uint64_t address, pm_address_role role) {
-    return address >> 62 == 0 ? address << 2 | role : UINT64_MAX;
+    return address >> (64 - PM_ADDRESS_BITS) == 0 ? address << PM_ADDRESS_BITS | role : UINT64_MAX;
 }
 
 pm_step_id pm_locations_find(pm_locations *locations, pm_process *process, uint64_t address,

@@ -21,6 +21,7 @@ void pm_meanings_define(pm_meanings *meanings, const pm_definition *definition,
     }
     pm_meaning *meaning = pm_meaning_of(meanings, definition->location);
     *meaning = (pm_meaning){.count = definition->count,
+                            .inlines = definition->inlines,
                             .innermost = definition->innermost,
                             .function = definition->function,
                             .callee = UINT32_MAX};

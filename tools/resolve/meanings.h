@@ -10,16 +10,18 @@ enum { PM_FRAMES_AT_HAND = 4 };
 
 // Half a cache line, which for most locations holds all that a sample needs.
 typedef struct {
-    uint32_t count;     // 0 for a gap, and for a location that is named only at the end
-    uint32_t innermost; // replaces the last frame when no Java frame follows
-    uint32_t function;  // the name of the first frame: the same at any tier and address
-    uint32_t callee;    // the function last seen called from here; see callers.h
+    uint32_t count : 31;  // 0 for a gap, and for a location that is named only at the end
+    uint32_t inlines : 1; // its code has inlined frames, here or elsewhere
+    uint32_t innermost;   // replaces the last frame when no Java frame follows
+    uint32_t function;    // the name of the first frame: the same at any tier and address
+    uint32_t callee;      // the function last seen called from here; see callers.h
     uint32_t frames[PM_FRAMES_AT_HAND]; // outermost first; when there are more, [0] says where
 } pm_meaning;
 
 // A location's frames, as whoever names it gives them.
 typedef struct {
     uint32_t location, count, innermost, function;
+    uint32_t inlines;
 } pm_definition;
 
 typedef struct {

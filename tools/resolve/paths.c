@@ -109,12 +109,18 @@ static inline progress link_frame(pm_step_id *steps, progress at, pm_step_id ste
     return at;
 }
 
+// Any other event is sampled at the instruction that caused it, and so is an entry to the kernel.
+static pm_address_role timed(const pm_sampled *sampled) {
+    return sampled->event->counts_time && sampled->sample->kernel_depth == 0 ? PM_ADDRESS_TIMED : 0;
+}
+
 static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *sampled, bool cut) {
     pm_locations *locations = paths->locations;
     pm_process *process = sampled->task->process;
     const uint8_t *chain = sampled->sample->user;
     uint32_t callers = sampled->sample->user_depth - 1;
-    pm_table_prefetch(&process->located, pm_address_key(pm_word_at(chain, 0), PM_ADDRESS_LEAF));
+    pm_address_role leaf_role = PM_ADDRESS_CHAINED | PM_ADDRESS_LEAF | timed(sampled);
+    pm_table_prefetch(&process->located, pm_address_key(pm_word_at(chain, 0), leaf_role));
 
     uint32_t comparable = open_trail(own, sampled, callers, cut ? STYLE_CUT_CHAIN : STYLE_CHAIN);
     uint32_t shared = 0;
@@ -126,14 +132,14 @@ static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *samp
     }
     for (uint32_t i = shared; i < callers; i++) {
         own->keys[i] = pm_word_at(chain, callers - i);
-        pm_table_prefetch(&process->located, pm_address_key(own->keys[i] - 1, PM_ADDRESS_CALL));
+        pm_table_prefetch(&process->located, pm_address_key(own->keys[i] - 1, PM_ADDRESS_CHAINED));
     }
 
     progress at = own->after[shared];
     uint32_t shared_steps = at.length;
     for (uint32_t i = shared; i < callers; i++) {
         pm_step_id step = pm_locations_of_user(locations, process, own->keys[i] - 1,
-                                               PM_ADDRESS_CALL, sampled->time);
+                                               PM_ADDRESS_CHAINED, sampled->time);
         if (step == PM_STEP_UNMAPPED) {
             at.start = at.length;
             at.truncated = true;
@@ -143,8 +149,8 @@ static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *samp
         }
         own->after[i + 1] = at;
     }
-    pm_step_id leaf = pm_locations_of_user(locations, process, pm_word_at(chain, 0),
-                                           PM_ADDRESS_LEAF, sampled->time);
+    pm_step_id leaf =
+        pm_locations_of_user(locations, process, pm_word_at(chain, 0), leaf_role, sampled->time);
     return (followed){link_frame(own->steps, at, leaf), shared_steps};
 }
 
@@ -183,15 +189,17 @@ static followed follow_copy(pm_paths *paths, trail *own, const pm_sampled *sampl
                               ? pm_locations_of_method(locations, jit,
                                                        (pm_java_frame){frame->method, frame->line})
                               : 0;
-        // No user address has the top bit.
-        uint64_t key = step != 0 ? UINT64_C(1) << 63 | step : frame->address;
+        pm_address_role role = i + 1 == walk.depth ? timed(sampled) : 0;
+        // An address in a walk never has the role that marks a method's key.
+        uint64_t key = step != 0 ? pm_address_key(step, PM_ADDRESS_CHAINED)
+                                 : pm_address_key(frame->address, role);
         if (i < shared && own->keys[i] == key && sampled->time <= own->after[i + 1].last) {
             continue;
         }
         shared = MIN(shared, i);
         own->keys[i] = key;
         own->steps[i] = step != 0 ? step
-                                  : pm_locations_of_user(locations, process, key, PM_ADDRESS_WALKED,
+                                  : pm_locations_of_user(locations, process, frame->address, role,
                                                          sampled->time);
         own->after[i + 1].last =
             MIN(own->after[i].last, pm_locations_last(locations, own->steps[i]));
@@ -219,7 +227,7 @@ static followed follow_user(pm_paths *paths, trail *own, const pm_sampled *sampl
     } else if (sample->user_depth > 0) {
         own->steps[end.length++] =
             pm_locations_of_user(paths->locations, sampled->task->process,
-                                 pm_word_at(sample->user, 0), PM_ADDRESS_WALKED, sampled->time);
+                                 pm_word_at(sample->user, 0), timed(sampled), sampled->time);
     } else if (sample->kernel_depth == 0) {
         own->steps[end.length++] = PM_STEP_UNMAPPED;
     }

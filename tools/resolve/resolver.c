@@ -57,13 +57,17 @@ pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_opt
         files = resolver->own_files =
             pm_local_files_new(options->jit_dir, options->symfs, recording->modified);
     }
-    resolver->origin =
-        (pm_origin){.recorded_by = recording->modified, .vouched = options->symfs != NULL};
+    resolver->origin = (pm_origin){.begun = recording->created,
+                                   .recorded_by = recording->modified,
+                                   .vouched = options->symfs != NULL};
     resolver->modules = pm_modules_new(files, &resolver->origin);
     resolver->kernel = pm_kernel_new(options->kallsyms, &resolver->origin);
     resolver->kernel_code = pm_kernel_code_new();
     resolver->jit_files = pm_jit_files_new(files, options->jit_dir);
     resolver->unwinder = pm_unwinder_new();
+    if (!(options->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES))) {
+        pm_unwinder_skip_lines(resolver->unwinder);
+    }
     resolver->tasks = pm_tasks_new(recording, resolver->modules, files, resolver->jit_files);
     resolver->tally = pm_tally_new(&resolver->options);
     resolver->waits = pm_waits_new(resolver->tally);
