@@ -131,6 +131,10 @@ static pm_step_id find_generated(pm_locations *locations, pm_process *process, u
     if (!mapped && match.code == NULL && !match.ambiguous) {
         return PM_STEP_UNMAPPED;
     }
+    if (role == PM_ADDRESS_CHAINED && match.code != NULL &&
+        !pm_is_call_in_code(match.code, (uint32_t)(address - match.code->start))) {
+        return PM_STEP_UNMAPPED;
+    }
     bool lasting = time == PM_TIME_UNKNOWN || match.until == UINT64_MAX;
     pm_lease lease = {match.code, lasting ? UINT64_MAX : match.until - 1};
     pm_step_id step = pm_table_get(&process->located, pm_address_key(address, role));
