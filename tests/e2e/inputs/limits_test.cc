@@ -64,11 +64,23 @@ TEST(Limits, ADecompressionBombIsRefused) {
 }
 
 TEST(Limits, AGigabyteWithoutRoundsFitsTheMemory) {
-    perf_event_attr attr = usual_attr();
-    attr.sample_type |= PERF_SAMPLE_RAW;
     std::string part = repeated(sample({.rest = Words(4000, 0)}), 500);
-    Result result = resolve_capped(R"(cat "$1"; for i in $(seq 64); do cat "$2"; done)",
-                                   pipe_start(attr), part);
+    Result result =
+        resolve_capped(R"(cat "$1"; for i in $(seq 64); do cat "$2"; done)", pipe_start(), part);
     ASSERT_EQ(result.status, 0) << result;
     EXPECT_EQ(Folded(result.out).total(), 32000U);
+}
+
+TEST(Limits, ALargeFileIsNotKeptInMemory) {
+    TempDir dir;
+    std::string path = dir / "perf.data";
+    for (const auto &[start, part] :
+         {std::pair{pipe_start(), repeated(sample({.rest = Words(4000, 0)}), 100)},
+          std::pair{std::string("a;b 1\n"), repeated(std::string(32000, 'f') + " 1\n", 100)}}) {
+        run_ok({"sh", "-c", R"((cat "$1"; for i in $(seq 100); do cat "$2"; done) >"$0")", path,
+                dir.write("start", start), dir.write("part", part)});
+        Result result = run_ok({perfmap(), "resolve", "-i", path});
+        EXPECT_GE(Folded(result.out).total(), 10000U);
+        EXPECT_LT(result.peak_kib, 100 * 1024); // a third of the file
+    }
 }
