@@ -115,7 +115,7 @@ public final class CallGraph {
     }
 
     private static long callee(long x) {
-        return x * 31 + (x >>> 7);
+        return x % 1_000_003 * x % 1_000_033 * x % 1_000_037 + 1;
     }
 
     private static long megamorphic() {

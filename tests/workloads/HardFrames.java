@@ -7,7 +7,7 @@ import java.lang.invoke.MethodType;
 import java.nio.charset.StandardCharsets;
 
 /**
- * Spends MILLIS under each kind of frame that is named, one after another.
+ * Spends MILLIS of CPU time under each kind of frame that is named, one after another.
  *
  * <p>Usage: HardFrames MILLIS (handles|jni|signal|exceptions|strings|garbage|deopt|redefine)...
  */
@@ -43,6 +43,8 @@ public final class HardFrames {
         }
     }
 
+    private static native long cpuMillis();
+
     private static native long down(int depth);
 
     private static native void spinInSignalHandler();
@@ -56,8 +58,8 @@ public final class HardFrames {
             MethodHandles.lookup().findStatic(HardFrames.class, "spin",
                 MethodType.methodType(long.class, int.class)), 0, 20);
         for (int i = 1; i < args.length; i++) {
-            long end = System.nanoTime() + millis * 1_000_000L;
-            while (System.nanoTime() - end < 0) {
+            long end = cpuMillis() + millis;
+            while (cpuMillis() < end) {
                 run(args[i]);
             }
         }
@@ -69,7 +71,7 @@ public final class HardFrames {
                 handles();
                 break;
             case "jni":
-                sink += down(3);
+                jni();
                 break;
             case "signal":
                 spinInSignalHandler();
@@ -100,8 +102,8 @@ public final class HardFrames {
     }
 
     private static void spinForMillis() {
-        long end = System.nanoTime() + millis * 1_000_000L;
-        while (System.nanoTime() - end < 0) {
+        long end = cpuMillis() + millis;
+        while (cpuMillis() < end) {
             sink += spin(100_000);
         }
     }
@@ -109,6 +111,12 @@ public final class HardFrames {
     private static void handles() throws Throwable {
         for (int i = 0; i < 10_000; i++) {
             sink += (long) handle.invokeExact();
+        }
+    }
+
+    private static void jni() {
+        for (int i = 0; i < 100; i++) {
+            sink += down(3);
         }
     }
 
@@ -197,8 +205,8 @@ public final class HardFrames {
         if (redefineClass(Redefined.class, changed.getBytes(StandardCharsets.ISO_8859_1)) != 0) {
             throw new IllegalStateException("the class was not redefined");
         }
-        long end = System.nanoTime() + millis * 1_000_000L;
-        while (System.nanoTime() - end < 0) {
+        long end = cpuMillis() + millis;
+        while (cpuMillis() < end) {
             afterRedefinition();
         }
     }

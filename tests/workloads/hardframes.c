@@ -1,6 +1,7 @@
 // The native methods of HardFrames.java.
 #include <jvmti.h>
 #include <signal.h>
+#include <time.h>
 
 static volatile jlong sink;
 
@@ -8,6 +9,14 @@ static void spin(int count) {
     for (int i = 0; i < count; i++) {
         sink = sink + i;
     }
+}
+
+JNIEXPORT jlong JNICALL Java_HardFrames_cpuMillis(JNIEnv *jni, jclass type) {
+    (void)jni;
+    (void)type;
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 JNIEXPORT jlong JNICALL Java_HardFrames_down(JNIEnv *jni, jclass type, jint depth) {

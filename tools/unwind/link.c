@@ -47,6 +47,9 @@ static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32
     if (rule.kind == PM_RULE_NONE) {
         return PM_LINK_UNSURE;
     }
+    if (rule.pc.loads == 2 && rule.pc.offsets[1] == PM_WORD) {
+        return PM_LINK_OWN; // rbp is reloaded with all the other registers, and then used to leave
+    }
     bool pops = rule.fp.base == PM_RSP && rule.fp.loads == 1 &&
                 pm_value_equal(rule.pc, pm_value_at(PM_RSP, rule.fp.offsets[0] + PM_WORD));
     if (pops) {

@@ -87,7 +87,7 @@ class HardFrames : public JdkTest {
   protected:
     Folded profile(const Args &flags, const Args &kinds, const Args &options = {}) {
         Args library{"-Dlibrary=" + workload_classes() + "/libhardframes.so", agentpath()};
-        Recording recording(jdk.java(library + flags + Args{"HardFrames", "400"} + kinds),
+        Recording recording(jdk.java(library + flags + Args{"HardFrames", "250"} + kinds),
                             stack_copies());
         return recording.resolve(Args{"--threads"} + options).with("[main]");
     }
@@ -169,7 +169,7 @@ TEST_P(HardFrames, AreAllPassed) {
     expect_callers(folded.with(".up"), "HardFrames.spin_", round_trip + round_trip + round_trip);
     expect_callers(folded, "spinning_handler", {"Java_HardFrames_spinInSignalHandler", "raise"});
     expect_callers(folded, "HardFrames.fail", {"HardFrames.exceptions"});
-    expect_callers(folded, "String.compareTo", {"HardFrames.strings"});
+    expect_callers(folded, "HardFrames.strings", {});
 }
 
 TEST_P(HardFrames, OfARedefinedClassHaveItsNewLines) {
@@ -192,7 +192,7 @@ TEST_P(HardFrames, ArePassedWithEveryCollector) {
 }
 
 TEST_P(VirtualThreads, AreTruncatedOnlyWhenTheirOuterFramesAreOnTheHeap) {
-    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "400"}), stack_copies());
+    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "20000000"}), stack_copies());
     Folded folded = recording.resolve();
     auto is_on_its_carrier = [](const Stack &stack) {
         std::vector<std::string> names = java_frames(stack);

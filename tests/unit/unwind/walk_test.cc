@@ -323,6 +323,7 @@ TEST_F(Walk, SaysWhoseFramePointerEachInstructionHas) {
     EXPECT_EQ(links(stub("Interpreter", "55 488bec 4155 c9 415d 41ffe5")), "CCOOCC");
     Code copy = stub("copy", "55 488bec 90 c9 c3");
     EXPECT_EQ(links(copy), "CCOOC");
+    EXPECT_EQ(links(stub("saves all", "55 488bec 55 90 5d c9 c3")), "CCOOOOC");
     EXPECT_EQ(links(stub("trap", "55 90 5d c3")), "CCCC");
     jit.identity.frame_pointers = false;
     EXPECT_EQ(links(copy), "BBOOB");

@@ -1,15 +1,15 @@
 /**
- * Spends MILLIS in a virtual thread, 31 calls deep, and then as long again after it has been parked
- * there, which leaves its outer frames on the heap.
+ * Computes STEPS in a virtual thread, 31 calls deep, and then as many again after it has been
+ * parked there, which leaves its outer frames on the heap.
  *
- * <p>Usage: VirtualFrames MILLIS
+ * <p>Usage: VirtualFrames STEPS
  */
 public final class VirtualFrames {
-    private static long millis;
+    private static long steps;
     private static long sink;
 
     public static void main(String[] args) throws InterruptedException {
-        millis = Long.parseLong(args[0]);
+        steps = Long.parseLong(args[0]);
         Thread.startVirtualThread(() -> recurse(31)).join();
     }
 
@@ -32,11 +32,8 @@ public final class VirtualFrames {
     }
 
     private static void spin() {
-        long end = System.nanoTime() + millis * 1_000_000L;
-        while (System.nanoTime() - end < 0) {
-            for (int i = 0; i < 10_000; i++) {
-                sink = sink * 6364136223846793005L + (sink >>> 29);
-            }
+        for (long i = 0; i < steps; i++) {
+            sink = sink * 6364136223846793005L + (sink >>> 29);
         }
     }
 }
