@@ -14,7 +14,7 @@ enum {
 
 static const char magic[] = "PERFILE2";
 static const char big_endian_magic[] = "2ELIFREP";
-static const char first_magic[] = "PERFFILE";
+static const char first_magic[] = "PERFFILE"; // before perf 3.4, with the same layout
 
 typedef struct {
     uint64_t offset, size;
@@ -45,11 +45,7 @@ bool pm_header_identify(pm_cursor start, bool *piped, GError **error) {
         return pm_fail(error, "it was recorded on a big-endian machine; run `perf script` there "
                               "and give its output instead");
     }
-    if (starts_with(start.at, size, first_magic)) {
-        return pm_fail(error, "its format is older than perf 3.4's; give the output of "
-                              "`perf script` instead");
-    }
-    if (!starts_with(start.at, size, magic)) {
+    if (!pm_reader_recognises(start.at, size)) {
         return pm_fail(error, "it is not a perf recording");
     }
     pm_cursor_take(&start, MAGIC_SIZE);

@@ -117,8 +117,9 @@ static pm_read_status unpack(pm_stream *stream, GError **error) {
     size_t room = 0;
     ZSTD_outBuffer out = {pm_window_reserve(window, CHUNK_SIZE, &room), CHUNK_SIZE, 0};
     size_t result = ZSTD_decompressStream(stream->zstd, &out, &stream->packed);
-    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) {
-        pm_fail(error, "cannot decompress %s: out of memory", stream->source->name);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation ||
+        ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge) {
+        pm_fail(error, "cannot decompress %s: %s", stream->source->name, ZSTD_getErrorName(result));
         return PM_READ_ERROR;
     }
     if (ZSTD_isError(result)) {

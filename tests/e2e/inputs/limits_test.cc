@@ -61,6 +61,10 @@ TEST(Limits, ADecompressionBombIsRefused) {
     expect_refused(resolve_capped(R"(cat "$1")",
                                   pipe_start() + record(81, repeated(frame, 60000 / frame.size()))),
                    "expands past the limit");
+
+    std::string gigabyte_window("\x28\xb5\x2f\xfd\x00\xa0\x00\x00", 8);
+    expect_refused(resolve_capped(R"(cat "$1")", pipe_start() + record(81, gigabyte_window)),
+                   "too much memory");
 }
 
 TEST(Limits, AGigabyteWithoutRoundsFitsTheMemory) {

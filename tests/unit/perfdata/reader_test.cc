@@ -192,6 +192,12 @@ TEST(Order, EveryContainerGivesTheSameSamplesInTimeOrder) {
     expect_samples_in_order(from_pipe(pipe_start() + compressed(records, 83, 1003)), COUNT);
 }
 
+TEST(Order, TheMagicOfEarlyPerfIsRead) {
+    std::string records = samples_at({2, 1});
+    expect_samples_in_order(from_file(file(records).replace(0, 8, "PERFFILE")), 2);
+    expect_samples_in_order(from_pipe(pipe_start().replace(0, 8, "PERFFILE") + records), 2);
+}
+
 TEST(Order, ARecordingWithoutRoundsIsSortedWhole) {
     Words times = count_to(3000);
     std::shuffle(times.begin(), times.end(), std::mt19937(2));
