@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <glib.h>
 #include <ostream>
+#include <stdexcept>
 
 #include "support/files.h"
 

@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <poll.h>
 #include <set>
+#include <stdexcept>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -1,6 +1,7 @@
 #include "support/recording.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "support/environment.h"
 
