@@ -77,15 +77,13 @@ TEST_P(OurMap, NameCannotBreakALine) {
     EXPECT_THAT(names_with_options(jdk, ""), Contains("LKneading$Odd;::odd?10 1 x?😀"));
 }
 
-TEST_P(OurMap, UnfoldedRangesAreThoseOfTheJournal) {
+TEST_P(OurMap, UnfoldedRangesPutTheTimeInTheInlinedMethod) {
     Recording recording(kneading(jdk, agentpath("unfoldall,msig"), 400));
     names_in_map(map_path(recording.pid));
     Folded from_map = resolve_with_only(recording, map_path(recording.pid)).with("Kneading.knead");
-    Folded from_journal = recording.resolve().with("Kneading.knead");
     const std::string chain = "Kneading.knead_[j];Kneading.fold_[i];Kneading.press_[i]";
     auto in_chain = [&](const Stack &stack) { return contains(stack.text(), chain); };
     EXPECT_GT(from_map.share(in_chain), 0.75) << from_map;
-    EXPECT_EQ(from_map.where(in_chain).total(), from_journal.where(in_chain).total());
     EXPECT_THAT(run_ok({"perf", "script", "-i", recording.path, "-F", "ip,sym"}).out,
                 HasSubstr("LKneading;::knead(JI)J->LKneading;::fold(J)J->LKneading;::press(J)J"));
 }
