@@ -36,9 +36,10 @@ TEST_P(Attach, ReplaysWhatExistsAndFollowsUntilDetach) {
     EXPECT_EQ(load_agent(jvm.pid(), "nonsense"), PM_ATTACH_BAD_OPTION);
     EXPECT_FALSE(exists(journal));
 
-    run_ok({jdk.tool("jcmd"), jvm.pid_text(), "JVMTI.agent_load", agent()});
     if (jdk.version == 8) { // its jcmd has no such command
         ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK);
+    } else {
+        run_ok({jdk.tool("jcmd"), jvm.pid_text(), "JVMTI.agent_load", agent()});
     }
     EXPECT_THAT(read_file(map_path(jvm.pid())), HasSubstr("TurmoilVersionA;::shift"));
     EXPECT_THAT(read_file(map_path(jvm.pid())), HasSubstr(" Interpreter\n"));

@@ -17,8 +17,8 @@ const Args hot_line{"-Xbatch", "-XX:-TieredCompilation", "HotLine"};
 } // namespace
 
 TEST_P(Launch, ReusedAddressesGetTheNameOfTheirTime) {
-    Recording churn(
-        jdk.java({agentpath(), "-Xbatch", "-XX:ReservedCodeCacheSize=4m", "Churn", "12", "250"}));
+    Recording churn(jdk.java(
+        {agentpath(), "-Xbatch", "-XX:ReservedCodeCacheSize=4m", "Churn", "12", "300", "6"}));
     Folded stacks = churn.resolve({"--threads"});
     Verdict verdict = judge(stacks, "phase-", "Phase");
     EXPECT_GT(verdict.right, verdict.total / 50) << stacks;
@@ -57,7 +57,9 @@ TEST_P(Launch, NamesTheHotLineOfAnInlinedMethodAndTheRenamedThread) {
 
 // The map spells each range out, and the journal packs it into steps.
 TEST_P(Launch, TheJournalAndTheUnfoldedMapAgreeOnEveryRange) {
-    Process jvm(h2_workload({agentpath("unfoldall")}, 1500, jdk));
+    Process jvm({jdk.tool("javac"), "-J" + agentpath("unfoldall"), "-J-Xbatch",
+                 "-J-XX:TieredStopAtLevel=1", "-d", dir.path(),
+                 source_path("tests/workloads/Churn.java")});
     ASSERT_EQ(jvm.wait().status, 0);
     Journal journal(journal_path(jvm.pid()));
     size_t inlined = 0;
