@@ -65,6 +65,7 @@ static pm_attach_result begin(JavaVM *vm, pm_start_cause cause) {
 // An attach returns with everything replayed. A launch leaves that to the keeper, so that the
 // program starts sooner.
 static pm_attach_result go_live(JNIEnv *jni, bool at_launch) {
+    pm_events_prepare(environment);
     const char *loss = pm_hotspot_start(environment, jni);
     if (loss != NULL) {
         pm_log("%s", loss);

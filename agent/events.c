@@ -115,11 +115,24 @@ static void JNICALL on_collection_finish(jvmtiEnv *jvmti) {
     pm_probe_gc_end();
 }
 
-jvmtiEnv *pm_events_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDeath on_death) {
+static jvmtiError add_capabilities(jvmtiEnv *jvmti) {
     const jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1,
                                             .can_generate_garbage_collection_events = 1,
                                             .can_get_line_numbers = 1,
                                             .can_get_source_file_name = 1};
+    return (*jvmti)->AddCapabilities(jvmti, &capabilities);
+}
+
+// JDK 8 gives up class-data sharing when an agent adds any capability in Agent_OnLoad, and under
+// -Xshare:on it refuses to start. There they wait for VMInit, whose replay makes up for it.
+static bool must_wait_for_capabilities(jvmtiEnv *jvmti) {
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    return (version & JVMTI_VERSION_MASK_MAJOR) == 1 << JVMTI_VERSION_SHIFT_MAJOR &&
+           pm_hotspot_shares_classes();
+}
+
+jvmtiEnv *pm_events_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDeath on_death) {
     const jvmtiEventCallbacks callbacks = {.VMInit = on_init,
                                            .VMDeath = on_death,
                                            .CompiledMethodLoad = on_method_load,
@@ -135,7 +148,8 @@ jvmtiEnv *pm_events_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDe
         pm_log("this JVM has no JVMTI, so nothing is recorded");
         return NULL;
     }
-    jvmtiError error = (*jvmti)->AddCapabilities(jvmti, &capabilities);
+    jvmtiError error =
+        must_wait_for_capabilities(jvmti) ? JVMTI_ERROR_NONE : add_capabilities(jvmti);
     if (error == JVMTI_ERROR_NONE) {
         error = (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
     }
@@ -157,6 +171,13 @@ static void set_mode(jvmtiEnv *jvmti, jvmtiEventMode mode, const jvmtiEvent *eve
 
 void pm_events_follow_code(jvmtiEnv *jvmti) {
     set_mode(jvmti, JVMTI_ENABLE, code_events);
+}
+
+void pm_events_prepare(jvmtiEnv *jvmti) {
+    if (must_wait_for_capabilities(jvmti)) {
+        add_capabilities(jvmti);
+        pm_events_follow_code(jvmti);
+    }
 }
 
 void pm_events_follow_program(jvmtiEnv *jvmti) {

@@ -8,7 +8,9 @@
 jvmtiEnv *pm_events_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDeath on_death);
 // The events about code and the JVM's life, which can be followed from Agent_OnLoad on.
 void pm_events_follow_code(jvmtiEnv *jvmti);
-// The rest, which need a live JVM and pm_hotspot_start.
+// Completes the environment in a live JVM, before pm_hotspot_start.
+void pm_events_prepare(jvmtiEnv *jvmti);
+// The other events, which need a live JVM and pm_hotspot_start.
 void pm_events_follow_program(jvmtiEnv *jvmti);
 // Callbacks may still be running when this returns.
 void pm_events_stop(jvmtiEnv *jvmti);

@@ -64,6 +64,9 @@ pm_hotspot_method *pm_hotspot_class_methods(jvmtiEnv *jvmti, JNIEnv *jni, jclass
 // The address of the Method that `id` stands for in `type`, its declaring class; 0 when unknown.
 uint64_t pm_hotspot_method_address(JNIEnv *jni, jclass type, jmethodID id);
 
+// Whether the JVM means to map a class-data archive. False on JDKs that no longer have the flag.
+bool pm_hotspot_shares_classes(void);
+
 // A redefined class keeps its jmethodIDs but has new Methods and line tables, and JVMTI has no
 // event for that. From now on `redefined` is called for each class that any agent has redefined or
 // retransformed, on the thread that did it. Null stops it, though a call may still be running.

@@ -343,3 +343,8 @@ bool pm_hotspot_methods_init(jvmtiEnv *jvmti, JNIEnv *jni) {
     (*jni)->PopLocalFrame(jni, NULL);
     return usable;
 }
+
+bool pm_hotspot_shares_classes(void) {
+    const bool *shared = pm_vm_flag("UseSharedSpaces", NULL);
+    return shared != NULL && *shared;
+}

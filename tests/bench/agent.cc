@@ -81,7 +81,7 @@ TEST(agent, start) {
 TEST(agent, attach) {
     int count = scaled(50000);
     Process jvm(default_jdk().java(
-        {"-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m",
+        {"-Xcomp", "-XX:-Inline", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m",
          "-XX:-UseCodeCacheFlushing", "-XX:CompileCommand=quiet",
          "-XX:CompileCommand=compileonly,Many*::*", "ManyMethods", std::to_string(count)}));
     jvm.wait_for("ready");

@@ -2,6 +2,7 @@ import java.io.BufferedReader;
 import java.io.DataInputStream;
 import java.io.InputStream;
 import java.io.InputStreamReader;
+import java.lang.reflect.Constructor;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
@@ -10,8 +11,8 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * Holds many compiled methods, and measures how long its threads are held up.
  *
- * <p>Usage: java -Xcomp -XX:CompileCommand=compileonly,Many*Copy*::* ManyMethods COUNT. It prints
- * "ready", and answers each line of input with the longest stall since the line before.
+ * <p>Usage: java -Xcomp -XX:-Inline ManyMethods COUNT. It prints "ready", and answers
+ * each line of input with the longest stall since the line before.
  */
 public final class ManyMethods {
     private static final String TEMPLATE = "ManyXXXXXXCopy";
@@ -23,7 +24,7 @@ public final class ManyMethods {
     public static void main(String[] args) throws Exception {
         Loader loader = new Loader();
         for (int i = 0; i < Integer.parseInt(args[0]) / METHODS_PER_CLASS; i++) {
-            java.lang.reflect.Constructor<?> constructor = loader.define(i).getDeclaredConstructor();
+            Constructor<?> constructor = loader.define(i).getDeclaredConstructor();
             constructor.setAccessible(true);
             KEPT.add((Runnable) constructor.newInstance());
             KEPT.get(i).run();

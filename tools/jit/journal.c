@@ -6,6 +6,9 @@
 // The JVM's event thread takes far less for one event, so a longer pause means an empty queue.
 #define IDLE_PAUSE UINT64_C(1000000)
 
+// A real section takes over 200 kB, so a file within the size limit cannot have this many.
+enum { SECTION_LIMIT = 16384 };
+
 typedef struct {
     pm_jit *jit;
     GBytes *chunk;       // being read
@@ -98,7 +101,8 @@ static bool read_header(journal *reader, pm_cursor *bytes, GError **error) {
 static void read_start(journal *reader, pm_cursor *record) {
     uint64_t time = pm_cursor_varint(record);
     uint64_t cause = pm_cursor_varint(record);
-    if (record->failed) {
+    if (record->failed || reader->jit->sections->len >= SECTION_LIMIT) {
+        pm_cursor_fail(record);
         return;
     }
     cut_short(reader);

@@ -14,13 +14,15 @@ class Soak : public JdkTest {
         return run(jdk.java(flags + Args{"-version"})).status == 0;
     }
 
-    void soak(const Args &flags) const {
+    void soak(const Args &flags, bool with_peer = true) const {
         SCOPED_TRACE(join(flags, " "));
         const char *rounds = getenv("PERFMAP_SOAK_ROUNDS");
-        Process jvm(
-            jdk.java(flags + Args{agentpath("journal_limit=1"), peer_agent("redefine"), "-Xmx64m",
-                                  "Turmoil", rounds != nullptr ? rounds : "10", "redefine"}),
-            {.timeout = 3600});
+        Args program{agentpath("journal_limit=1"), "-Xmx64m", "Turmoil",
+                     rounds != nullptr ? rounds : "10"};
+        Process jvm(jdk.java(with_peer
+                                 ? flags + Args{peer_agent("redefine")} + program + Args{"redefine"}
+                                 : flags + program),
+                    {.timeout = 3600});
         Result result = jvm.wait();
         ASSERT_EQ(result.status, 0) << result;
         EXPECT_THAT(result.err, Not(HasSubstr("perfmap: ")));
@@ -88,7 +90,7 @@ TEST_P(Soak, EveryCollector) {
 TEST_P(Soak, WithAndWithoutClassDataSharing) {
     Args archive{"-XX:+UnlockDiagnosticVMOptions", "-XX:SharedArchiveFile=" + dir / "classes.jsa"};
     run_ok(Args{jdk.tool("java")} + archive + Args{"-Xshare:dump"});
-    soak(archive + Args{"-Xshare:on"});
+    soak(archive + Args{"-Xshare:on"}, jdk.version > 8); // JDK 8 does not share beside the peer
     soak({"-Xshare:off"});
 }
 
