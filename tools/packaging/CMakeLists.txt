@@ -10,9 +10,6 @@ install(DIRECTORY "${PROJECT_SOURCE_DIR}/doc" TYPE DOC)
 # The man page `name`(`section`), made of the manual's page doc/`topic`.md.
 function(pm_add_man_page name section topic summary)
   set(source "${PROJECT_SOURCE_DIR}/doc/${topic}.md")
-  if(NOT EXISTS "${source}")
-    return()
-  endif()
   set(page "${CMAKE_CURRENT_BINARY_DIR}/${name}.${section}")
   add_custom_command(
     OUTPUT "${page}"
