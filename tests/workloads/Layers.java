@@ -1,5 +1,5 @@
 /**
- * Spends its time in Layers.inner, which is inlined into Layers.outer, on a thread with a long name.
+ * Spends its time in inner, which is inlined into outer, on a thread with a long name.
  *
  * <p>Usage: Layers MILLIS
  */

@@ -13,6 +13,12 @@ typedef struct {
     uint64_t samples;
 } event_tally;
 
+typedef struct {
+    uint64_t shortest;
+    uint64_t samples, longer; // all, and those whose period is a multiple of the shortest
+    bool unrelated;           // some period is no multiple of it
+} period_tally;
+
 struct pm_tally {
     const pm_resolve_options *options;
     GArray *events;
@@ -20,9 +26,8 @@ struct pm_tally {
     bool started, timed;
     pm_span window;
     uint64_t latest;
-    uint64_t period; // of the chosen event's first sample; 0 before it
-    bool periods_differ;
-    pm_weight weight; // the first interval settles it, so that all have one unit
+    period_tally periods; // of the chosen event
+    pm_weight weight;     // the first interval settles it, so that all have one unit
 };
 
 static void clear_event(void *event) {
@@ -79,6 +84,23 @@ void pm_tally_advance(pm_tally *tally, uint64_t time) {
     tally->latest = MAX(tally->latest, time);
 }
 
+static void see_period(period_tally *periods, uint64_t period) {
+    if (period != periods->shortest) {
+        uint64_t low = MIN(period, periods->shortest);
+        periods->unrelated |= low == 0 || MAX(period, periods->shortest) % low != 0;
+        periods->longer = period == low ? periods->samples : periods->longer + 1;
+        periods->shortest = low;
+    }
+    periods->samples++;
+}
+
+// A clock's period is fixed, but when its timer is late some kernels add the ticks that it missed
+// to the next sample. A few of those must not change the unit between two runs of one command.
+static bool periods_are_equal(const period_tally *periods, bool counts_time) {
+    return periods->longer == 0 ||
+           (counts_time && !periods->unrelated && periods->longer * 10 < periods->samples);
+}
+
 pm_tally_verdict pm_tally_sample(pm_tally *tally, uint32_t event, uint64_t time, uint64_t period) {
     if (G_UNLIKELY(!tally->started)) {
         start_window(tally, time);
@@ -100,10 +122,9 @@ pm_tally_verdict pm_tally_sample(pm_tally *tally, uint32_t event, uint64_t time,
         }
         verdict = tally->chosen == NEVER ? PM_TALLY_COUNT : PM_TALLY_RESTART;
         tally->chosen = event;
-        tally->period = period;
-        tally->periods_differ = false;
+        tally->periods = (period_tally){.shortest = period};
     }
-    tally->periods_differ |= period != tally->period;
+    see_period(&tally->periods, period);
     return verdict;
 }
 
@@ -144,7 +165,8 @@ static char *list_events(const pm_tally *tally, const event_tally *except) {
 static void settle_weight(pm_tally *tally, pm_profile *profile, bool counts_time) {
     pm_weight weight = tally->weight;
     if (weight == PM_WEIGHT_AUTO) {
-        bool by_period = tally->periods_differ || tally->options->off_cpu;
+        bool by_period =
+            !periods_are_equal(&tally->periods, counts_time) || tally->options->off_cpu;
         weight = by_period ? PM_WEIGHT_PERIOD : PM_WEIGHT_SAMPLES;
     }
     if (tally->chosen != NEVER) {

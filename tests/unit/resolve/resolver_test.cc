@@ -197,6 +197,15 @@ TEST_F(Counting, UnequalPeriodsAreTheWeight) {
     EXPECT_STREQ(profile->unit, "nanoseconds");
 }
 
+TEST_F(Counting, AFewMissedTicksDoNotChangeTheUnit) {
+    start({"LA;::a"});
+    for (int i = 0; i < 100; i++) {
+        period = i % 50 == 0 ? 3000 : 1000;
+        sample({START, at(0)});
+    }
+    EXPECT_EQ(lines_of(take().get()), (Lines{{rooted("A.a"), 100}}));
+}
+
 TEST_F(Counting, FromAndToCountFromTheFirstSample) {
     options.from = SECOND;
     options.to = 3 * SECOND;
