@@ -101,9 +101,10 @@ static bool has_inode(const pm_module_key *key, int fd, const struct stat *statu
                inode_when_mapped(fd) == key->inode;
     }
     // A new file often gets the number of the one it replaces, with another generation.
+    // perf writes 0 for the mappings that it finds in /proc, and `perf inject --jit` writes 1.
     long generation = 0;
     return status->st_ino == key->inode &&
-           (key->inode_generation == 0 || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+           (key->inode_generation <= 1 || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
             (uint32_t)generation == (uint32_t)key->inode_generation);
 }
 
