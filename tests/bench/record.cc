@@ -101,7 +101,7 @@ TEST(record, h2) {
     pause_for(3);
     double tool_before = cpu_with_children(tool);
     double jvm_before = cpu_seconds(jvm.pid());
-    pause_for(5);
+    pause_for(8);
     double steady = cpu_with_children(tool) - tool_before;
     double share = 100 * steady / (cpu_seconds(jvm.pid()) - jvm_before);
     tool.signal(SIGINT);

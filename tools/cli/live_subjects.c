@@ -181,7 +181,7 @@ static bool poll_command(pm_subjects *subjects) {
 
 static bool poll_jvms(pm_subjects *subjects) {
     for (guint i = 0; i < subjects->processes->len; i++) {
-        if (pm_process_refresh(subjects->processes->pdata[i])) {
+        if (pm_process_is_running(subjects->processes->pdata[i])) {
             return true;
         }
     }

@@ -130,6 +130,12 @@ bool pm_process_refresh(pm_process *process) {
     return true;
 }
 
+// A zombie still has its folder, but no root.
+bool pm_process_is_running(const pm_process *process) {
+    struct stat status;
+    return fstatat(process->directory, "root", &status, 0) == 0 || errno == EACCES;
+}
+
 static bool inspect(pm_process *process, pid_t pid, GError **error) {
     if (process->directory < 0 || !read_status(process)) {
         return pm_fail(error, "there is no process %d", pid);

@@ -49,6 +49,8 @@ pid_t pm_process_parent_of(pid_t pid);
 
 // Brings the fields up to date. False, with the fields kept, when the process has ended.
 bool pm_process_refresh(pm_process *process);
+// Tells the same much more cheaply, and changes nothing.
+bool pm_process_is_running(const pm_process *process);
 // Seconds since the process started.
 double pm_process_age(const pm_process *process);
 // A file of /proc/PID with a NUL appended, or null. `size` may be null.

@@ -121,7 +121,9 @@ void pm_target_poll(pm_target *target, bool keep_history) {
     if (!target->alive) {
         return;
     }
-    target->alive = pm_process_refresh(target->process);
+    // Until it runs a JVM, a process may still change its user and its root.
+    target->alive = target->journals->len > 0 ? pm_process_is_running(target->process)
+                                              : pm_process_refresh(target->process);
     if (target->process->inner_pid != target->process->pid) {
         follow_threads(target);
     }
