@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <glib.h>
 #include <sstream>
 
 using namespace bench;

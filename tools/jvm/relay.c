@@ -100,7 +100,7 @@ static void *run(void *data) {
         if ((waited[1].revents & POLLERR) != 0) { // the reader has gone
             break;
         }
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
         if (waited[1].revents != 0) {
             pass_backlog(relay);
         }
@@ -145,21 +145,21 @@ int pm_relay_output(const pm_relay *relay) {
 }
 
 void pm_relay_set_tail(pm_relay *relay, GByteArray *tail) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
     relay->tail = tail;
 }
 
 uint64_t pm_relay_mark(pm_relay *relay) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
     return relay->received + waiting_input(relay);
 }
 
 bool pm_relay_has_passed(pm_relay *relay, uint64_t mark) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
     return relay->passed >= mark;
 }
 
 int pm_relay_copy_error(pm_relay *relay) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&relay->lock);
     return relay->copy_error;
 }

@@ -13,16 +13,6 @@ using testing::IsEmpty;
 
 namespace {
 
-const char *const SPINNER = "[a-spinning-thread-with-a-long-name]";
-
-std::vector<std::string> files_in(const std::string &directory) {
-    std::set<std::string> paths;
-    for (const auto &entry : fs::directory_iterator(directory)) {
-        paths.insert(entry.path());
-    }
-    return {paths.begin(), paths.end()};
-}
-
 std::string shell_words(const Args &command) {
     std::string text;
     for (const std::string &word : command) {
@@ -35,22 +25,6 @@ std::string shell_words(const Args &command) {
 // Runs `command` on a terminal of its own.
 Args on_terminal(const Args &command) {
     return {require_tool("script"), "-qefc", "exec " + shell_words(command), "/dev/null"};
-}
-
-void expect_whole_stacks(const Folded &profile, const std::string &method = "LiveService.first") {
-    Folded spinner = profile.with(SPINNER);
-    EXPECT_GT(spinner.share([&](const Stack &stack) {
-        return stack.has("JavaCalls::call_helper") && stack.has("java.lang.Thread.run") &&
-               stack.has(method);
-    }),
-              0.8)
-        << profile;
-}
-
-void expect_as_found(Service &service) {
-    EXPECT_THAT(service.leftovers(), IsEmpty());
-    EXPECT_TRUE(wait_until([&] { return !service.has_agent_thread(); }));
-    service.tell("nothing");
 }
 
 class Record : public JdkTest {
@@ -91,32 +65,6 @@ TEST_P(Record, CoversEveryJvmOfACommandAndKeepsWhatIsItsOwn) {
         pid_t pid = std::stoi(root.substr(root.find('-') + 1));
         EXPECT_FALSE(exists(journal_path(pid)) || exists(map_path(pid))) << root;
     }
-}
-
-TEST_P(Record, ServesAContainerThatIsGoneAndSavesAllThatItNeeds) {
-    Service service(jdk, {.commands = {"first"}, .contained = true});
-    Recorder recorder(
-        {"-p", service.pid_text(), "-F", "499", "--threads", "--save", dir / "saved"});
-    EXPECT_THAT(service.leftovers(), testing::UnorderedElementsAre("perf-1.map", "perf-1.journal"));
-    Recorder::let_run(service.pid(), 0.3);
-    service.process.wait();
-    expect_whole_stacks(recorder.wait());
-
-    fs::rename(dir / "saved", dir / "moved");
-    EXPECT_EQ(run_ok({perfmap(), "resolve", "-i", dir / "moved", "--threads"}).out,
-              read_file(recorder.dir / "out.folded"));
-    for (const auto &entry : fs::recursive_directory_iterator(dir / "moved")) {
-        EXPECT_EQ(entry.status().permissions() & ~fs::perms::owner_all, fs::perms::none)
-            << entry.path();
-    }
-}
-
-TEST_P(Record, ServesAnotherUserInAUserNamespace) {
-    Service service(jdk, {.commands = {"first"},
-                          .wrapper = as_nobody() + Args{"unshare", "--map-root-user"},
-                          .contained = true});
-    expect_whole_stacks(record(service, {"--threads"}));
-    expect_as_found(service);
 }
 
 TEST_P(Record, ShowsASleepOffCpuUnderItsCaller) {
@@ -174,18 +122,6 @@ TEST_P(RecordRefusedAgent, FallsBackToTheJvmsOwnMap) {
     EXPECT_THAT(run({perfmap(), "attach", service.pid_text()}).err,
                 HasSubstr("-XX:+EnableDynamicAgentLoading"));
 }
-
-// Cases in which the JDK's version plays no part.
-class RecordOnce : public testing::Test {
-  protected:
-    void SetUp() override {
-        require_perf();
-        jdk = default_jdk();
-    }
-
-    Jdk jdk;
-    TempDir dir;
-};
 
 TEST_F(RecordOnce, WritesANewPageAfterItsDuration) {
     Service service(jdk, {.commands = {"first"}});
@@ -304,15 +240,6 @@ TEST_F(RecordOnce, KeepsTheProfileWhenPerfIsKilled) {
     expect_as_found(service);
 }
 
-TEST_F(RecordOnce, NamesAJdkThatWasReplacedUnderTheJvm) {
-    Service service(jdk, {.commands = {"first"},
-                          .contained = true,
-                          .setup = "mkdir /up /work; mount -t overlay -o "
-                                   "lowerdir=/jdk,upperdir=/up,workdir=/work overlay /jdk"});
-    fs::remove("/proc/" + service.pid_text() + "/root/jdk/lib/server/libjvm.so");
-    expect_whole_stacks(record(service, {"--threads"}));
-}
-
 TEST_F(RecordOnce, PassesOnCtrlCAndStillWritesTheCommandsProfile) {
     Process terminal(on_terminal(Args{perfmap(), "record", "-o", dir / "out.folded", "--"} +
                                  jdk.java({"Spin", "600000"})));
@@ -349,40 +276,6 @@ TEST_F(RecordOnce, DetachesFromAJvmThatOutlivesTheCommand) {
     ASSERT_TRUE(wait_until([&] { return !recorder.running(); }));
     EXPECT_FALSE(exists(journal_path(jvm)));
     EXPECT_THAT(run_ok({perfmap(), "detach", std::to_string(jvm)}).err, HasSubstr("no agent runs"));
-}
-
-TEST_F(RecordOnce, CoversAContainerThatTheCommandStarts) {
-    require_root();
-    std::string setup =
-        "mkdir -p " + fs::path(agent()).parent_path().string() + "; cat <&3 >" + agent();
-    run_ok({perfmap(),
-            "record",
-            "-F",
-            "499",
-            "-o",
-            dir / "out.folded",
-            "--",
-            "sh",
-            "-c",
-            "exec \"$@\" 3<\"$0\"",
-            agent(),
-            "unshare",
-            "--mount",
-            "--pid",
-            "--fork",
-            "sh",
-            source_path("tests/e2e/live/container.sh"),
-            dir.path(),
-            jdk.home,
-            workload_classes(),
-            setup,
-            "/jdk/bin/java",
-            "-cp",
-            "/classes",
-            "Spin",
-            "400"});
-    Folded profile(read_file(dir / "out.folded"));
-    EXPECT_GT(profile.with("Spin.work").share("JavaCalls::call_helper"), 0.9) << profile;
 }
 
 TEST_F(RecordOnce, WorksFromAFolderWithAnAwkwardName) {
@@ -460,52 +353,6 @@ TEST_F(RecordOnce, CleansUpAfterAFailure) {
     EXPECT_EQ(result.status, 127);
     EXPECT_THAT(result.err, HasSubstr("cannot run no-such-program"));
     EXPECT_THAT(files_in(dir.path()), IsEmpty());
-}
-
-TEST_F(RecordOnce, RootServesAnotherUserWhoCannotReadTheAgent) {
-    Service service(jdk, {.commands = {"first"}, .wrapper = as_nobody(), .contained = true});
-    for (int round = 0; round < 3; round++) {
-        expect_whole_stacks(record(service, {"--threads"}));
-        expect_as_found(service);
-    }
-    std::set<std::string> copies;
-    for (const std::string &line : split(read_file("/proc/" + service.pid_text() + "/maps"))) {
-        if (contains(line, "libperfmap")) {
-            copies.insert(line.substr(line.find('/')));
-        }
-    }
-    EXPECT_EQ(copies.size(), 1U);
-}
-
-TEST_F(RecordOnce, PlacesTheAgentElsewhereWhenTmpIsNoexec) {
-    Service service(
-        jdk,
-        {.commands = {"first"}, .contained = true, .setup = "mount -t tmpfs -o noexec tmpfs /tmp"});
-    expect_whole_stacks(record(service, {"--threads"}));
-    EXPECT_THAT(service.leftovers("/var/tmp"), IsEmpty());
-}
-
-TEST_F(RecordOnce, NamesAReadOnlyTmp) {
-    Service service(jdk, {.contained = true, .setup = "mount -t tmpfs -o ro tmpfs /tmp"});
-    Result result = run({perfmap(), "record", "-p", service.pid_text(), "-o", dir / "out.html"});
-    EXPECT_EQ(result.status, 1);
-    EXPECT_THAT(result.err, HasSubstr("needs a writable /tmp"));
-    EXPECT_THAT(run({perfmap(), "doctor", service.pid_text()}).out, ContainsRegex("PROBLEM +/tmp"));
-    service.tell("nothing");
-}
-
-// The container's /tmp is a link to a path that the host has too.
-TEST_F(RecordOnce, FollowsAContainersLinksOnlyInsideIt) {
-    std::string path = "/var/tmp/perfmap-test-XXXXXX";
-    std::shared_ptr<char> host(g_mkdtemp(path.data()), [](char *made) { fs::remove_all(made); });
-    write_file(path + "/perf-1.journal", "the host's");
-    Service service(jdk, {.commands = {"first"},
-                          .contained = true,
-                          .setup = "rmdir /tmp; mkdir " + path + "; ln -s " + path + " /tmp"});
-    expect_whole_stacks(record(service, {"--threads"}));
-    EXPECT_THAT(service.leftovers(path), IsEmpty());
-    EXPECT_THAT(files_in(path), testing::ElementsAre(path + "/perf-1.journal"));
-    EXPECT_EQ(read_file(path + "/perf-1.journal"), "the host's");
 }
 
 TEST_F(RecordOnce, DoesNotHaveTheJvmWriteItsMapToALinkOrFifo) {

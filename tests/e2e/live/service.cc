@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <set>
 #include <unistd.h>
 
 namespace fs = std::filesystem;
@@ -129,4 +130,28 @@ Folded record(const Service &service, const Args &options) {
     Recorder recorder(Args{"-p", service.pid_text(), "-F", "499"} + options);
     Recorder::let_run(service.pid(), 0.3);
     return recorder.interrupt();
+}
+
+std::vector<std::string> files_in(const std::string &directory) {
+    std::set<std::string> paths;
+    for (const auto &entry : fs::directory_iterator(directory)) {
+        paths.insert(entry.path());
+    }
+    return {paths.begin(), paths.end()};
+}
+
+void expect_whole_stacks(const Folded &profile, const std::string &method) {
+    Folded spinner = profile.with("[a-spinning-thread-with-a-long-name]");
+    EXPECT_GT(spinner.share([&](const Stack &stack) {
+        return stack.has("JavaCalls::call_helper") && stack.has("java.lang.Thread.run") &&
+               stack.has(method);
+    }),
+              0.8)
+        << profile;
+}
+
+void expect_as_found(Service &service) {
+    EXPECT_THAT(service.leftovers(), testing::IsEmpty());
+    EXPECT_TRUE(wait_until([&] { return !service.has_agent_thread(); }));
+    service.tell("nothing");
 }

@@ -3,6 +3,7 @@
 
 #include "support/support.h"
 
+#include <glib.h>
 #include <memory>
 
 // How a JVM is started: by itself, or through programs that end in exec or fork one child.
@@ -62,3 +63,22 @@ class Recorder {
 
 // Records `service` for some CPU time of its own.
 Folded record(const Service &service, const Args &options = {});
+
+// The paths in a directory, sorted.
+std::vector<std::string> files_in(const std::string &directory);
+// In a profile with --threads, the spinning thread's stacks run from its start to `method`.
+void expect_whole_stacks(const Folded &profile, const std::string &method = "LiveService.first");
+// The JVM lives, without the agent or its files.
+void expect_as_found(Service &service);
+
+// Cases in which the JDK's version plays no part.
+class RecordOnce : public testing::Test {
+  protected:
+    void SetUp() override {
+        require_perf();
+        jdk = default_jdk();
+    }
+
+    Jdk jdk;
+    TempDir dir;
+};
