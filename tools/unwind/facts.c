@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-enum { MAX_FRAME_WORDS = 1 << 20 };
+enum { MAX_FRAME_WORDS = 1 << 20, PHASE_MASK = (1 << PM_PHASE_BITS) - 1 };
 
 static void read_phase(pm_cursor *marks, uint32_t offset, pm_facts *facts) {
     uint64_t left = offset;
@@ -11,10 +11,12 @@ static void read_phase(pm_cursor *marks, uint32_t offset, pm_facts *facts) {
     while (pm_cursor_left(marks) > 0) {
         uint64_t mark = pm_cursor_varint(marks);
         if (mark >> PM_PHASE_BITS > left) {
+            facts->next_offset = (uint32_t)(offset - left + (mark >> PM_PHASE_BITS));
+            facts->next_phase = (pm_phase)(mark & PHASE_MASK);
             break;
         }
         left -= mark >> PM_PHASE_BITS;
-        phase = mark & ((1 << PM_PHASE_BITS) - 1);
+        phase = mark & PHASE_MASK;
         moved = phase == PM_PHASE_MOVED ? pm_cursor_varint(marks) : 0;
     }
     if (phase > PM_PHASE_MOVED || moved > MAX_FRAME_WORDS) {

@@ -11,7 +11,9 @@ typedef struct {
     pm_facts_kind kind;  // 0 when the code has no facts, or damaged ones
     uint32_t frame_size; // in bytes
     // Of a method:
-    pm_phase phase;        // a moved frame is given as a larger body
+    pm_phase phase;      // a moved frame is given as a larger body
+    pm_phase next_phase; // PM_PHASE_NO_FRAME when there is none
+    uint32_t next_offset;
     bool links;            // rbp points at the whole frame
     bool is_deopt_handler; // so the frame's real address is `original_pc` bytes above rsp
     uint32_t original_pc;

@@ -47,6 +47,10 @@ void pm_unwinder_forget(pm_unwinder *unwinder);
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                          const pm_stack_copy *copy);
 
+// Whether a sampled instruction belongs to the compiled method's own entry or exit, so that any
+// inlined frames that pm_jit_frames gives for it are not really there.
+bool pm_is_in_outermost_method(pm_jit *jit, const pm_code *code, uint32_t offset);
+
 // What the frame pointer holds while an instruction runs.
 typedef enum {
     PM_LINK_OWN,     // this frame's: the next address in the chain is its caller
