@@ -308,6 +308,9 @@ const char *pm_code_rewrite(pm_class *owner, const pm_class_method *method, uint
     if (attribute.failed || length == 0 || length > UINT16_MAX) {
         return PM_CODE_MALFORMED;
     }
+    if (length == 1 && pm_class_text_is(method->name, "finalize")) {
+        return "it is an empty finalizer, which the JVM would then start to run";
+    }
     self.site = pm_pool_add_integer(&owner->pool, site);
     code->offsets = calloc(length + 1, sizeof *code->offsets);
     self.widened = calloc(length, sizeof *self.widened);

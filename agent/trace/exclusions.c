@@ -75,7 +75,7 @@ const char *pm_jdk_method_refusal(const pm_class_method *method, bool is_jdk_8) 
         return NULL; // which is the plainer reason
     }
     if (pm_class_text_is(method->class_name, "java/lang/Object") &&
-        is_listed("<init> finalize ", method->name)) {
+        pm_class_text_is(method->name, "<init>")) {
         return "the JVM relies on its being empty";
     }
     if (method->switches_thread ||

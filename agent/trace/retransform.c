@@ -1,12 +1,13 @@
 #include "retransform.h"
 
 #include "exclusions.h"
+#include "keys.h"
 #include "now.h"
 #include "transform.h"
 
 #include <stdio.h>
 
-enum { MAX_ROUNDS = 3, LOCAL_REFERENCES = 16, REASON_SIZE = 128 };
+enum { MAX_GROUP = 32, LOCAL_REFERENCES = 16, REASON_SIZE = 128 };
 
 static const struct timespec load_time = {.tv_nsec = 20 * PM_MILLISECOND};
 
@@ -14,6 +15,7 @@ typedef struct {
     jvmtiEnv *jvmti;
     JNIEnv *jni;
     const pm_patterns *changed;
+    pm_keys seen; // the classes that have been considered
     // Both hold global references. A class that is not linked yet does not show its methods.
     pm_buffer linked, unlinked;
 } selection;
@@ -75,10 +77,22 @@ static void forget(const selection *self, pm_buffer *list) {
     pm_buffer_free(list);
 }
 
+// Classes of one name are told apart by their identity hash.
+static bool is_new(selection *self, jclass type, pm_class_text name) {
+    jint hash = 0;
+    (*self->jvmti)->GetObjectHashCode(self->jvmti, type, &hash);
+    pm_buffer key = {0};
+    pm_buffer_add(&key, &hash, sizeof hash);
+    pm_buffer_add(&key, name.at, name.size);
+    uint32_t *times = key.failed ? NULL : pm_keys_add(&self->seen, key.bytes, key.size);
+    pm_buffer_free(&key);
+    return times == NULL || ++*times == 1;
+}
+
 static void consider(selection *self, jclass type, pm_class_text name) {
     jvmtiEnv *jvmti = self->jvmti;
     if (name.size == 0 || pm_class_is_generated(name) ||
-        !pm_patterns_match_class(self->changed, name)) {
+        !pm_patterns_match_class(self->changed, name) || !is_new(self, type, name)) {
         return;
     }
     jint status = 0;
@@ -134,13 +148,13 @@ static void report_rejection(const selection *self, jclass type, jvmtiError erro
     release(self, signature);
 }
 
-// Each call stops the JVM once, and changes all of its classes or none. So they go together, and
-// in ever smaller groups where that fails.
+// Each call stops the JVM once, for a time that grows with its classes, and changes all of them or
+// none. So they go in groups, and in ever smaller ones where that fails.
 static bool retransform_all(const selection *self, const pm_buffer *list) {
     const jclass *types = (const jclass *)list->bytes;
     size_t count = list->size / sizeof(jclass);
     bool all = !list->failed;
-    for (size_t done = 0, group = count; done < count;) {
+    for (size_t done = 0, group = MAX_GROUP; done < count;) {
         group = group < count - done ? group : count - done;
         jvmtiError error =
             (*self->jvmti)->RetransformClasses(self->jvmti, (jint)group, types + done);
@@ -156,32 +170,29 @@ static bool retransform_all(const selection *self, const pm_buffer *list) {
             all = false;
         }
         done += group;
-        group *= 2;
+        group = 2 * group < MAX_GROUP ? 2 * group : MAX_GROUP;
     }
     return all;
 }
 
+static bool retransform_new_classes(selection *self) {
+    select_classes(self);
+    bool all = retransform_all(self, &self->linked);
+    retransform_all(self, &self->unlinked);
+    forget(self, &self->linked);
+    forget(self, &self->unlinked);
+    return all;
+}
+
 // A class that is being defined while the patterns change has seen the old ones, and is not listed
-// as loaded yet. So the work is repeated when, a moment later, there are more classes.
+// as loaded yet. A second look, a moment later, finds it.
 bool pm_retransform(jvmtiEnv *jvmti, JNIEnv *jni, const pm_patterns *changed, bool others_run) {
-    bool all = true;
-    bool settled = false;
-    size_t before = 0;
-    for (int round = 0; round < (others_run ? MAX_ROUNDS : 1) && !settled; round++) {
-        if (round > 0) {
-            nanosleep(&load_time, NULL);
-        }
-        selection self = {jvmti, jni, .changed = changed};
-        select_classes(&self);
-        size_t found = self.linked.size + self.unlinked.size;
-        settled = round > 0 && found <= before;
-        before = found;
-        if (!settled) {
-            all = retransform_all(&self, &self.linked);
-            retransform_all(&self, &self.unlinked);
-        }
-        forget(&self, &self.linked);
-        forget(&self, &self.unlinked);
+    selection self = {jvmti, jni, .changed = changed};
+    bool all = retransform_new_classes(&self);
+    if (others_run) {
+        nanosleep(&load_time, NULL);
+        all &= retransform_new_classes(&self);
     }
+    pm_keys_clear(&self.seen);
     return all;
 }

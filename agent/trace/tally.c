@@ -41,7 +41,7 @@ static struct {
     atomic_uint number; // 0 when closed
     pm_tally_header *header;
     pm_trace_request request;
-    uint64_t start;
+    _Atomic uint64_t start; // 0 until the counting starts
     unsigned opened;
     atomic_bool has_jdk_method;
 } tally;
@@ -111,10 +111,14 @@ int pm_tally_open(const pm_trace_request *request) {
     tally.header = memory;
     tally.request = *request;
     tally.has_jdk_method = false;
-    tally.start = pm_now();
+    tally.start = 0;
     tally.header->used = sizeof *tally.header;
     tally.number = ++tally.opened;
     return fd;
+}
+
+void pm_tally_start(void) {
+    tally.start = pm_now();
 }
 
 static bool try_stripe(stripe *wanted) {
@@ -173,7 +177,7 @@ bool pm_tally_has_jdk_method(void) {
 
 static bool is_counted(const pm_site *site) {
     unsigned number = tally.number;
-    return number != 0 && site->traced_in == number;
+    return number != 0 && site->traced_in == number && tally.start != 0;
 }
 
 static inline stripe *take_stripe(const void *thread) {
@@ -253,7 +257,7 @@ unsigned pm_tally_count_end(const pm_site *site, const void *thread, uint64_t st
     }
     unsigned wanted_by = 0;
     stripe *held = take_stripe(thread);
-    // An earlier start is that of a frame that has run since an earlier trace.
+    // An earlier start is that of a frame that has run since before the counting.
     if (is_counted(site) && start >= tally.start && end >= start) {
         pm_tally_counts *counts = counts_of(held, site);
         if (counts != NULL && end - start < tally.request.threshold) {

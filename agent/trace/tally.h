@@ -7,6 +7,8 @@
 
 // Returns a descriptor for the tool, which the caller closes; or -1 with the cause in errno.
 int pm_tally_open(const pm_trace_request *request);
+// Starts the counting, for all methods at once.
+void pm_tally_start(void);
 // Waits for the threads that are counting, and gives the memory back.
 void pm_tally_close(void);
 // The open tally's pm_trace_match of each pattern.

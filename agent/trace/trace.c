@@ -104,12 +104,12 @@ static void instrument_for_probes(JNIEnv *jni, bool others_run) {
     }
 }
 
-static void instrument_for_tool(JNIEnv *jni, bool others_run) {
-    if (instrument(jni, &current->patterns, others_run)) {
+static void start_counting(bool instrumented) {
+    if (instrumented) {
+        pm_tally_start();
         pm_tool_send(current->tool, PM_TRACE_READY, "", -1);
     } else {
-        pm_tool_send(current->tool, PM_TRACE_FAILED,
-                     "the class " PM_HOOKS_DOTTED " could not be defined in it", -1);
+        pm_tool_send(current->tool, PM_TRACE_FAILED, "it is exiting or out of memory", -1);
     }
 }
 
@@ -122,7 +122,7 @@ static void JNICALL on_vm_init(jvmtiEnv *environment, JNIEnv *jni, jthread threa
         instrument_for_probes(jni, false);
     }
     if (current != NULL) {
-        instrument_for_tool(jni, false);
+        start_counting(instrument(jni, &current->patterns, false));
     }
     pthread_mutex_unlock(&control);
 }
@@ -252,8 +252,9 @@ static void open_session(session *self, const pm_trace_request *request) {
     pm_transform_use(PM_FOR_TOOL, &self->patterns);
     if (phase == JVMTI_PHASE_LIVE) {
         visit here = begin_visit();
-        instrument_for_tool(here.jni, true);
+        bool instrumented = instrument(here.jni, &self->patterns, true);
         end_visit(here);
+        start_counting(instrumented);
     }
 }
 

@@ -42,7 +42,7 @@ typedef struct {
 // The first byte of a message from the agent.
 typedef enum {
     PM_TRACE_TALLY = 'T',    // comes with the tally's descriptor
-    PM_TRACE_READY = 'R',    // the classes that were loaded have been rewritten
+    PM_TRACE_READY = 'R',    // the loaded classes have been rewritten, and counting starts
     PM_TRACE_DETACHED = 'D', // the agent was detached, which ends the trace
     PM_TRACE_FAILED = 'F',   // a phrase follows
 } pm_trace_message;
@@ -89,7 +89,7 @@ typedef struct {
 
 // Calls with one stack that ended at about one time.
 typedef struct {
-    uint64_t time; // since the tally was made
+    uint64_t time; // since the counting started
     uint64_t calls, total;
 } pm_tally_sample;
 

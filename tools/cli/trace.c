@@ -136,7 +136,7 @@ static bool trace(pm_trace_session *session, arguments *given, GError **error) {
     if (started) {
         pm_trace_session_run(session, given->limit);
     }
-    if (session->results->callers != NULL) {
+    if (started && session->results->callers != NULL) {
         set_span(session->results->callers, session->results->options, session->start);
     }
     pm_trace_session_stop(session);

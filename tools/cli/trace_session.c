@@ -17,7 +17,6 @@ pm_trace_session *pm_trace_session_new(GBytes *request, pm_trace_results *result
         listener,
         pm_signals_catch(),
         .links = g_ptr_array_new_with_free_func((GDestroyNotify)pm_trace_link_free),
-        .start = g_get_monotonic_time(),
     };
     return g_memdup2(&session, sizeof session);
 }
@@ -115,7 +114,7 @@ static bool has_targets(pm_trace_session *session) {
 }
 
 void pm_trace_session_run(pm_trace_session *session, uint64_t nanoseconds) {
-    int64_t began = g_get_monotonic_time();
+    int64_t began = session->start = g_get_monotonic_time();
     int64_t deadline = nanoseconds > 0 ? began + (int64_t)(nanoseconds / 1000) : G_MAXINT64;
     for (int64_t now = began; now < deadline && !session->interrupted && has_targets(session);
          now = g_get_monotonic_time()) {

@@ -11,7 +11,7 @@ typedef struct {
     int listener;              // for the command's JVMs, or -1
     int signals;
     GPtrArray *links; // pm_trace_link
-    int64_t start;    // g_get_monotonic_time
+    int64_t start;    // g_get_monotonic_time when it began to run
     unsigned served;  // JVMs whose results have been added
     bool interrupted;
     bool failed; // something went wrong in a JVM, and has been said

@@ -80,7 +80,7 @@ static pm_trace_link *accept_from(int listener, pid_t only, GBytes *request) {
     }
     // If the agent has given up already, its reason still waits to be received.
     (void)send(peer, bytes, size, MSG_NOSIGNAL);
-    pm_trace_link link = {peer, -1, who.pid, .start = g_get_monotonic_time()};
+    pm_trace_link link = {peer, -1, who.pid, .start = 0};
     g_autoptr(pm_process) process = pm_process_open(who.pid, NULL);
     g_strlcpy(link.name, process != NULL ? process->name : "java", sizeof link.name);
     return g_memdup2(&link, sizeof link);
@@ -176,7 +176,10 @@ bool pm_trace_link_receive(pm_trace_link *link) {
         memcpy(&fd, control.bytes + CMSG_LEN(0), sizeof fd);
         take_tally(link, fd);
     }
-    link->ready |= text[0] == PM_TRACE_READY;
+    if (text[0] == PM_TRACE_READY && !link->ready) {
+        link->ready = true;
+        link->start = g_get_monotonic_time();
+    }
     link->detached |= text[0] == PM_TRACE_DETACHED;
     if (text[0] == PM_TRACE_FAILED && link->failure == NULL) {
         link->failure = pm_text_printable(text + 1);

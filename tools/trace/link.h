@@ -15,7 +15,7 @@ typedef struct {
     int tally;  // -1 until it has come
     pid_t pid;
     char name[16];
-    int64_t start; // g_get_monotonic_time when the request went out
+    int64_t start; // g_get_monotonic_time when the counting started
     bool ready, detached;
     char *failure; // the agent's phrase, printable; or null
 } pm_trace_link;

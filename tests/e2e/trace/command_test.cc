@@ -107,6 +107,7 @@ TEST_P(Command, SurvivesTracingTheCoreOfTheJdk) {
     EXPECT_EQ(result.status, 0) << result.err;
     EXPECT_GT(Table(result).at("java.lang.ClassLoader.loadClass(java.lang.String)").calls, 0U);
     EXPECT_THAT(result.err, HasSubstr("cannot trace java.lang.Object.<init>(): the JVM relies"));
+    EXPECT_THAT(result.err, HasSubstr("java.lang.Object.finalize(): it is an empty finalizer"));
     EXPECT_THAT(result.err, HasSubstr("cannot trace java.lang.Math.max(int, int): the JIT"));
     EXPECT_THAT(result.err, Not(HasSubstr("the JVM refused")));
     EXPECT_THAT(read_file(dir / "out"), Not(HasSubstr("perfmap")));

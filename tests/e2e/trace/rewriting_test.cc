@@ -27,12 +27,12 @@ Args linker(const Jdk &jdk, const std::string &source, const Args &packages) {
            packages;
 }
 
-// The only reason for which real code is refused is the JIT's limit on the size of a method.
+// Real code is refused only where the JVM would treat it differently.
 uint64_t refusals_in(const Result &result) {
     uint64_t count = 0;
     for (const std::string &line : split(result.err)) {
         if (contains(line, "cannot trace")) {
-            EXPECT_THAT(line, HasSubstr("would exceed 8,000 bytes"));
+            EXPECT_THAT(line, testing::ContainsRegex("would exceed 8,000 bytes|empty finalizer"));
             count++;
         }
     }
