@@ -195,7 +195,7 @@ public final class TraceCalls {
         overflow();
     }
 
-    /** Each call that overflows the stack must throw, and each that has run its body must return. */
+    /** A call that overflows the stack must throw, and one that has run its body must return. */
     static void edge() {
         try {
             edge();

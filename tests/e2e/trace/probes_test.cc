@@ -2,6 +2,7 @@
 // that no other process is touched.
 #include <csignal>
 #include <fcntl.h>
+#include <sstream>
 #include <sys/file.h>
 
 #include "e2e/trace/tracing.h"

@@ -1,4 +1,7 @@
 // Reading tallies, and the table made of them.
+#include <map>
+#include <random>
+
 #include "support/support.h"
 
 extern "C" {
