@@ -66,6 +66,7 @@ static void *run(void *data) {
     pm_spool *spool = data;
     uint64_t pinged[2] = {0, 0};
     for (;;) {
+        pm_control_take_answer(spool->control, false); // one to "stop" would prove nothing
         uint64_t now = pm_perf_now();
         off_t size = size_of(spool->file);
         pm_control_send(spool->control, PM_CONTROL_PING);
