@@ -215,6 +215,11 @@ static bool save_code_names(pm_target *target, const char *directory, GError **e
     }
     g_autofree char *path = g_strdup_printf("%s/perf-%d.map", directory, pid);
     bool saved = save_files(&map, 1, path, error);
+    // A map's age is all that tells it from one that an earlier process with this PID left.
+    struct stat status;
+    if (saved && fstat(map, &status) == 0) {
+        utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0);
+    }
     close(map);
     return saved;
 }

@@ -209,6 +209,26 @@ TEST_F(RecordOnce, LeavesNoFilesOfJvmsThatEndAtOnce) {
     }
 }
 
+TEST_F(RecordOnce, FollowsAndSavesAJournalThatIsRenewed) {
+    Process jvm(jdk.java({agentpath("journal_limit=4"), "-Xbatch", "Turmoil", "0", "ballast"}));
+    jvm.wait_for("round-");
+    Recorder recorder({"-p", jvm.pid_text(), "-F", "499", "--save", dir / "saved"});
+    std::set<ino_t> generations; // record holds them open, so their numbers are not reused
+    ASSERT_TRUE(wait_until([&] {
+        struct stat journal {};
+        if (stat(journal_path(jvm.pid()).c_str(), &journal) == 0) {
+            generations.insert(journal.st_ino);
+        }
+        return generations.size() > 2;
+    }));
+    Folded profile = recorder.interrupt();
+    EXPECT_LT(profile.share("[unknown]"), 0.02) << recorder.result;
+    EXPECT_THAT(recorder.result.err, Not(HasSubstr("older than the history")));
+    Result saved = run_ok({perfmap(), "resolve", "-i", dir / "saved"});
+    EXPECT_LT(Folded(saved.out).share("[unknown]"), 0.02) << saved.err;
+    EXPECT_THAT(saved.err, Not(HasSubstr("older than the history")));
+}
+
 TEST_F(RecordOnce, CopesWithMoreThreadsThanPerfCanListInAPipe) {
     long threads = 8300 / sysconf(_SC_NPROCESSORS_ONLN);
     Service service(jdk, {.commands = {"threads=" + std::to_string(threads), "first"}});
