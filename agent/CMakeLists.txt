@@ -17,7 +17,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c trace/*.c)
 add_library(perfmap_agent MODULE ${sources})
 target_link_libraries(perfmap_agent PRIVATE pm_agent_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(perfmap_agent PRIVATE -fno-omit-frame-pointer
-                                             "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/glibc.h\"")
+                       "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/glibc.h\"")
 # The JVM closes a library whose Agent_OnAttach does not return 0, while its threads may be running.
 target_link_options(perfmap_agent PRIVATE "LINKER:-z,nodelete,-z,relro,-z,now"
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -62,6 +62,13 @@ static pm_attach_result begin(JavaVM *vm, pm_start_cause cause) {
     return PM_ATTACH_OK;
 }
 
+static bool has_journal(void) {
+    pm_recording *recording = pm_recording_acquire();
+    bool broken = pm_journal_check(recording->journal).broken;
+    pm_recording_release(recording);
+    return !broken;
+}
+
 // An attach returns with everything replayed. A launch leaves that to the keeper, so that the
 // program starts sooner.
 static pm_attach_result go_live(JNIEnv *jni, bool at_launch) {
@@ -75,6 +82,10 @@ static pm_attach_result go_live(JNIEnv *jni, bool at_launch) {
         pm_recording *recording = pm_recording_acquire();
         pm_recording_replay(recording, jni, NULL);
         pm_recording_release(recording);
+        if (!has_journal()) {
+            stop(jni, PM_STOP_DETACH);
+            return PM_ATTACH_NO_FILES;
+        }
     }
     state = RECORDING;
     keeper = pm_keeper_start(environment, jni, &settings, at_launch);
@@ -147,7 +158,7 @@ static pm_attach_result attach(JavaVM *vm, JNIEnv *jni, const pm_options *option
     bool changed = pm_options_merge(&settings, options);
     if (already) {
         if (!changed) {
-            return PM_ATTACH_ALREADY;
+            return has_journal() ? PM_ATTACH_ALREADY : PM_ATTACH_NO_FILES;
         }
         stop(jni, PM_STOP_DETACH); // the new options apply to the existing code too
     }

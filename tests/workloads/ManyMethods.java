@@ -16,14 +16,14 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class ManyMethods {
     private static final String TEMPLATE = "ManyXXXXXXCopy";
-    private static final int METHODS_PER_CLASS = 5;
+    private static final int METHODS_PER_CLASS = 3; // those that run() calls
     private static final long PAUSE_NANOS = 200_000;
     private static final List<Runnable> KEPT = new ArrayList<>();
     private static volatile long longestStall;
 
     public static void main(String[] args) throws Exception {
         Loader loader = new Loader();
-        for (int i = 0; i < Integer.parseInt(args[0]) / METHODS_PER_CLASS; i++) {
+        for (int i = 0; i * METHODS_PER_CLASS < Integer.parseInt(args[0]); i++) {
             Constructor<?> constructor = loader.define(i).getDeclaredConstructor();
             constructor.setAccessible(true);
             KEPT.add((Runnable) constructor.newInstance());
@@ -67,7 +67,7 @@ public final class ManyMethods {
     }
 }
 
-// With its constructor it has five methods.
+// Never run under this name: renamed copies are loaded.
 final class ManyXXXXXXCopy implements Runnable {
     private long value;
 

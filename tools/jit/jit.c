@@ -131,7 +131,7 @@ static void close_file(pm_jit *jit) {
 static bool open_file(pm_jit *jit, int fd, GError **error) {
     g_autoptr(GBytes) head = read_bytes(jit, fd, 0, HEAD_SIZE, error);
     const pm_jit_format *format = head != NULL ? recognise(jit, head, error) : NULL;
-    if (format != NULL && jit->format != NULL && format != jit->format) {
+    if (format != NULL && jit->sections->len > 0 && format->source != jit->identity.source) {
         pm_fail(error, "%s was replaced by a file of another kind", jit->name);
         format = NULL;
     }
@@ -200,7 +200,10 @@ bool pm_jit_refresh(pm_jit *jit) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) head = read_bytes(jit, jit->fd, 0, HEAD_SIZE, &error);
     bool changed = false;
-    if (head == NULL || !catch_up(jit, head, &changed, &error)) {
+    if (head != NULL) {
+        catch_up(jit, head, &changed, &error);
+    }
+    if (error != NULL) {
         pm_jit_warn(jit, "%s", error->message);
     }
     return changed;

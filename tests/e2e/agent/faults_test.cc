@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "perfmap/journal.h"
+#include "perfmap/options.h"
 
 namespace {
 
@@ -110,6 +111,15 @@ TEST(Faults, AnUnwritableTmpCostsOneWarning) {
 TEST(Faults, AFileSizeLimitCostsOneWarning) {
     Process jvm(after("ulimit -f 200", turmoil("", "3")));
     expect_one_warning(jvm.wait(), "File too large");
+}
+
+TEST(Faults, AnAttachThatCannotWriteSaysSo) {
+    for (const Args &flags : {Args{}, Args{agentpath()}}) {
+        Process jvm(after("ulimit -f 200", default_jdk().java(flags + Args{"Turmoil", "0"})));
+        await_rounds(jvm, 2);
+        EXPECT_EQ(load_agent(jvm.pid()), PM_ATTACH_NO_FILES);
+        EXPECT_EQ(jvm.wait().status, 0);
+    }
 }
 
 TEST(Faults, AFullDiskEndsTheNamesUntilThereIsRoomAgain) {
