@@ -203,3 +203,14 @@ TEST(TraceCommand, RefusesWrongUsage) {
         EXPECT_THAT(result.err, HasSubstr(message));
     }
 }
+
+TEST(TraceCommand, ACommandThatOutlastsTheDurationRunsOnUntraced) {
+    Calls command(trace(Args{"TraceCalls.tiny", "-d", "0.2", "--"} + default_jdk().java({})));
+    ASSERT_TRUE(wait_until([&] {
+        return contains(command.out() + command.err(), "METHOD") ||
+               contains(command.err(), "perfmap: ");
+    }));
+    EXPECT_FALSE(command.is_rewritten());
+    command.write("halt\n");
+    EXPECT_EQ(command.wait().status, 7);
+}
