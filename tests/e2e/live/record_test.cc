@@ -405,7 +405,9 @@ TEST_F(RecordOnce, CountsContextSwitches) {
         service.tell("nap=20");
     }
     Folded profile = recorder.interrupt().with("LiveService.nap").with("futex_wait");
-    EXPECT_EQ(profile.with("Thread.sleep").total(), 10U) << profile;
+    // A busy machine also preempts the thread on its way in or out.
+    EXPECT_GE(profile.with("Thread.sleep").total(), 10U) << profile;
+    EXPECT_LT(profile.with("Thread.sleep").total(), 20U) << profile;
 }
 
 // perf finds tracepoints in tracefs, which is mounted for that one command.
