@@ -98,6 +98,13 @@ uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code
     return *frame;
 }
 
+uint32_t pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                     uint32_t offset, GArray *frames) {
+    size_t count = 0;
+    const pm_java_frame *methods = pm_jit_frames(jit, code, offset, &count);
+    return append_methods(java, jit, methods, 1, PM_FRAME_COMPILED, code->tier, frames);
+}
+
 uint32_t pm_java_frames_of_interpreted(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
                                        GArray *frames) {
     return append_methods(java, jit, &frame, 1, PM_FRAME_INTERPRETED, 0, frames);

@@ -23,6 +23,9 @@ pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name);
 // The frames at `offset` in any kind of code. For a return address, pass the offset less one.
 uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
                                 uint32_t offset, GArray *frames);
+// A compiled method without the frames that are inlined at `offset`.
+uint32_t pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                     uint32_t offset, GArray *frames);
 uint32_t pm_java_frames_of_interpreted(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
                                        GArray *frames);
 

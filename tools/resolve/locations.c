@@ -97,8 +97,12 @@ static pm_step_id add_code(pm_locations *locations, pm_jit *jit, pm_lease lease,
     const pm_code *code = lease.code;
     uint32_t offset = (uint32_t)(address - code->start);
     uint32_t worked = role & PM_ADDRESS_TIMED && offset > 0 ? offset - 1 : offset;
+    bool outermost = (role & (PM_ADDRESS_LEAF | PM_ADDRESS_TIMED)) &&
+                     pm_is_in_outermost_method(jit, code, worked);
     uint32_t innermost =
-        pm_java_frames_of_code(locations->java, jit, code, worked, locations->frames);
+        outermost
+            ? pm_java_frames_of_outermost(locations->java, jit, code, worked, locations->frames)
+            : pm_java_frames_of_code(locations->java, jit, code, worked, locations->frames);
     locations->inlines = code->kind == PM_CODE_METHOD &&
                          !(locations->profile->detail & PM_DETAIL_NO_INLINE) &&
                          pm_jit_has_inlined(jit, code);
