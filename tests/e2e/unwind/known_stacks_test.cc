@@ -192,7 +192,8 @@ TEST_P(HardFrames, ArePassedWithEveryCollector) {
 }
 
 TEST_P(VirtualThreads, AreTruncatedOnlyWhenTheirOuterFramesAreOnTheHeap) {
-    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "20000000"}), stack_copies());
+    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "20000000"}),
+                        stack_copies());
     Folded folded = recording.resolve();
     auto is_on_its_carrier = [](const Stack &stack) {
         std::vector<std::string> names = java_frames(stack);
