@@ -16,17 +16,26 @@ static const int preserved_in_dwarf[PM_PRESERVED] = {3, 12, 13};
 // The bytes of `_start`, which often has no call frame information.
 enum { START_SIZE = 48 };
 
+// Code is read a page at a time, with a margin on each side for the functions that cross its edges.
+enum { PAGE = 1 << 14, MARGIN = 1 << 11 };
+
+typedef struct {
+    uint64_t start;
+    Elf_Data *data; // null when unreadable; it belongs to the module
+} window;
+
 struct pm_cfi {
     pm_module *module;
     Dwarf_CFI *tables;
     uint64_t entry; // where a process starts; 0 in most libraries
-    pm_facts code;
+    bool is_x86_64;
+    GHashTable *windows; // by page number
 };
 
 pm_cfi *pm_cfi_new(pm_module *module) {
     pm_cfi *cfi = g_new0(pm_cfi, 1);
     cfi->module = module;
-    cfi->code.kind = PM_FACTS_STUB;
+    cfi->windows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Elf *elf = pm_module_elf(module);
     GElf_Ehdr header;
     if (elf == NULL || gelf_getehdr(elf, &header) == NULL) {
@@ -34,23 +43,55 @@ pm_cfi *pm_cfi_new(pm_module *module) {
     }
     cfi->entry = header.e_entry;
     cfi->tables = dwarf_getcfi_elf(elf);
-    if (header.e_machine == EM_X86_64) {
-        size_t size = 0;
-        cfi->code.bytes = (const uint8_t *)elf_rawfile(elf, &size);
-        cfi->code.size = cfi->code.bytes != NULL ? (uint32_t)MIN(size, INT32_MAX) : 0;
-    }
+    cfi->is_x86_64 = header.e_machine == EM_X86_64;
     return cfi;
 }
 
 void pm_cfi_free(pm_cfi *cfi) {
     if (cfi != NULL) {
         dwarf_cfi_end(cfi->tables);
+        g_hash_table_unref(cfi->windows);
         g_free(cfi);
     }
 }
 
-const pm_facts *pm_cfi_code(const pm_cfi *cfi) {
-    return &cfi->code;
+// Reads the part of the file around a page, within the executable segment that holds `offset`.
+static window *read_window(const pm_cfi *cfi, uint64_t offset) {
+    window *read = g_new0(window, 1);
+    Elf *elf = pm_module_elf(cfi->module);
+    uint64_t page = offset - offset % PAGE;
+    GElf_Phdr segment;
+    for (int i = 0; read->data == NULL && gelf_getphdr(elf, i, &segment) != NULL; i++) {
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+            offset - segment.p_offset < segment.p_filesz) {
+            uint64_t left = segment.p_filesz - (offset - segment.p_offset);
+            uint64_t end = offset + MIN(left, page + PAGE + MARGIN - offset);
+            read->start = MAX(page - MIN(page, MARGIN), segment.p_offset);
+            read->data =
+                elf_getdata_rawchunk(elf, (int64_t)read->start, end - read->start, ELF_T_BYTE);
+        }
+    }
+    return read;
+}
+
+pm_facts pm_cfi_code(pm_cfi *cfi, uint64_t offset, uint32_t *at) {
+    pm_facts code = {.kind = PM_FACTS_STUB};
+    *at = 0;
+    if (!cfi->is_x86_64) {
+        return code;
+    }
+    void *key = GSIZE_TO_POINTER(offset / PAGE);
+    window *known = g_hash_table_lookup(cfi->windows, key);
+    if (known == NULL) {
+        known = read_window(cfi, offset);
+        g_hash_table_insert(cfi->windows, key, known);
+    }
+    if (known->data != NULL && offset - known->start < known->data->d_size) {
+        code.bytes = known->data->d_buf;
+        code.size = (uint32_t)known->data->d_size;
+        *at = (uint32_t)(offset - known->start);
+    }
+    return code;
 }
 
 static pm_value register_plus(uint64_t number, uint64_t offset) {
@@ -135,8 +176,8 @@ static pm_rule rule_of(const pm_cfi *cfi, Dwarf_Frame *frame, uint64_t address, 
     if (!find_register(frame, return_column, rule.sp, &rule.pc)) {
         return (pm_rule){.kind = PM_RULE_ROOT};
     }
-    if (cfi->code.size == 0 || is_signal) {
-        return (pm_rule){.kind = cfi->code.size != 0 ? PM_RULE_SIGNAL : PM_RULE_NONE};
+    if (!cfi->is_x86_64 || is_signal) {
+        return (pm_rule){.kind = cfi->is_x86_64 ? PM_RULE_SIGNAL : PM_RULE_NONE};
     }
     find_register(frame, DWARF_RBP, rule.sp, &rule.fp);
     for (size_t i = 0; i < PM_PRESERVED; i++) {

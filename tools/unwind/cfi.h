@@ -16,7 +16,8 @@ void pm_cfi_free(pm_cfi *cfi);
 // The rule at an offset; off x86-64, only a root has one. `next`, when not null, gets the offset at
 // which the rule ends.
 pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, uint64_t *next);
-// The whole file as a stub; it has no bytes unless it is for x86-64.
-const pm_facts *pm_cfi_code(const pm_cfi *cfi);
+// The code around an offset as a stub, in which that offset is `at`. It has no bytes when the file
+// is missing or not for x86-64.
+pm_facts pm_cfi_code(pm_cfi *cfi, uint64_t offset, uint32_t *at);
 
 G_END_DECLS

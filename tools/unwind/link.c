@@ -127,15 +127,17 @@ static bool is_c_library(const pm_module *module) {
 // A stripped C library has no name for the functions that start a thread or a program. They are the
 // ones that call through a pointer and never return, so that no epilogue follows the call.
 static bool calls_and_never_returns(pm_cfi *cfi, uint64_t offset) {
-    const pm_facts *code = pm_cfi_code(cfi);
-    if (offset >= code->size || pm_call_before(code, (uint32_t)offset + 1) != PM_CALL_INDIRECT) {
+    uint32_t at = 0;
+    pm_facts code = pm_cfi_code(cfi, offset + 1, &at);
+    if (pm_call_before(&code, at) != PM_CALL_INDIRECT) {
         return false;
     }
     uint64_t next = 0;
     pm_rule here = pm_cfi_rule(cfi, offset, &next);
     pm_rule after = pm_cfi_rule(cfi, next, NULL);
+    code = pm_cfi_code(cfi, next, &at);
     enum { RET = 0xc3 };
-    return here.kind == PM_RULE_RETURN && next < code->size && code->bytes[next] != RET &&
+    return here.kind == PM_RULE_RETURN && at < code.size && code.bytes[at] != RET &&
            (after.kind == PM_RULE_NONE || pm_value_equal(after.sp, pm_value_of(PM_RSP, PM_WORD)));
 }
 

@@ -137,19 +137,20 @@ static void describe_generated(pm_sites *sites, pm_site *site, const pm_code *co
 
 static void describe_native(pm_sites *sites, pm_site *site, bool is_top) {
     pm_cfi *cfi = pm_sites_cfi(sites, site->module);
-    const pm_facts *code = pm_cfi_code(cfi);
     pm_rule rule = pm_cfi_rule(cfi, is_top ? site->offset : site->offset - 1, NULL);
     if (rule.kind == PM_RULE_NONE &&
         pm_cfi_rule(cfi, site->offset - 1, NULL).kind == PM_RULE_SIGNAL) {
         rule.kind = PM_RULE_SIGNAL; // in the system call with which the trampoline ends
     }
-    if (site->offset < code->size) {
-        if (!is_top && rule.kind != PM_RULE_SIGNAL &&
-            pm_call_before(code, site->offset) == PM_CALL_NONE) {
+    if (!is_top || rule.kind == PM_RULE_NONE) {
+        uint32_t at = 0;
+        pm_facts code = pm_cfi_code(cfi, site->offset, &at);
+        if (!is_top && code.size != 0 && rule.kind != PM_RULE_SIGNAL &&
+            pm_call_before(&code, at) == PM_CALL_NONE) {
             return;
         }
         if (rule.kind == PM_RULE_NONE) {
-            rule = pm_follower_rule(sites->follower, code, site->offset);
+            rule = pm_follower_rule(sites->follower, &code, at);
         }
     }
     site->kind = PM_SITE_NATIVE;

@@ -210,3 +210,11 @@ TEST_P(VirtualThreads, AreTruncatedOnlyWhenTheirOuterFramesAreOnTheHeap) {
         0.97);
     EXPECT_GT(after.share("[truncated]"), 0);
 }
+
+TEST_P(VirtualThreads, ShowNoFrameForTheBarrierInAFramePointerChain) {
+    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "20000000"}));
+    Folded cut = recording.resolve().with("[truncated]").with("[interpreted]");
+    expect_share(
+        "no barrier frame", cut,
+        [](const Stack &s) { return s.has_call("[truncated]", "[interpreted]"); }, 0.9);
+}
