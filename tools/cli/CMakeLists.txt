@@ -1,7 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(perfmap ${sources})
 set_target_properties(perfmap PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-foreach(library trace resolve output profile jvm jit perfdata native base)
-  target_link_libraries(perfmap PRIVATE $<TARGET_NAME_IF_EXISTS:pm_${library}>)
-endforeach()
-target_link_libraries(perfmap PRIVATE m)
+target_link_libraries(perfmap PRIVATE pm_trace pm_resolve pm_output pm_jvm m)

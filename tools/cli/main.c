@@ -2,17 +2,10 @@
 #include "cli/terminal.h"
 
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-
-#pragma weak pm_command_record
-#pragma weak pm_command_resolve
-#pragma weak pm_command_top
-#pragma weak pm_command_diff
-#pragma weak pm_command_trace
-#pragma weak pm_command_attach
-#pragma weak pm_command_detach
-#pragma weak pm_command_doctor
+#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -37,7 +30,17 @@ static void print_usage(FILE *out) {
     (void)fputs("\n`perfmap COMMAND --help` lists a command's options.\n", out);
 }
 
+// Recordings are mapped, and this is how the kernel reports that a mapped page is gone.
+static void on_lost_page(int number) {
+    (void)number;
+    static const char message[] =
+        "perfmap: an input was shortened, or its disk failed, while it was read\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(1);
+}
+
 int main(int argc, char **argv) {
+    (void)signal(SIGBUS, on_lost_page);
     // Only the character set: numbers in the results must not depend on the user's locale.
     (void)setlocale(LC_CTYPE, "");
     if (argc < 2) {
