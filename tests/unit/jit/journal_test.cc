@@ -103,7 +103,6 @@ struct Reader {
     }
     // Writes in place, as the agent does.
     bool refresh(const std::string &bytes) const {
-        g_autoptr(GError) failure = nullptr;
         FILE *stream = fopen((dir / "first").c_str(), "we");
         fwrite(bytes.data(), 1, bytes.size(), stream);
         fclose(stream);
