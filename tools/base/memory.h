@@ -6,6 +6,9 @@
 
 G_BEGIN_DECLS
 
+// For a function that only prefetches. Left as a call, GCC finds it has no effect and drops it.
+#define PM_PREFETCHER static inline __attribute__((always_inline))
+
 // Asks for huge pages, if the block is large enough to gain from them.
 void pm_memory_advise_huge(void *block, size_t size);
 

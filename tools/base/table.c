@@ -1,7 +1,5 @@
 #include "base/table.h"
 
-#include "base/memory.h"
-
 #include <string.h>
 
 enum { FIRST_CAPACITY = 64 };
@@ -17,7 +15,7 @@ void pm_table_grow(pm_table *table) {
     grown.slots = g_new(pm_table_slot, grown.capacity);
     pm_memory_advise_huge(grown.slots, sizeof *grown.slots * grown.capacity);
     explicit_bzero(grown.slots, sizeof *grown.slots * grown.capacity);
-    grown.room = grown.capacity / 8 * 5;
+    grown.room = grown.capacity / 2;
     for (uint32_t i = 0; i < table->capacity; i++) {
         if (table->slots[i].value != 0) {
             *pm_table_probe(&grown, table->slots[i].key) = table->slots[i];

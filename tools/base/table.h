@@ -3,6 +3,8 @@
 // miss. All zero is an empty table.
 #pragma once
 
+#include "base/memory.h"
+
 #include <glib.h>
 #include <stdint.h>
 
@@ -30,7 +32,7 @@ static inline uint32_t pm_table_home(const pm_table *table, uint64_t key) {
                       32);
 }
 
-static inline void pm_table_prefetch(const pm_table *table, uint64_t key) {
+PM_PREFETCHER void pm_table_prefetch(const pm_table *table, uint64_t key) {
     if (table->capacity > 0) {
         __builtin_prefetch(&table->slots[pm_table_home(table, key)]);
     }

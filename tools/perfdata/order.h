@@ -3,6 +3,7 @@
 // taken from where they lie.
 #pragma once
 
+#include "base/memory.h"
 #include "perfdata/attrs.h"
 #include "source/block.h"
 
@@ -50,6 +51,15 @@ static inline bool pm_order_has(const pm_order *order, uint64_t until) {
     return order->count > 0 && order->heap[0].time <= until;
 }
 
+// Runs take turns and chains are read backwards, which hides the sequence from the processor. The
+// bytes are read once, so they need not displace the resolver's tables from the cache.
+PM_PREFETCHER void pm_order_prefetch(pm_cursor coming) {
+    enum { LINE = 64, REACH = 12 * LINE };
+    for (size_t at = 0; at < MIN(pm_cursor_left(&coming), (size_t)REACH); at += LINE) {
+        __builtin_prefetch(coming.at + at, 0, 0);
+    }
+}
+
 // Takes the earliest record of an order that has one. It is valid until the next call.
 static inline pm_raw pm_order_take(pm_order *order, pm_attrs *attrs) {
     pm_run run = order->heap[0];
@@ -61,6 +71,7 @@ static inline pm_raw pm_order_take(pm_order *order, pm_attrs *attrs) {
     } else {
         pm_raw next = pm_raw_take(&records);
         run.time = pm_attrs_time_of(attrs, &next);
+        pm_order_prefetch(records);
         pm_order_sink(order, run);
     }
     return raw;

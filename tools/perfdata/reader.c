@@ -87,6 +87,17 @@ static inline bool pass_sample(pm_reader *reader, const pm_record *record) {
            !pm_deferred_intercept(&reader->deferred, record, events);
 }
 
+// Most often the next record is a sample with the same layout.
+static inline uint64_t guess_next_address(const pm_order *order, const pm_attr *attr) {
+    if (order->count == 0) {
+        return 0;
+    }
+    pm_cursor next = {order->heap[0].at, order->heap[0].end, false};
+    pm_cursor_take(&next, sizeof(struct perf_event_header) +
+                              (attr->sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0));
+    return pm_cursor_u64(&next);
+}
+
 static inline bool decode_sample(pm_reader *reader, const pm_attr *attr, const pm_raw *raw,
                                  pm_record *record) {
     pm_metadata *metadata = &reader->metadata;
@@ -97,6 +108,7 @@ static inline bool decode_sample(pm_reader *reader, const pm_attr *attr, const p
         reader->damaged++;
         return false;
     }
+    record->sample.next_address = guess_next_address(&reader->order, attr);
     if ((attr->sample_type & PERF_SAMPLE_READ) && pm_cursor_left(&reader->extras.counters) > 0) {
         pm_counters_start(&reader->counters, attr, record, reader->extras.counters);
         return false;

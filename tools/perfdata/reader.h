@@ -29,10 +29,11 @@ typedef struct {
     uint64_t period;
     const uint8_t *kernel, *user;
     uint32_t kernel_depth, user_depth;
-    bool foreign;         // taken in a guest or hypervisor: its addresses are not this machine's
-    const uint8_t *regs;  // 64-bit user registers in the order of regs_mask, or null
-    const uint8_t *stack; // the stack copy, from the stack pointer upwards, or null
-    uint32_t stack_size;  // valid bytes
+    bool foreign;          // taken in a guest or hypervisor: its addresses are not this machine's
+    const uint8_t *regs;   // 64-bit user registers in the order of regs_mask, or null
+    const uint8_t *stack;  // the stack copy, from the stack pointer upwards, or null
+    uint32_t stack_size;   // valid bytes
+    uint64_t next_address; // a guess at the next sample's address, good only for prefetching
 } pm_sample;
 
 typedef struct {

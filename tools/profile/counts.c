@@ -1,7 +1,5 @@
 #include "profile/counts.h"
 
-#include "base/memory.h"
-
 enum {
     FIRST_SLICE_WIDTH = 1000000,
     FIRST_MERGE = 1 << 20,

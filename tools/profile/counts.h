@@ -2,6 +2,8 @@
 // slices double in width whenever time outgrows them.
 #pragma once
 
+#include "base/memory.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,5 +31,14 @@ void pm_counts_clear(pm_counts *counts);
 uint64_t pm_counts_slice_width(uint64_t time);
 void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
                    uint64_t samples, uint64_t weight);
+
+// Brings what pm_counts_add will need for the node into the cache.
+PM_PREFETCHER void pm_counts_prefetch(const pm_counts *counts, uint32_t node) {
+    uint32_t latest =
+        node < counts->latest->len ? g_array_index(counts->latest, uint32_t, node) : UINT32_MAX;
+    if (latest < counts->counts->len) {
+        __builtin_prefetch(&g_array_index(counts->counts, pm_count, latest));
+    }
+}
 
 G_END_DECLS

@@ -8,7 +8,6 @@ struct pm_profile_index {
     GStringChunk *text;
     GHashTable *strings;          // text, as given and as kept, to id
     GHashTable *frames, *threads; // GBytes to id
-    pm_counts counts;
 };
 
 static GHashTable *new_value_index(void) {
@@ -21,7 +20,6 @@ pm_profile *pm_profile_new(unsigned detail) {
     index->strings = g_hash_table_new(g_str_hash, g_str_equal);
     index->frames = new_value_index();
     index->threads = new_value_index();
-    pm_counts_init(&index->counts, (detail & PM_DETAIL_TIME) != 0);
 
     pm_profile *profile = g_new(pm_profile, 1);
     *profile = (pm_profile){
@@ -29,7 +27,6 @@ pm_profile *pm_profile_new(unsigned detail) {
         .strings = g_ptr_array_new(),
         .frames = g_array_new(FALSE, FALSE, sizeof(pm_frame)),
         .threads = g_array_new(FALSE, FALSE, sizeof(pm_thread)),
-        .counts = index->counts.counts,
         .collections = g_array_new(FALSE, FALSE, sizeof(pm_span)),
         .event = g_strdup(""),
         .unit = "samples",
@@ -38,6 +35,8 @@ pm_profile *pm_profile_new(unsigned detail) {
     };
     pm_tree_init(&profile->tree);
     profile->nodes = profile->tree.nodes;
+    pm_counts_init(&profile->counter, (detail & PM_DETAIL_TIME) != 0);
+    profile->counts = profile->counter.counts;
     // Id 0 of each table is the nameless one.
     pm_profile_add_string(profile, "");
     pm_profile_add_frame(profile, &(pm_frame_spec){.name = "", .kind = PM_FRAME_PROCESS});
@@ -55,7 +54,7 @@ void pm_profile_free(pm_profile *profile) {
     g_hash_table_unref(index->frames);
     g_hash_table_unref(index->threads);
     pm_tree_clear(&profile->tree);
-    pm_counts_clear(&index->counts);
+    pm_counts_clear(&profile->counter);
     g_free(index);
     g_ptr_array_unref(profile->strings);
     g_array_unref(profile->frames);
@@ -192,7 +191,7 @@ uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread) {
 
 void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
                             uint64_t samples, uint64_t weight) {
-    pm_counts *counts = &profile->index->counts;
+    pm_counts *counts = &profile->counter;
     pm_counts_add(counts, node, profile->detail & PM_DETAIL_OWNERS ? thread : 0, time, samples,
                   weight);
     profile->slice_width = counts->slice_width;

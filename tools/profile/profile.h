@@ -91,7 +91,8 @@ typedef struct {
     uint64_t duration;    // nanoseconds; 0 when unknown
     uint64_t slice_width; // nanoseconds; 0 without time. Slices are below PM_MAX_SLICES
     pm_quality quality;
-    pm_tree tree; // behind `nodes`
+    pm_tree tree;      // behind `nodes`
+    pm_counts counter; // behind `counts`
     pm_profile_index *index;
 } pm_profile;
 

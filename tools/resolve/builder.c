@@ -16,6 +16,14 @@ typedef struct {
     uint32_t room;
 } lane;
 
+// Counting is two cache misses that nothing waits for. Made in a row, many of them overlap.
+enum { COUNT_BATCH = 256 };
+
+typedef struct {
+    uint32_t stack, thread;
+    uint64_t time, samples, weight;
+} due_count;
+
 struct pm_builder {
     pm_profile *profile;
     pm_meanings meanings;
@@ -23,6 +31,8 @@ struct pm_builder {
     pm_tree tails;
     pm_counts tail_counts;
     uint32_t *placed; // by node of `tails`: the profile's node
+    unsigned dues;
+    due_count due[COUNT_BATCH];
     lane lanes[PM_LANES];
 };
 
@@ -103,16 +113,37 @@ uint32_t pm_builder_place(pm_builder *builder, const pm_path *path, const pm_ste
     return at.stack;
 }
 
+static pm_counts *counts_of(pm_builder *builder, uint32_t stack) {
+    return stack & IN_TAIL ? &builder->tail_counts : &builder->profile->counter;
+}
+
+static void count_due(pm_builder *builder) {
+    const due_count *end = builder->due + builder->dues;
+    for (const due_count *due = builder->due; due < end; due++) {
+        pm_counts_prefetch(counts_of(builder, due->stack), due->stack & ~IN_TAIL);
+    }
+    for (const due_count *due = builder->due; due < end; due++) {
+        if (due->stack & IN_TAIL) {
+            pm_counts_add(&builder->tail_counts, due->stack & ~IN_TAIL, due->thread, due->time,
+                          due->samples, due->weight);
+        } else {
+            pm_profile_add_samples(builder->profile, due->stack, due->thread, due->time,
+                                   due->samples, due->weight);
+        }
+    }
+    builder->dues = 0;
+}
+
 void pm_builder_count(pm_builder *builder, uint32_t stack, uint32_t thread, uint64_t time,
                       uint64_t samples, uint64_t weight) {
-    if (stack & IN_TAIL) {
-        pm_counts_add(&builder->tail_counts, stack & ~IN_TAIL, thread, time, samples, weight);
-    } else {
-        pm_profile_add_samples(builder->profile, stack, thread, time, samples, weight);
+    builder->due[builder->dues++] = (due_count){stack, thread, time, samples, weight};
+    if (builder->dues == COUNT_BATCH) {
+        count_due(builder);
     }
 }
 
 void pm_builder_drop_counts(pm_builder *builder) {
+    builder->dues = 0;
     g_array_set_size(builder->tail_counts.counts, 0);
     g_array_set_size(builder->profile->counts, 0);
 }
@@ -134,6 +165,7 @@ static uint32_t place_tail_node(pm_builder *builder, pm_callers *callers, pm_nod
 }
 
 void pm_builder_finish(pm_builder *builder) {
+    count_due(builder);
     const pm_tree *tails = &builder->tails;
     g_autoptr(pm_callers) callers =
         pm_callers_new(builder->profile, &builder->meanings, &builder->calls);

@@ -85,8 +85,12 @@ static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_
     if (pm_module_elf(module) == NULL) {
         return step | PM_STEP_OPAQUE;
     }
-    step |= pm_link_of_native(locations->unwinder, module, offset);
-    if (g_str_has_suffix(pm_module_path(module), "/libjvm.so")) {
+    bool jvm = g_str_has_suffix(pm_module_path(module), "/libjvm.so");
+    // HotSpot is always built with frame pointers, which every call of its own has set up.
+    if (!jvm || role & PM_ADDRESS_LEAF) {
+        step |= pm_link_of_native(locations->unwinder, module, offset);
+    }
+    if (jvm) {
         return step | PM_STEP_JVM;
     }
     return pm_is_thread_root(locations->unwinder, module, offset) ? step | PM_STEP_ROOT : step;
@@ -141,7 +145,7 @@ static pm_step_id find_generated(pm_locations *locations, pm_process *process, u
     }
     bool lasting = time == PM_TIME_UNKNOWN || match.until == UINT64_MAX;
     pm_lease lease = {match.code, lasting ? UINT64_MAX : match.until - 1};
-    pm_step_id step = pm_table_get(&process->located, pm_address_key(address, role));
+    pm_step_id step = pm_table_get(pm_address_table(process, role), pm_address_key(address, role));
     pm_lease *before = &g_array_index(locations->leases, pm_lease, pm_step_location(step));
     if (step != 0 && before->code == match.code && !match.ambiguous) {
         *before = lease;
@@ -162,7 +166,7 @@ pm_step_id pm_locations_find(pm_locations *locations, pm_process *process, uint6
     // Junk is not remembered: there is no end to it, and its address may be mapped later.
     uint64_t key = pm_address_key(address, role);
     if (step != PM_STEP_UNMAPPED && key != UINT64_MAX) {
-        *pm_table_at(&process->located, key) = step;
+        *pm_table_at(pm_address_table(process, role), key) = step;
     }
     return step;
 }

@@ -54,7 +54,11 @@ static inline uint64_t pm_locations_last(const pm_locations *locations, pm_step_
                : UINT64_MAX;
 }
 
-// The key of an address in pm_process.located. No user address needs the top bits.
+static inline pm_table *pm_address_table(pm_process *process, pm_address_role role) {
+    return role & (PM_ADDRESS_LEAF | PM_ADDRESS_TIMED) ? &process->leaves : &process->calls;
+}
+
+// The key of an address in that table. No user address needs the top bits.
 static inline uint64_t pm_address_key(uint64_t address, pm_address_role role) {
     return address >> (64 - PM_ADDRESS_BITS) == 0 ? address << PM_ADDRESS_BITS | role : UINT64_MAX;
 }
@@ -66,7 +70,7 @@ pm_step_id pm_locations_find(pm_locations *locations, pm_process *process, uint6
 static inline pm_step_id pm_locations_of_user(pm_locations *locations, pm_process *process,
                                               uint64_t address, pm_address_role role,
                                               uint64_t time) {
-    pm_step_id step = pm_table_get(&process->located, pm_address_key(address, role));
+    pm_step_id step = pm_table_get(pm_address_table(process, role), pm_address_key(address, role));
     return step != 0 && time <= pm_locations_last(locations, step)
                ? step
                : pm_locations_find(locations, process, address, role, time);

@@ -120,7 +120,7 @@ static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *samp
     const uint8_t *chain = sampled->sample->user;
     uint32_t callers = sampled->sample->user_depth - 1;
     pm_address_role leaf_role = PM_ADDRESS_CHAINED | PM_ADDRESS_LEAF | timed(sampled);
-    pm_table_prefetch(&process->located, pm_address_key(pm_word_at(chain, 0), leaf_role));
+    pm_table_prefetch(&process->leaves, pm_address_key(sampled->sample->next_address, leaf_role));
 
     uint32_t comparable = open_trail(own, sampled, callers, cut ? STYLE_CUT_CHAIN : STYLE_CHAIN);
     uint32_t shared = 0;
@@ -132,7 +132,7 @@ static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *samp
     }
     for (uint32_t i = shared; i < callers; i++) {
         own->keys[i] = pm_word_at(chain, callers - i);
-        pm_table_prefetch(&process->located, pm_address_key(own->keys[i] - 1, PM_ADDRESS_CHAINED));
+        pm_table_prefetch(&process->calls, pm_address_key(own->keys[i] - 1, PM_ADDRESS_CHAINED));
     }
 
     progress at = own->after[shared];

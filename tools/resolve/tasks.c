@@ -31,7 +31,8 @@ static void clear_process(void *data) {
     g_free(process->dump_path);
     pm_address_space_clear(&process->space);
     pm_runtime_unref(process->runtime);
-    pm_table_clear(&process->located);
+    pm_table_clear(&process->calls);
+    pm_table_clear(&process->leaves);
 }
 
 static void unref_process(void *process) {
@@ -116,7 +117,8 @@ pm_task *pm_tasks_get(pm_tasks *tasks, uint32_t pid, uint32_t tid) {
 }
 
 static void outdate(pm_tasks *tasks, pm_process *process) {
-    pm_table_clear(&process->located);
+    pm_table_clear(&process->calls);
+    pm_table_clear(&process->leaves);
     process->generation = ++tasks->generations;
 }
 

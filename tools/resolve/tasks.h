@@ -15,7 +15,9 @@ typedef struct {
     char *name;
     pm_address_space space;
     pm_runtime *runtime;
-    pm_table located;    // addresses to locations; see locations.h
+    // Addresses to steps; see locations.h. Calls are few and hot, so they are kept apart from the
+    // sampled instructions, which are many and cold.
+    pm_table calls, leaves;
     uint64_t generation; // no other process has it, and it changes whenever an address may have a
                          // new meaning
     uint32_t threads;    // that have not exited
