@@ -70,7 +70,7 @@ double steady_overhead(const Args &flags, const Args *record_options = nullptr) 
     }
     pause_for(3);
     Tally before = tally(jvm, tool.get());
-    pause_for(4);
+    pause_for(12);
     Tally after = tally(jvm, tool.get());
     return 100 * (after.overhead - before.overhead) / (after.useful - before.useful);
 }

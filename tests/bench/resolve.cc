@@ -42,6 +42,12 @@ TEST(resolve, javac) {
             format("samply: %ld MiB", theirs.peak_kib / 1024), format("%.2fx the memory", memory),
             "at most 0.5x", memory <= 0.5});
     compare(what, ours, "perf script", perf_script(recording));
+
+    TempDir dir;
+    Cost stored = measure(recording.resolve({"-o", dir / "out.folded"}));
+    auto bytes = static_cast<double>(std::filesystem::file_size(dir / "out.folded"));
+    compare(what + format(", into a file of %.0f MB", bytes / 1e6), stored, "samply", theirs,
+            {.speedup = 10});
 }
 
 TEST(resolve, small) {
