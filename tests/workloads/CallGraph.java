@@ -130,9 +130,11 @@ public final class CallGraph {
         return 1 + (depth > 1 ? recurse(depth - 1) : bottom());
     }
 
+    // A loop over a long keeps its safepoint. Without one, code that was compiled before an attach
+    // has no trace of this method once it is inlined.
     private static long bottom() {
         long x = sink;
-        for (int i = 0; i < 10_000; i++) {
+        for (long i = 0; i < 10_000; i++) {
             x = x * 6364136223846793005L + (x >>> 29);
         }
         return x;

@@ -266,7 +266,7 @@ TEST_F(RecordOnce, PassesOnCtrlCAndStillWritesTheCommandsProfile) {
     terminal.wait_for("ready");
     Recorder::let_run(terminal.descendants().at(1), 0.3);
     terminal.write("\003");
-    terminal.wait_for("samples of cpu-clock");
+    terminal.wait_for(" of cpu-clock");
     EXPECT_EQ(terminal.wait().status, 128 + SIGINT);
     EXPECT_GT(Folded(read_file(dir / "out.folded")).share("Spin.work"), 0.2);
 }
@@ -274,7 +274,7 @@ TEST_F(RecordOnce, PassesOnCtrlCAndStillWritesTheCommandsProfile) {
 TEST_F(RecordOnce, LetsTheCommandRunOnAfterTheDurationAndPassesOnSignals) {
     Process recorder(Args{perfmap(), "record", "-d", "0.3", "-o", dir / "out.folded", "--"} +
                      jdk.java({"LiveService"}));
-    recorder.wait_for("samples of cpu-clock");
+    recorder.wait_for(" of cpu-clock");
     recorder.write("nothing\n");
     recorder.wait_for("done nothing");
     pid_t jvm = recorder.descendants().front();
