@@ -107,7 +107,7 @@ static inline int64_t pm_cursor_zigzag(pm_cursor *cursor) {
 // A NUL-terminated string, in place; "" when the terminator is missing.
 static inline const char *pm_cursor_string(pm_cursor *cursor) {
     size_t left = pm_cursor_left(cursor);
-    const uint8_t *nul = left > 0 ? (const uint8_t *)memchr(cursor->at, 0, left) : NULL;
+    const uint8_t *nul = cursor->at != NULL ? (const uint8_t *)memchr(cursor->at, 0, left) : NULL;
     if (nul == NULL) {
         pm_cursor_fail(cursor);
         return "";

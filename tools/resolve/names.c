@@ -89,7 +89,8 @@ uint32_t pm_names_of_native(pm_names *names, pm_module *module, uint64_t offset)
     g_autofree char *bracketed = NULL;
     if (symbol == NULL) {
         pm_names_note(names, pm_module_problem(module));
-        symbol = bracketed = file[0] == '[' ? g_strdup(file) : g_strdup_printf("[%s]", file);
+        bracketed = file[0] == '[' ? g_strdup(file) : g_strdup_printf("[%s]", file);
+        symbol = bracketed;
     }
     pm_frame_kind kind = strcmp(file, "libjvm.so") == 0 ? PM_FRAME_JVM : PM_FRAME_NATIVE;
     return frame_for(names, source, (pm_frame_spec){.name = symbol, .module = path, .kind = kind});
