@@ -115,10 +115,11 @@ TEST(readers, text) {
             measure({peer, "--all", script}), {.speedup = 40});
 }
 
-// Repeating a round's samples also multiplies the ring buffer that it stands for, and two rounds are
-// needed at a time. So this starts from a recording with perf's default ring.
+// Repeating a round's samples also multiplies the ring buffer that it stands for, and two rounds
+// are needed at a time. So this starts from a recording with perf's default ring.
 TEST(readers, two_gigabytes) {
-    Input plain = input("tenfold");
+    Input plain =
+        input("default-ring", {"-g", "-F", "25000"}, h2_workload({agentpath()}, scaled(10000)));
     TempDir dir;
     save({"perf", "inject", "-i", plain.path, "-o", "-"}, dir / "piped");
     size_t times = scaled(200) * size_t{1000000} / std::filesystem::file_size(dir / "piped") + 1;
