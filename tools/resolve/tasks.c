@@ -144,7 +144,7 @@ static void notice_runtime(pm_process *process, const char *path, bool anonymous
         process->has_generated_code = true;
     } else if (g_str_has_prefix(name, "libjvm.so")) {
         process->jit_due = process->is_jvm = true;
-    } else if (g_pattern_match_simple("jit-*.dump", name)) {
+    } else if (g_str_has_prefix(name, "jit-") && g_str_has_suffix(name, ".dump")) {
         set_text(&process->dump_path, path);
         process->jit_due = true;
     }

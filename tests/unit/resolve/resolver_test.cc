@@ -124,6 +124,13 @@ TEST_F(Processes, AnAddressMeansWhatWasMappedAtTheTime) {
                                              {"java;[truncated];[unknown]", 1}}));
 }
 
+TEST_F(Processes, APathNeedNotBeUtf8) {
+    start({});
+    map_code(PID, 0x1000, 0x1000, "/missing/jit-caf\xe9 au lait\xfc");
+    sample({START});
+    EXPECT_EQ(lines_of(take().get()), (Lines{{"java;[jit-caf\uFFFD au lait\uFFFD]", 1}}));
+}
+
 TEST_F(Processes, ThreadsGoByTheirNameAtTheTime) {
     options.detail = PM_DETAIL_THREADS;
     start({});
