@@ -21,6 +21,9 @@ int pm_file_locate(int root, const char *path, int flags);
 // Returns a descriptor, or -1 with an error (G_FILE_ERROR_NOENT when the file is missing).
 int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error);
 
+// Raises this process's limit on open files as far as it may. Later children inherit that.
+void pm_file_allow_many(void);
+
 // Where the files of recorded processes are found: this machine, a container, a saved recording.
 // `open` works as pm_file_open does, for `path` as process `pid` saw it. The caller closes the
 // descriptor, and reads it only by offset, because it may be shared.

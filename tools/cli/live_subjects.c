@@ -11,7 +11,6 @@
 #include "jvm/perf.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 
 // A command's processes come and go, and one in a container must be seen while it lives.
 enum { COMMAND_POLL_MILLISECONDS = 100, JVM_POLL_MILLISECONDS = 250 };
@@ -24,15 +23,6 @@ struct pm_subjects {
     pm_family *family;
     bool released;
 };
-
-// Each recorded process and binary takes a descriptor. The command keeps the user's limit.
-static void allow_many_files(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 // Then the agent's files are the user's to keep.
 static bool asks_for_agent(char *const *command) {
@@ -111,7 +101,8 @@ pm_subjects *pm_subjects_new(char *const *pids, char *const *command, bool keep_
         pm_subjects_end(subjects);
         return NULL;
     }
-    allow_many_files();
+    // Each recorded process and binary takes a descriptor. The command keeps the user's limit.
+    pm_file_allow_many();
     return subjects;
 }
 

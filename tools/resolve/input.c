@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -113,22 +112,14 @@ static bool check_path(const char *option, const char *path, int flags, GError *
     return path == NULL || fd >= 0 || pm_fail_errno(error, "%s %s", option, path);
 }
 
-// Each binary and journal in use keeps a descriptor, and a system-wide recording has thousands.
-static void allow_many_files(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 pm_profile *pm_resolve_path(const char *path, const pm_resolve_options *options, GError **error) {
     if (!check_path("--jit-dir", options->jit_dir, O_DIRECTORY, error) ||
         !check_path("--symfs", options->symfs, O_DIRECTORY, error) ||
         !check_path("--kallsyms", options->kallsyms, 0, error)) {
         return NULL;
     }
-    allow_many_files();
+    // Each binary and journal in use keeps a descriptor, and a system-wide recording has thousands.
+    pm_file_allow_many();
     if (strcmp(path, "-") == 0) {
         return resolve_fd(STDIN_FILENO, "standard input", *options, error);
     }
