@@ -13,7 +13,7 @@ target_include_directories(pm_agent_headers INTERFACE . "${PROJECT_SOURCE_DIR}/i
 target_include_directories(pm_agent_headers SYSTEM INTERFACE "${PERFMAP_JDK_INCLUDE}"
                                                              "${PERFMAP_JDK_INCLUDE}/linux")
 
-file(GLOB sources CONFIGURE_DEPENDS *.c trace/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(perfmap_agent MODULE ${sources})
 target_link_libraries(perfmap_agent PRIVATE pm_agent_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(perfmap_agent PRIVATE -fno-omit-frame-pointer

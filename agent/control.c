@@ -1,8 +1,8 @@
 #include "control.h"
 
+#include "callbacks.h"
 #include "clock_thread.h"
-#include "events.h"
-#include "hotspot.h"
+#include "hotspot/hotspot.h"
 #include "jitdump.h"
 #include "keeper.h"
 #include "log.h"
@@ -28,7 +28,7 @@ static void stop(JNIEnv *jni, pm_stop_cause cause) {
         pm_recording_replay_code(recording);
     }
     if (cause != PM_STOP_EXIT) {
-        pm_events_stop(environment);
+        pm_callbacks_stop(environment);
     }
     pm_recording_release(pm_recording_make_current(NULL));
     if (ours) {
@@ -57,7 +57,7 @@ static pm_attach_result begin(JavaVM *vm, pm_start_cause cause) {
     }
     pm_recording_make_current(recording);
     pm_clock_thread_start();
-    pm_events_follow_code(environment);
+    pm_callbacks_follow_code(environment);
     state = LAUNCHING;
     return PM_ATTACH_OK;
 }
@@ -72,12 +72,12 @@ static bool has_journal(void) {
 // An attach returns with everything replayed. A launch leaves that to the keeper, so that the
 // program starts sooner.
 static pm_attach_result go_live(JNIEnv *jni, bool at_launch) {
-    pm_events_prepare(environment);
+    pm_callbacks_prepare(environment);
     const char *loss = pm_hotspot_start(environment, jni);
     if (loss != NULL) {
         pm_log("%s", loss);
     }
-    pm_events_follow_program(environment);
+    pm_callbacks_follow_program(environment);
     if (!at_launch) {
         pm_recording *recording = pm_recording_acquire();
         pm_recording_replay(recording, jni, NULL);
@@ -121,7 +121,7 @@ static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
 static bool make_environment(JavaVM *vm) {
     if (environment == NULL) {
         pm_hotspot_init(vm);
-        environment = pm_events_connect(vm, on_vm_init, on_vm_death);
+        environment = pm_callbacks_connect(vm, on_vm_init, on_vm_death);
     }
     return environment != NULL;
 }

@@ -1,6 +1,6 @@
 #include "methods.h"
 
-#include "hotspot.h"
+#include "hotspot/hotspot.h"
 #include "now.h"
 #include "table.h"
 

@@ -2,7 +2,7 @@
 
 #include "decimal.h"
 #include "files.h"
-#include "hotspot.h"
+#include "hotspot/hotspot.h"
 #include "now.h"
 #include "table.h"
 

@@ -1,7 +1,7 @@
 #include "recording.h"
 
 #include "compiled.h"
-#include "hotspot.h"
+#include "hotspot/hotspot.h"
 #include "jitdump.h"
 #include "listing.h"
 #include "map_names.h"

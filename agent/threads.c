@@ -1,6 +1,6 @@
 #include "threads.h"
 
-#include "hotspot.h"
+#include "hotspot/hotspot.h"
 #include "listing.h"
 #include "now.h"
 #include "table.h"

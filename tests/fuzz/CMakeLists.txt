@@ -11,7 +11,8 @@ foreach(source IN LISTS sources)
   target_link_options(${target} PRIVATE -fsanitize=fuzzer)
 
   file(STRINGS "${source}" folders REGEX "^#include \"[a-z]+/")
-  list(TRANSFORM folders REPLACE "^#include \"([a-z]+)/.*" "$<TARGET_NAME_IF_EXISTS:pm_\\1>")
+  list(TRANSFORM folders REPLACE "^#include \"(import/)?([a-z]+)/.*"
+       "$<TARGET_NAME_IF_EXISTS:pm_\\2>")
   target_link_libraries(${target} PRIVATE pm_base ${folders})
   include("${CMAKE_CURRENT_SOURCE_DIR}/${target}.cmake" OPTIONAL)
 endforeach()

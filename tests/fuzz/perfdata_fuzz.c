@@ -1,5 +1,5 @@
 // Reads a recording, and touches every byte that its records point to.
-#include "perfdata/reader.h"
+#include "import/perfdata/reader.h"
 
 #include "fuzz.h"
 

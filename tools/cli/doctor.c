@@ -5,7 +5,7 @@
 #include "cli/terminal.h"
 #include "jvm/attach.h"
 #include "jvm/library.h"
-#include "jvm/perf.h"
+#include "live/perf.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -4,9 +4,9 @@
 #include "cli/live_subjects.h"
 #include "cli/record_save.h"
 #include "cli/terminal.h"
-#include "jvm/relay.h"
-#include "jvm/sleepers.h"
-#include "perfdata/compose.h"
+#include "import/perfdata/compose.h"
+#include "live/relay.h"
+#include "live/sleepers.h"
 
 #include <poll.h>
 
@@ -82,7 +82,7 @@ static bool start_perf(pm_live *live, GError **error) {
     if (live->perf == NULL) {
         return false;
     }
-    live->started = live->interval_start = pm_perf_now();
+    live->started = live->interval_start = pm_system_now();
     live->started_unix = g_get_real_time();
     if (settings.off_cpu) {
         add_sleepers(live, head, settings.stack_size);
@@ -136,7 +136,7 @@ void pm_live_stop(pm_live *live) {
     if (live->stopped != 0) {
         return;
     }
-    live->stopped = pm_perf_now();
+    live->stopped = pm_system_now();
     if (live->composer != NULL) {
         pm_relay_set_tail(live->relay, pm_composer_end_mark(live->composer, live->stopped));
     }
@@ -170,13 +170,13 @@ static void move_horizon(pm_live *live, uint64_t now) {
 
 // Waits for data, a signal or the next thing to do, and does that.
 static void keep_time(pm_live *live) {
-    uint64_t now = pm_perf_now();
+    uint64_t now = pm_system_now();
     uint64_t due = live->busy ? now : MIN(live->next_poll, deadline_of(live));
     struct pollfd waited[] = {{pm_subjects_signals(live->subjects), POLLIN, 0},
                               {pm_relay_output(live->relay), POLLIN, 0},
                               {live->settings.input, POLLIN, 0}};
     poll(waited, G_N_ELEMENTS(waited), due > now ? (int)((due - now) / MILLISECOND) + 1 : 0);
-    now = pm_perf_now();
+    now = pm_system_now();
     // perf ends by itself when all its processes have.
     bool over = now >= deadline_of(live) || (waited[1].revents & POLLHUP) != 0;
     if (now >= live->next_poll || waited[0].revents != 0) {
@@ -244,7 +244,7 @@ pm_live_state pm_live_step(pm_live *live) {
 }
 
 pm_live_progress pm_live_get_progress(const pm_live *live) {
-    uint64_t end = live->stopped != 0 ? live->stopped : pm_perf_now();
+    uint64_t end = live->stopped != 0 ? live->stopped : pm_system_now();
     return (pm_live_progress){
         .seconds = (double)(end - live->started) / 1e9,
         .samples = live->samples,

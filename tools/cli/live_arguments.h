@@ -1,7 +1,7 @@
 // Arguments that the commands for running processes share.
 #pragma once
 
-#include "jvm/process.h"
+#include "host/process.h"
 
 // A context whose help shows `parameters` and `summary`. `entries` may be null.
 GOptionContext *pm_arguments_context(const char *parameters, const char *summary,

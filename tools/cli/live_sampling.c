@@ -81,7 +81,7 @@ static bool check_rate(pm_sampling *sampling, GError **error) {
     } else if (!chosen) {
         perf->frequency = PM_PERF_FREQUENCY;
     }
-    unsigned fastest = (unsigned)pm_perf_kernel_setting("perf_event_max_sample_rate", G_MAXINT);
+    unsigned fastest = (unsigned)pm_system_setting("perf_event_max_sample_rate", G_MAXINT);
     return parse_number("-F", sampling->frequency, 1, fastest, &perf->frequency, error) &&
            parse_number("-c", sampling->period, 1, G_MAXUINT, &perf->period, error);
 }

@@ -1,7 +1,7 @@
 // The options that say what `record` and `top` sample.
 #pragma once
 
-#include "jvm/perf.h"
+#include "live/perf.h"
 
 typedef struct {
     // As typed.

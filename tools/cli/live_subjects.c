@@ -4,11 +4,11 @@
 #include "cli/live_arguments.h"
 #include "cli/live_signals.h"
 #include "cli/terminal.h"
+#include "host/family.h"
 #include "jvm/agent.h"
-#include "jvm/code_list.h"
-#include "jvm/family.h"
 #include "jvm/jvm.h"
-#include "jvm/perf.h"
+#include "live/code_list.h"
+#include "live/perf.h"
 
 #include <poll.h>
 
@@ -40,7 +40,7 @@ static bool prepare_command(pm_subjects *subjects, char *const *command, GError 
     subjects->signals = pm_signals_catch();
     pid_t pid = pm_command_pid(subjects->command);
     subjects->family = pm_family_new(pid);
-    pm_targets_note_process(subjects->targets, pid, 0, pm_perf_now());
+    pm_targets_note_process(subjects->targets, pid, 0, pm_system_now());
     g_ptr_array_add(subjects->processes, pm_process_open(pid, error));
     return subjects->processes->pdata[0] != NULL;
 }
@@ -165,7 +165,7 @@ static bool poll_command(pm_subjects *subjects) {
     g_autoptr(GArray) started = pm_family_poll(subjects->family);
     for (guint i = 0; i < started->len; i++) {
         pm_targets_note_process(subjects->targets, g_array_index(started, pid_t, i), 0,
-                                pm_perf_now());
+                                pm_system_now());
     }
     return !pm_command_has_ended(subjects->command);
 }

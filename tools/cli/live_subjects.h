@@ -2,9 +2,9 @@
 // agent into them, follows their processes, and afterwards leaves them as they were.
 #pragma once
 
+#include "import/perfdata/reader.h"
 #include "jvm/command.h"
-#include "jvm/targets.h"
-#include "perfdata/reader.h"
+#include "live/targets.h"
 
 typedef struct pm_subjects pm_subjects;
 

@@ -2,7 +2,7 @@
 // stack copies, so only its owner can read it.
 #pragma once
 
-#include "jvm/targets.h"
+#include "live/targets.h"
 #include "resolve/resolver.h"
 
 typedef struct pm_save pm_save;

@@ -1,7 +1,7 @@
 // Controls the agent in a running JVM.
 #pragma once
 
-#include "jvm/process.h"
+#include "host/process.h"
 #include "perfmap/options.h"
 
 G_BEGIN_DECLS

@@ -1,7 +1,7 @@
 // What a process shows of the HotSpot JVM in it, learned without disturbing it.
 #pragma once
 
-#include "jvm/process.h"
+#include "host/process.h"
 
 G_BEGIN_DECLS
 

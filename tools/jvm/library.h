@@ -1,7 +1,7 @@
 // The agent's library file: finding it, and bringing it within a JVM's reach.
 #pragma once
 
-#include "jvm/process.h"
+#include "host/process.h"
 
 G_BEGIN_DECLS
 

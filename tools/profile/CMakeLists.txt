@@ -1,1 +1,1 @@
-pm_add_library(profile pm_base m)
+pm_add_library(profile pm_record m)

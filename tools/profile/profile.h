@@ -7,20 +7,9 @@
 
 #include "profile/counts.h"
 #include "profile/tree.h"
+#include "record/frame.h"
 
 G_BEGIN_DECLS
-
-typedef enum {
-    PM_FRAME_PROCESS,  // the root of a stack: `java`, or `java-1234` with PM_DETAIL_PIDS
-    PM_FRAME_THREAD,   // `[main]`, with PM_DETAIL_THREADS
-    PM_FRAME_COMPILED, // a Java method; without PM_DETAIL_KINDS, an interpreted one too
-    PM_FRAME_INLINED,
-    PM_FRAME_INTERPRETED,
-    PM_FRAME_JVM, // libjvm and generated stubs; needs PM_DETAIL_KINDS, else native
-    PM_FRAME_NATIVE,
-    PM_FRAME_KERNEL,
-    PM_FRAME_MARK, // `[unknown]`, `[truncated]`...; needs PM_DETAIL_KINDS, else native
-} pm_frame_kind;
 
 typedef enum {
     PM_DETAIL_THREADS = 1 << 0,    // --threads: a thread frame below each process
@@ -34,16 +23,6 @@ typedef enum {
     PM_DETAIL_OWNERS = 1 << 8,     // counts are kept apart by thread
     PM_DETAIL_TIME = 1 << 9,       // counts are kept apart by time slice
 } pm_detail;
-
-// A frame as its maker describes it. `file` and `module` may be null.
-typedef struct {
-    const char *name; // bare: no `_[j]` mark and no line
-    const char *file;
-    const char *module;
-    uint32_t line; // 0 when unknown
-    pm_frame_kind kind;
-    uint8_t tier; // HotSpot's compilation level, 1 to 4; 0 when unknown
-} pm_frame_spec;
 
 // A frame as it is stored. Strings are ids; string 0 is "".
 typedef struct {
@@ -68,13 +47,6 @@ typedef struct {
     uint64_t unknown, ambiguous, interpreted, truncated; // samples with such a frame
     GPtrArray *notes; // sentences for the user, each with its remedy; added with pm_profile_note
 } pm_quality;
-
-// The names of frames that say what is not known.
-#define PM_NAME_UNKNOWN "[unknown]"
-#define PM_NAME_UNKNOWN_CALLER "[unknown caller]"
-#define PM_NAME_AMBIGUOUS "[ambiguous]"
-#define PM_NAME_INTERPRETED "[interpreted]"
-#define PM_NAME_TRUNCATED "[truncated]"
 
 typedef struct pm_profile_index pm_profile_index;
 

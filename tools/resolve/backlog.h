@@ -1,7 +1,7 @@
 // A queue of copied records. Samples wait here for the first reading of their process's clock.
 #pragma once
 
-#include "perfdata/reader.h"
+#include "import/perfdata/reader.h"
 
 G_BEGIN_DECLS
 

@@ -111,7 +111,8 @@ static inline progress link_frame(pm_step_id *steps, progress at, pm_step_id ste
 
 // Any other event is sampled at the instruction that caused it, and so is an entry to the kernel.
 static pm_address_role timed(const pm_sampled *sampled) {
-    return sampled->event->counts_time && sampled->sample->kernel_depth == 0 ? PM_ADDRESS_TIMED : 0;
+    bool is_timer = sampled->event->unit == PM_PERIOD_NANOSECONDS;
+    return is_timer && sampled->sample->kernel_depth == 0 ? PM_ADDRESS_TIMED : 0;
 }
 
 static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *sampled, bool cut) {

@@ -103,7 +103,7 @@ static void learn_recording(pm_resolver *resolver) {
     }
     for (; resolver->events < recording->events->len; resolver->events++) {
         const pm_event *event = g_ptr_array_index(recording->events, resolver->events);
-        pm_tally_add_event(resolver->tally, event->name, event->counts_time);
+        pm_tally_add_event(resolver->tally, event->name, event->unit == PM_PERIOD_NANOSECONDS);
     }
 }
 

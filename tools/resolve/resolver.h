@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "perfdata/reader.h"
+#include "import/perfdata/reader.h"
 #include "profile/profile.h"
 
 G_BEGIN_DECLS

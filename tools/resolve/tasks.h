@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "perfdata/reader.h"
+#include "import/perfdata/reader.h"
 #include "resolve/address_space.h"
 #include "resolve/jit_files.h"
 #include "resolve/runtime.h"

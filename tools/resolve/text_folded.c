@@ -1,10 +1,10 @@
 // Folded stacks keep the detail that they were written with, so that our own read back unchanged.
+#include "import/text/folded.h"
 #include "jit/names.h"
 #include "native/demangle.h"
 #include "profile/labels.h"
 #include "resolve/text_kinds.h"
 #include "resolve/text_names.h"
-#include "text/folded.h"
 
 // The same text means something else as the first or second frame of a stack.
 typedef enum { AS_ROOT, AS_SECOND, AS_CODE, ROLES } role;

@@ -1,8 +1,8 @@
 // What text_input.c needs of the two kinds of text.
 #pragma once
 
+#include "import/text/kind.h"
 #include "resolve/tally.h"
-#include "text/kind.h"
 
 // Both add all samples to `profile`.
 bool pm_text_add_script(pm_lines *lines, pm_text_kind kind, const pm_resolve_options *options,

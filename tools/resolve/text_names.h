@@ -1,9 +1,9 @@
 // Turns the frames that `perf script` printed into a profile's frames, in our spelling.
 #pragma once
 
+#include "import/text/script_line.h"
 #include "jit/names.h"
 #include "profile/profile.h"
-#include "text/script_line.h"
 
 typedef enum {
     PM_TEXT_NATIVE,

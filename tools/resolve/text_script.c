@@ -1,12 +1,12 @@
 // Makes a profile of `perf script` text: counts its samples, names each symbol, and copies the
 // tree.
 #include "base/error.h"
+#include "import/text/samples.h"
 #include "perfmap/clock.h"
 #include "resolve/java_frames.h"
 #include "resolve/text_jits.h"
 #include "resolve/text_kinds.h"
 #include "resolve/text_stacks.h"
-#include "text/samples.h"
 
 // The tally's events. The halves of a hybrid CPU's event are one.
 typedef struct {

@@ -2,9 +2,9 @@
 // each once, when all that the text says about its processes is known.
 #pragma once
 
+#include "import/text/pool.h"
+#include "import/text/script.h"
 #include "resolve/text_names.h"
-#include "text/pool.h"
-#include "text/script.h"
 
 typedef struct {
     const char *comm;

@@ -1,7 +1,7 @@
 // The tool's end of the connection with one JVM's agent (perfmap/trace.h).
 #pragma once
 
-#include "jvm/process.h"
+#include "host/process.h"
 #include "trace/results.h"
 
 G_BEGIN_DECLS

@@ -2,8 +2,8 @@
 
 extern "C" {
 #include "jvm/counters.h"
-#include "jvm/relay.h"
-#include "jvm/targets.h"
+#include "live/relay.h"
+#include "live/targets.h"
 }
 
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 #include "support/support.h"
 
 #include "base/cursor.h"
-#include "perfdata/reader.h"
+#include "import/perfdata/reader.h"
 #include "unit/perfdata/bytes.h"
 
 using namespace perf_bytes;

@@ -53,7 +53,7 @@ class Scene : public testing::Test {
     void add_event(const char *name) {
         auto *event = g_new0(pm_event, 1);
         *event = {.name = const_cast<char *>(name),
-                  .counts_time = true,
+                  .unit = PM_PERIOD_NANOSECONDS,
                   .has_chains = true,
                   .max_stack = 127};
         g_ptr_array_add(recording.events, event);

@@ -6,7 +6,7 @@
 #include <map>
 #include <random>
 
-#include "agent/unwind_facts.h"
+#include "agent/hotspot/unwind_facts.h"
 #include "fake_jit.h"
 
 namespace {

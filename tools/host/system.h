@@ -1,0 +1,20 @@
+// The machine's clock and settings, and what it lets this user do.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_BEGIN_DECLS
+
+// Whether the user has a capability, by its CAP_* number.
+bool pm_system_is_capable(unsigned capability);
+// The value of the setting kernel.NAME, or `otherwise`.
+int64_t pm_system_setting(const char *name, int64_t otherwise);
+
+// CLOCK_MONOTONIC in nanoseconds, which is a live recording's clock.
+static inline uint64_t pm_system_now(void) {
+    return (uint64_t)g_get_monotonic_time() * 1000;
+}
+
+G_END_DECLS

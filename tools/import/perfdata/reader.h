@@ -1,0 +1,42 @@
+// Reads a perf recording (file, pipe or directory, plain or compressed) as decoded records in time
+// order. A reader belongs to one thread.
+#pragma once
+
+#include "base/status.h"
+#include "record/record.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_BEGIN_DECLS
+
+typedef struct pm_reader pm_reader;
+
+// Whether `head`, the first bytes of an input, starts a perf recording.
+bool pm_reader_recognises(const uint8_t *head, size_t size);
+// Reads a file, pipe or directory from a descriptor that stays the caller's. `head` holds the bytes
+// already taken from a pipe. `name` is for messages.
+pm_reader *pm_reader_open(int fd, const uint8_t *head, size_t head_size, const char *name,
+                          GError **error);
+void pm_reader_free(pm_reader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_reader, pm_reader_free)
+
+const pm_recording *pm_reader_recording(const pm_reader *reader);
+// PM_READ_AGAIN comes only with a horizon: nothing is due yet.
+pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **error);
+
+// For live use on a non-blocking pipe. The reader keeps draining the pipe, delivers every record up
+// to `time` without waiting for a round to end, and holds back later ones until the horizon moves
+// or the pipe ends. Set the first horizon before the first pm_reader_next.
+void pm_reader_set_horizon(pm_reader *reader, uint64_t time);
+
+// Whether `wanted`, as a user types it, names the event that perf calls `name`.
+bool pm_event_matches(const char *name, const char *wanted);
+// Whether the periods of the event that perf calls `name` are nanoseconds.
+bool pm_event_counts_time(const char *name);
+// `cycles:P` for `cpu_atom/cycles/P`: the whole of which `name` is one kind of core's half. Null
+// for any other event. The caller frees it.
+char *pm_event_without_core(const char *name);
+
+G_END_DECLS

@@ -1,0 +1,1 @@
+pm_add_library(live pm_jvm pm_perfdata)

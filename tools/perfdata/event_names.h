@@ -1,7 +1,0 @@
-// perf's names for events. The parts that other folders need are declared in reader.h.
-#pragma once
-
-#include "perfdata/attrs.h"
-
-// The name that perf would give an event whose recording does not name it. The caller frees it.
-char *pm_event_name_from_attr(const pm_attr *attr);

@@ -1,0 +1,1 @@
+pm_add_library(record pm_base)

@@ -1,1 +1,0 @@
-pm_add_library(source pm_base)

@@ -1,1 +1,0 @@
-pm_add_library(text pm_source)
