@@ -192,6 +192,7 @@ static void add_method(pm_methods *methods, class_encoder *encoder, const pm_met
     method->descriptor = add_string(methods, intrinsic ? "()V" : raw->descriptor);
     method->lines = lines;
     method->line_count = raw->line_count;
+    method->bytecodes = raw->bytecodes;
     method->id = methods->method_count++;
     add_place(&methods->record, encoder, raw);
     add_lines(&methods->record, encoder, method);

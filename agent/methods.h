@@ -16,7 +16,8 @@ typedef struct {
     const char *descriptor;      // (Ljava/lang/Object;)Ljava/lang/Object;
     const pm_line_entry *lines;  // in the order of their bytecodes
     uint32_t line_count;
-    uint32_t id; // in the journal
+    uint32_t id;        // in the journal
+    uint64_t bytecodes; // the address of bytecode 0, by which the tool finds it; 0 when unknown
 } pm_method_info;
 
 typedef struct pm_methods pm_methods;

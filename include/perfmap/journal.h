@@ -32,6 +32,7 @@ typedef enum {
     PM_JOURNAL_THREAD = 9,
     PM_JOURNAL_THREAD_END = 10,
     PM_JOURNAL_COLLECTION = 11,
+    PM_JOURNAL_LAYOUT = 12,
 } pm_journal_type;
 
 typedef enum {

@@ -58,6 +58,7 @@ struct pm_jit {
     GStringChunk *names; // of stubs, and of a map's methods
     GString *scratch;
     GArray *collections;
+    GByteArray *layout;
     GHashTable *threads;
 
     GHashTable *buckets;  // timeline.c
@@ -67,7 +68,8 @@ struct pm_jit {
     unsigned blind_spots; // one bit for each kind that has been reported
 
     GHashTable *methods_by_address, *methods_by_name; // methods.c
-    GArray *frames;                                   // frames.c
+    GHashTable *methods_by_page; // of bytecodes, to a GArray of the methods' addresses
+    GArray *frames;              // frames.c
 };
 
 // jit.c

@@ -164,11 +164,13 @@ pm_jit *pm_jit_open(int fd, const char *name, GError **error) {
     jit->names = g_string_chunk_new(HEAD_SIZE);
     jit->scratch = g_string_new(NULL);
     jit->collections = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    jit->layout = g_byte_array_new();
     jit->threads = pm_threads_new();
     jit->buckets = g_hash_table_new(NULL, NULL);
     jit->owners = g_ptr_array_new();
     jit->methods_by_address = g_hash_table_new(NULL, NULL);
     jit->methods_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    jit->methods_by_page = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     jit->frames = g_array_new(FALSE, FALSE, sizeof(pm_java_frame));
     return open_file(jit, fd, error) ? g_steal_pointer(&jit) : NULL;
 }
@@ -179,11 +181,13 @@ void pm_jit_free(pm_jit *jit) {
     }
     close_file(jit);
     g_array_unref(jit->frames);
+    g_hash_table_unref(jit->methods_by_page);
     g_hash_table_unref(jit->methods_by_name);
     g_hash_table_unref(jit->methods_by_address);
     g_ptr_array_unref(jit->owners);
     g_hash_table_unref(jit->buckets);
     g_hash_table_unref(jit->threads);
+    g_byte_array_unref(jit->layout);
     g_array_unref(jit->collections);
     g_string_free(jit->scratch, TRUE);
     g_string_chunk_free(jit->names);
@@ -251,6 +255,7 @@ void pm_jit_forget(pm_jit *jit, uint64_t time) {
     g_ptr_array_remove_range(jit->sections, 0, gone);
     pm_timeline_rebuild(jit);
     g_hash_table_remove_all(jit->methods_by_address);
+    g_hash_table_remove_all(jit->methods_by_page);
     for (guint i = 0; i < jit->sections->len; i++) {
         ((pm_section *)jit->sections->pdata[i])->indexed_classes = 0;
     }
@@ -258,6 +263,11 @@ void pm_jit_forget(pm_jit *jit, uint64_t time) {
 
 const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit) {
     return &jit->identity;
+}
+
+const uint8_t *pm_jit_get_layout(const pm_jit *jit, size_t *size) {
+    *size = jit->layout->len;
+    return *size > 0 ? jit->layout->data : NULL;
 }
 
 pm_jit_identity *pm_jit_edit_identity(pm_jit *jit) {

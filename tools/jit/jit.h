@@ -27,6 +27,7 @@ typedef struct {
     int64_t wall_offset; // add to a time for Unix time
     int64_t clock_shift; // the time namespace's offset: add to the host's CLOCK_MONOTONIC
     bool frame_pointers; // compiled code keeps them
+    uint16_t machine;    // the processor, as ELF numbers it
 } pm_jit_identity;
 
 typedef struct pm_method pm_method;
@@ -69,6 +70,9 @@ void pm_jit_free(pm_jit *jit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jit, pm_jit_free)
 
 const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit);
+// The bytes of the journal's latest record of HotSpot's layout (perfmap/unwind.h), valid until the
+// next refresh; null when there is none.
+const uint8_t *pm_jit_get_layout(const pm_jit *jit, size_t *size);
 // Sentences on damage, gaps and lost history. Look-ups add to them, so read them last.
 const GPtrArray *pm_jit_get_warnings(const pm_jit *jit);
 
@@ -108,6 +112,9 @@ typedef struct {
 } pm_method_match;
 
 pm_method_match pm_jit_find_method(pm_jit *jit, uint64_t address, uint64_t time);
+// The same for an address inside a method's bytecodes, which names a line too: its bytecode index
+// is `address - bytecodes`. A native method is taken to have one bytecode.
+pm_method_match pm_jit_find_bytecode(pm_jit *jit, uint64_t address, uint64_t time);
 
 // The full Java name at `time` of the thread with this id in the process's own namespace, or null.
 const char *pm_jit_thread_name(pm_jit *jit, uint32_t tid, uint64_t time);

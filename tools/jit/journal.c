@@ -3,6 +3,8 @@
 #include "jit/internal.h"
 #include "jit/names.h"
 
+#include <elf.h>
+
 // The JVM's event thread takes far less for one event, so a longer pause means an empty queue.
 #define IDLE_PAUSE UINT64_C(1000000)
 
@@ -60,6 +62,7 @@ static bool read_process(journal *reader, pm_cursor *record, GError **error) {
     identity.wall_offset = pm_cursor_zigzag(record);
     identity.clock_shift = pm_cursor_zigzag(record);
     identity.frame_pointers = pm_cursor_varint(record) != 0;
+    identity.machine = pm_cursor_left(record) > 0 ? (uint16_t)pm_cursor_varint(record) : EM_X86_64;
     if (record->failed) {
         return pm_fail(error, "%s: the journal is cut short or damaged in its header", jit->name);
     }
@@ -218,6 +221,12 @@ static void read_collection(journal *reader, pm_cursor *record) {
     }
 }
 
+static void read_layout(journal *reader, pm_cursor *record) {
+    size_t size = pm_cursor_left(record);
+    g_byte_array_set_size(reader->jit->layout, 0);
+    g_byte_array_append(reader->jit->layout, pm_cursor_take(record, size), (guint)size);
+}
+
 // Returns false for damage. Unknown types and extra fields come from a later release.
 static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
     if (reader->section == NULL && type != PM_JOURNAL_START) {
@@ -250,6 +259,9 @@ static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
         break;
     case PM_JOURNAL_COLLECTION:
         read_collection(reader, &record);
+        break;
+    case PM_JOURNAL_LAYOUT:
+        read_layout(reader, &record);
         break;
     default:
         break;
