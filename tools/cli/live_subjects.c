@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "cli/live_arguments.h"
-#include "cli/live_signals.h"
 #include "cli/terminal.h"
 #include "host/family.h"
+#include "host/signals.h"
 #include "jvm/agent.h"
 #include "jvm/jvm.h"
 #include "live/code_list.h"

@@ -1,1 +1,1 @@
-pm_add_library(host pm_base)
+pm_add_library(host pm_record)

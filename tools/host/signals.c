@@ -1,4 +1,4 @@
-#include "cli/live_signals.h"
+#include "host/signals.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
