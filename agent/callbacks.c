@@ -118,6 +118,7 @@ static void JNICALL on_collection_finish(jvmtiEnv *jvmti) {
 static jvmtiError add_capabilities(jvmtiEnv *jvmti) {
     const jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1,
                                             .can_generate_garbage_collection_events = 1,
+                                            .can_get_bytecodes = 1,
                                             .can_get_line_numbers = 1,
                                             .can_get_source_file_name = 1};
     return (*jvmti)->AddCapabilities(jvmti, &capabilities);
