@@ -1,1 +1,1 @@
-pm_add_library(base PkgConfig::GLIB Threads::Threads)
+pm_add_library(base PkgConfig::GLIB Threads::Threads m)

@@ -1,5 +1,6 @@
 #include "cli/profile_options.h"
 
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/terminal.h"
@@ -7,12 +8,10 @@
 #include "output/summary.h"
 #include "profile/filter.h"
 
-#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define DEFAULT_TOP 30
-#define MAX_SECONDS 1e9
 
 struct pm_profile_options {
     // As typed. GOption would convert a "string" from the locale's character set, and refuse a
@@ -106,28 +105,16 @@ static bool parse_weight(const char *text, pm_weight *weight, GError **error) {
     return true;
 }
 
-static bool parse_seconds(const char *option, const char *text, uint64_t *nanoseconds,
-                          GError **error) {
-    if (!text) {
-        return true;
-    }
-    char *end = NULL;
-    double seconds = g_ascii_strtod(text, &end);
-    if (end == text || (*end != '\0' && strcmp(end, "s") != 0) ||
-        !(seconds >= 0 && seconds <= MAX_SECONDS)) {
-        return pm_fail_usage(error, "%s needs seconds into the recording, such as 2.5, not '%s'",
-                             option, text);
-    }
-    *nanoseconds = (uint64_t)llround(seconds * 1e9);
-    return true;
-}
-
 static bool parse_interval(pm_profile_options *options, GError **error) {
     pm_resolve_options *resolve = &options->resolve;
-    return parse_seconds("--from", options->from, &resolve->from, error) &&
-           parse_seconds("--to", options->to, &resolve->to, error) &&
-           (!options->to || resolve->to > resolve->from ||
-            pm_fail_usage(error, "--to must be later than %s", options->from ? "--from" : "0"));
+    if (!pm_duration_parse("--from", options->from, PM_DURATION_OFFSET, &resolve->from, error) ||
+        !pm_duration_parse("--to", options->to, PM_DURATION_OFFSET, &resolve->to, error)) {
+        return false;
+    }
+    if (options->to && resolve->to <= resolve->from) {
+        return pm_fail_usage(error, "--to must be later than %s", options->from ? "--from" : "0");
+    }
+    return true;
 }
 
 static bool parse_rows(pm_profile_options *options, GError **error) {

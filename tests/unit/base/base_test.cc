@@ -7,6 +7,7 @@
 #include "support/support.h"
 
 #include "base/cursor.h"
+#include "base/duration.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/table.h"
@@ -50,6 +51,26 @@ TEST(Table, AgreesWithAMap) {
 TEST(Text, ControlCharactersAndBadBytesDoNotSurvive) {
     g_autofree char *text = pm_text_printable("a\033[1m\n\xc2\x9b\xff é😀");
     EXPECT_STREQ(text, "a?[1m??\uFFFD é😀");
+}
+
+int64_t duration(const char *text, pm_duration_kind kind) {
+    uint64_t nanoseconds = 0;
+    return pm_duration_parse("-x", text, kind, &nanoseconds, nullptr) ? int64_t(nanoseconds) : -1;
+}
+
+TEST(Duration, EveryOptionTakesTheSameUnits) {
+    for (auto kind : {PM_DURATION_LENGTH, PM_DURATION_OFFSET, PM_DURATION_CALL}) {
+        EXPECT_EQ(duration("5m", kind), 300000000000);
+        EXPECT_EQ(duration("1.5 s", kind), 1500000000);
+        EXPECT_EQ(duration("2500\u00b5s", kind), 2500000);
+        for (const char *bad : {"", "s", "-1s", "5x", "nans", "1e30h", "1,5s"}) {
+            EXPECT_EQ(duration(bad, kind), -1) << bad;
+        }
+    }
+    EXPECT_EQ(duration("2.5", PM_DURATION_LENGTH), 2500000000);
+    EXPECT_EQ(duration("0", PM_DURATION_LENGTH), -1);
+    EXPECT_EQ(duration("0", PM_DURATION_OFFSET), 0);
+    EXPECT_EQ(duration("5", PM_DURATION_CALL), -1);
 }
 
 std::string open_error(int root, const std::string &path, pm_open_mode mode) {
