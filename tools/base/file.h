@@ -25,11 +25,24 @@ int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error);
 void pm_file_allow_many(void);
 
 // Where the files of recorded processes are found: this machine, a container, a saved recording.
-// `open` works as pm_file_open does, for `path` as process `pid` saw it. The caller closes the
-// descriptor, and reads it only by offset, because it may be shared.
-typedef struct pm_files {
-    int (*open)(struct pm_files *files, uint32_t pid, const char *path, pm_open_mode mode,
-                GError **error);
-} pm_files;
+//
+// `pid` is always the recording's. Each `open_` returns a descriptor, or -1 with an error, as
+// pm_file_open does. The caller closes it, and reads it only by offset, because it may be shared.
+typedef struct pm_files pm_files;
+
+struct pm_files {
+    int (*open)(pm_files *files, uint32_t pid, const char *path, pm_open_mode mode, GError **error);
+    // A binary or a debug file, by its path as the process saw it.
+    int (*open_path)(pm_files *files, uint32_t pid, const char *path, GError **error);
+    // The file that the process mapped from `path`, which may be gone or lead to another by now.
+    // `inode` is 0 when unknown. Null where no recorded process can be alive.
+    int (*open_mapped)(pm_files *files, uint32_t pid, const char *path, uint64_t inode,
+                       GError **error);
+    // A journal, map or jitdump, if it can be trusted to be this process's. The first two are asked
+    // for as /tmp/perf-PID.journal and .map, whatever the PID is in the process's own namespace.
+    int (*open_jit)(pm_files *files, uint32_t pid, const char *path, GError **error);
+    // A thread's id in its own PID namespace; 0 when unknown.
+    uint32_t (*inner_tid)(pm_files *files, uint32_t pid, uint32_t tid);
+};
 
 G_END_DECLS

@@ -138,6 +138,12 @@ const char *pm_origin_doubt_file(const pm_origin *origin, const pm_module_key *k
     return NULL;
 }
 
+bool pm_origin_is_written_later(const pm_origin *origin, int fd) {
+    struct stat status;
+    return fstat(fd, &status) != 0 ||
+           (origin->recorded_by != 0 && is_after(status.st_mtim, origin->recorded_by));
+}
+
 bool pm_origin_saw_replacement(const pm_origin *origin, const pm_module_key *key, int fd) {
     struct stat status;
     return origin->begun != 0 && key->inode != 0 && fstat(fd, &status) == 0 &&

@@ -21,6 +21,8 @@ bool pm_origin_is_like_this_machine(const pm_origin *origin);
 // For a file that has no build id to go by: why `fd` cannot be taken for the mapped file, as the
 // end of a sentence about it; or null.
 const char *pm_origin_doubt_file(const pm_origin *origin, const pm_module_key *key, int fd);
+// Whether the content of `fd` was written after the recording.
+bool pm_origin_is_written_later(const pm_origin *origin, int fd);
 // Whether `fd` took the mapped file's place while perf ran. perf reads build ids by path when it
 // ends, so the key then has the id of the wrong file.
 bool pm_origin_saw_replacement(const pm_origin *origin, const pm_module_key *key, int fd);

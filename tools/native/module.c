@@ -111,7 +111,8 @@ pm_module *pm_modules_get(pm_modules *modules, uint32_t pid, const pm_module_key
     pm_module *module = g_hash_table_lookup(modules->by_key, key);
     if (module == NULL) {
         module = g_new0(pm_module, 1);
-        module->search = (pm_search){modules->files, modules->origin, *key, pid, false, false};
+        module->search = (pm_search){
+            .files = modules->files, .origin = modules->origin, .key = *key, .pid = pid};
         module->search.key.path = g_strdup(key->path);
         module->plt_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         g_hash_table_insert(modules->by_key, &module->search.key, module);

@@ -92,6 +92,9 @@ static pm_binary *open_vdso(const pm_search *search, GError **error) {
 
 bool pm_search_confirm(const pm_search *search, const pm_binary *binary, GError **error) {
     const pm_module_key *key = &search->key;
+    if (search->from_mapping) {
+        return true;
+    }
     if (key->build_id.size > 0 && !search->contested && !search->saved_apart) {
         g_autofree char *recorded = pm_build_id_hex(&key->build_id);
         return pm_build_id_equal(&binary->build_id, &key->build_id) ||
@@ -125,6 +128,24 @@ static pm_binary *open_checked(pm_search *search, const char *path, GError **err
     return pm_search_confirm(search, binary, error) ? g_steal_pointer(&binary) : NULL;
 }
 
+// The mapping itself says which file it is. That leaves only a change in place to rule out.
+static pm_binary *open_mapped(const pm_search *search) {
+    pm_files *files = search->files;
+    const pm_module_key *key = &search->key;
+    if (files->open_mapped == NULL || is_vdso(search)) {
+        return NULL;
+    }
+    int fd = files->open_mapped(files, search->pid, key->path, key->inode, NULL);
+    g_autoptr(pm_binary) binary = fd >= 0 ? pm_binary_open(fd, key->path, NULL) : NULL;
+    if (binary == NULL || binary->segments->len == 0) {
+        return NULL;
+    }
+    bool has_id = key->build_id.size > 0 && !search->contested;
+    bool recorded = has_id ? pm_build_id_equal(&binary->build_id, &key->build_id)
+                           : !pm_origin_is_written_later(search->origin, binary->fd);
+    return recorded ? g_steal_pointer(&binary) : NULL;
+}
+
 static char *saved_path(const pm_module_key *key, bool apart) {
     g_autofree char *path = g_canonicalize_filename(key->path, "/");
     if (!apart) {
@@ -149,6 +170,10 @@ pm_binary *pm_search_binary(pm_search *search, GError **error) {
     if (binary == NULL) {
         binary = is_vdso(search) ? open_vdso(search, &cause)
                                  : open_checked(search, search->key.path, &cause);
+    }
+    if (binary == NULL) {
+        binary = open_mapped(search);
+        search->from_mapping = binary != NULL;
     }
     const pm_build_id *id = &search->key.build_id;
     if (binary == NULL && id->size > 0 && !search->contested) {

@@ -15,6 +15,7 @@ typedef struct {
     // ends, so the key's may be another file's.
     bool contested;
     bool saved_apart; // the binary was found under the name that a saved recording has for this key
+    bool from_mapping; // the binary is the one that the process has mapped
 } pm_search;
 
 // The error says why there is none, with the remedy.

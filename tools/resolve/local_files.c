@@ -1,7 +1,9 @@
 #include "resolve/local_files.h"
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/proc.h"
+#include "host/mapped_file.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -50,7 +52,8 @@ static char *foreign_root(uint32_t pid) {
     return NULL;
 }
 
-static int open_binary(const local_files *local, uint32_t pid, const char *path, GError **error) {
+static int open_path(pm_files *files, uint32_t pid, const char *path, GError **error) {
+    const local_files *local = (const local_files *)files;
     g_autofree char *own = NULL;
     if (local->saved) {
         own = g_strdup_printf("%s/%u", local->symfs, pid);
@@ -63,6 +66,43 @@ static int open_binary(const local_files *local, uint32_t pid, const char *path,
     }
     return local->symfs != NULL ? open_under(local->symfs, path, PM_OPEN_FOLLOW, error)
                                 : pm_file_open(AT_FDCWD, path, PM_OPEN_FOLLOW, error);
+}
+
+// A process that started after the recording only has the same PID as the recorded one.
+static bool is_reused(const local_files *local, const pm_proc *process) {
+    return local->recorded_by != 0 && process->started > local->recorded_by;
+}
+
+static bool is_alive(const local_files *local, uint32_t pid) {
+    pm_proc process;
+    return pm_proc_read(pid, &process) && !is_reused(local, &process);
+}
+
+static int open_mapped(pm_files *files, uint32_t pid, const char *path, uint64_t inode,
+                       GError **error) {
+    if (!is_alive((const local_files *)files, pid)) {
+        pm_fail(error, "%s: its process has ended", path);
+        return -1;
+    }
+    g_autoptr(pm_process) process = pm_process_open((pid_t)pid, error);
+    return process != NULL ? pm_mapped_file_open(process, path, inode, error) : -1;
+}
+
+// A saved recording keeps a copy of the thread's status file.
+static uint32_t inner_tid(pm_files *files, uint32_t pid, uint32_t tid) {
+    enum { MAX_STATUS_SIZE = 1 << 20 };
+    const local_files *local = (const local_files *)files;
+    g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/status", pid, tid);
+    int fd = local->saved || is_alive(local, pid) ? open_path(files, pid, path, NULL) : -1;
+    if (fd < 0) {
+        return 0;
+    }
+    g_autoptr(GString) status = g_string_new(NULL);
+    pm_read_rest(fd, 0, status, MAX_STATUS_SIZE, path, NULL);
+    close(fd);
+    uint64_t inner = 0;
+    pm_proc_status_field(status->str, "NSpid", -1, 10, &inner);
+    return (uint32_t)inner;
 }
 
 // The same file, under the name that the process gave it in its own PID namespace.
@@ -81,21 +121,26 @@ static bool check_origin(const local_files *local, int fd, const char *path, con
         return pm_fail_errno(error, "%s", path);
     }
     bool journal = g_str_has_suffix(path, ".journal");
-    bool reused =
-        process != NULL && local->recorded_by != 0 && process->started > local->recorded_by;
-    int64_t written = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
-    if (process != NULL && !journal && reused == (written >= process->started)) {
-        return pm_fail(error, "%s is from another process with the same PID", path);
+    bool alive = process != NULL && !is_reused(local, process);
+    if (process != NULL && !journal) {
+        int64_t written = (int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+        bool left_by_earlier = alive && written < process->started;
+        bool written_by_later = !alive && written >= process->started;
+        if (left_by_earlier || written_by_later) {
+            return pm_fail(error, "%s is from another process with the same PID", path);
+        }
     }
-    bool alive = process != NULL && !reused;
-    bool trusted = status.st_uid == 0 || status.st_uid == geteuid() ||
-                   (alive ? status.st_uid == process->uid : journal);
-    return trusted ||
-           pm_fail(error, "%s belongs to user %u; to trust it, name its folder with --jit-dir",
-                   path, (unsigned)status.st_uid);
+    bool ours = status.st_uid == 0 || status.st_uid == geteuid();
+    bool its_own = alive ? status.st_uid == process->uid : journal;
+    if (!ours && !its_own) {
+        return pm_fail(error, "%s belongs to user %u; to trust it, name its folder with --jit-dir",
+                       path, (unsigned)status.st_uid);
+    }
+    return true;
 }
 
-static int open_jit_file(const local_files *local, uint32_t pid, const char *path, GError **error) {
+static int open_jit(pm_files *files, uint32_t pid, const char *path, GError **error) {
+    const local_files *local = (const local_files *)files;
     if (local->jit_dir != NULL) {
         g_autofree char *name = g_path_get_basename(path);
         return open_under(local->jit_dir, name, PM_OPEN_NOFOLLOW, error);
@@ -126,17 +171,16 @@ static int open_jit_file(const local_files *local, uint32_t pid, const char *pat
 
 static int open_file(pm_files *files, uint32_t pid, const char *path, pm_open_mode mode,
                      GError **error) {
-    const local_files *local = (const local_files *)files;
-    return mode == PM_OPEN_NOFOLLOW ? open_jit_file(local, pid, path, error)
-                                    : open_binary(local, pid, path, error);
+    return (mode == PM_OPEN_NOFOLLOW ? open_jit : open_path)(files, pid, path, error);
 }
 
 pm_files *pm_local_files_new(const char *jit_dir, const char *symfs, int64_t recorded_by) {
     local_files *local = g_new(local_files, 1);
-    *local = (local_files){.files.open = open_file,
-                           .jit_dir = g_strdup(jit_dir),
-                           .symfs = g_strdup(symfs),
-                           .recorded_by = recorded_by};
+    *local = (local_files){
+        .files = {open_file, open_path, symfs == NULL ? open_mapped : NULL, open_jit, inner_tid},
+        .jit_dir = g_strdup(jit_dir),
+        .symfs = g_strdup(symfs),
+        .recorded_by = recorded_by};
     return &local->files;
 }
 

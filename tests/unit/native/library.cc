@@ -1,5 +1,7 @@
 #include "unit/native/library.h"
 
+#include "host/mapped_file.h"
+
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -57,6 +59,10 @@ Modules::Modules(const std::string &root)
       modules(pm_modules_new(this, &origin)),
       root_(root.empty() ? AT_FDCWD : ::open(root.c_str(), O_PATH)) {
     origin.vouched = !root.empty();
+    open_mapped = [](pm_files *, uint32_t, const char *path, uint64_t inode, GError **error) {
+        g_autoptr(pm_process) self = pm_process_open(getpid(), error);
+        return pm_mapped_file_open(self, path, inode, error);
+    };
 }
 
 Modules::~Modules() {

@@ -1,0 +1,1 @@
+target_link_libraries(unit_native PRIVATE pm_host)
