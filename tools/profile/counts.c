@@ -2,7 +2,9 @@
 
 enum {
     FIRST_SLICE_WIDTH = 1000000,
-    FIRST_MERGE = 1 << 20,
+    FIRST_MERGE = 1 << 21,
+    // Time is never made coarser than this many slices, however many counts that takes.
+    FEWEST_SLICES = 256,
 };
 
 void pm_counts_init(pm_counts *counts, bool keep_time) {
@@ -28,6 +30,12 @@ static int compare_keys(const void *left, const void *right) {
     if (a->thread != b->thread) {
         return a->thread < b->thread ? -1 : 1;
     }
+    if (a->event != b->event) {
+        return a->event - b->event;
+    }
+    if (a->state != b->state) {
+        return a->state - b->state;
+    }
     return (a->slice > b->slice) - (a->slice < b->slice);
 }
 
@@ -40,9 +48,7 @@ static bool absorb(pm_count *into, const pm_count *count) {
     return true;
 }
 
-// Equal keys pile up when threads take turns on a node, and when slices widen.
-static void merge_equal_keys(pm_counts *counts) {
-    g_array_sort(counts->counts, compare_keys);
+static void merge_neighbours(pm_counts *counts) {
     pm_count *all = &g_array_index(counts->counts, pm_count, 0);
     guint kept = 0;
     for (guint i = 0; i < counts->counts->len; i++) {
@@ -52,39 +58,41 @@ static void merge_equal_keys(pm_counts *counts) {
         }
     }
     g_array_set_size(counts->counts, kept);
-    counts->merge_at = MAX(kept * 3, FIRST_MERGE);
 }
 
-uint64_t pm_counts_slice_width(uint64_t time) {
-    uint64_t width = FIRST_SLICE_WIDTH;
-    while (time / PM_MAX_SLICES >= width) {
-        width *= 2;
-    }
-    return width;
-}
-
-static void widen(pm_counts *counts, uint64_t width) {
-    int shift = __builtin_ctzll(width / counts->slice_width);
+// The slice is the last key, so sorted counts stay sorted.
+static void double_width(pm_counts *counts) {
     for (guint i = 0; i < counts->counts->len; i++) {
-        pm_count *count = &g_array_index(counts->counts, pm_count, i);
-        count->slice = (uint32_t)((uint64_t)count->slice >> shift);
+        g_array_index(counts->counts, pm_count, i).slice /= 2;
     }
-    counts->slice_width = width;
+    counts->last_slice /= 2;
+    counts->slice_width *= 2;
 }
 
-void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
-                   uint64_t samples, uint64_t weight) {
-    pm_count count = {.node = node, .thread = thread, .samples = samples, .weight = weight};
+// Equal keys pile up when threads take turns on a node.
+static void compact(pm_counts *counts) {
+    g_array_sort(counts->counts, compare_keys);
+    merge_neighbours(counts);
+    while (counts->counts->len > FIRST_MERGE / 4 * 3 && counts->last_slice >= FEWEST_SLICES) {
+        double_width(counts);
+        merge_neighbours(counts);
+    }
+    counts->merge_at = MAX(counts->counts->len * 2, FIRST_MERGE);
+}
+
+void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time) {
+    count.slice = 0;
     if (counts->slice_width > 0) {
-        if (time / PM_MAX_SLICES >= counts->slice_width) {
-            widen(counts, pm_counts_slice_width(time));
+        while (G_UNLIKELY(time >> 32 >= counts->slice_width)) {
+            double_width(counts);
         }
         count.slice = (uint32_t)(time / counts->slice_width);
+        counts->last_slice = MAX(counts->last_slice, count.slice);
     }
-    while (node >= counts->latest->len) {
+    while (count.node >= counts->latest->len) {
         *(uint32_t *)pm_array_extend(counts->latest, sizeof(uint32_t)) = UINT32_MAX;
     }
-    uint32_t *latest = &g_array_index(counts->latest, uint32_t, node);
+    uint32_t *latest = &g_array_index(counts->latest, uint32_t, count.node);
     if (*latest < counts->counts->len &&
         absorb(&g_array_index(counts->counts, pm_count, *latest), &count)) {
         return;
@@ -92,6 +100,6 @@ void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t t
     *latest = counts->counts->len;
     *(pm_count *)pm_array_extend(counts->counts, sizeof count) = count;
     if (counts->counts->len >= counts->merge_at) {
-        merge_equal_keys(counts);
+        compact(counts);
     }
 }

@@ -1,5 +1,5 @@
-// Samples counted by node, thread and time slice. Memory follows the number of distinct keys:
-// slices double in width whenever time outgrows them.
+// Samples counted by node, thread, event and time slice. Memory follows the number of distinct
+// stacks: slices start narrow, and double in width when that is what makes the counts too many.
 #pragma once
 
 #include "base/memory.h"
@@ -10,29 +10,34 @@
 
 G_BEGIN_DECLS
 
-#define PM_MAX_SLICES 256U
-
-// The samples whose stack ends at `node`. Several counts may share all three keys: add them.
+// The samples whose stack ends at `node`. Several counts may share all their keys: add them.
 typedef struct {
     uint32_t node, thread, slice;
+    uint16_t event;
+    uint8_t state; // pm_thread_state
     uint64_t samples, weight;
 } pm_count;
 
 typedef struct {
     GArray *counts;       // pm_count
-    uint64_t slice_width; // nanoseconds; 0 when time is not kept
-    GArray *latest;       // by node: the index of its newest count
+    uint64_t slice_width; // nanoseconds, a millisecond times a power of two; 0 without time
+    uint32_t last_slice;
+    GArray *latest; // by node: the index of its newest count
     guint merge_at;
 } pm_counts;
 
 void pm_counts_init(pm_counts *counts, bool keep_time);
 void pm_counts_clear(pm_counts *counts);
-// The width that slices have once they reach `time`.
-uint64_t pm_counts_slice_width(uint64_t time);
-void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
-                   uint64_t samples, uint64_t weight);
+// `time`, in nanoseconds, takes the place of the count's slice.
+void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time);
 
-// Brings what pm_counts_add will need for the node into the cache.
+static inline void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
+                                 uint64_t samples, uint64_t weight) {
+    pm_count count = {node, thread, 0, 0, 0, samples, weight};
+    pm_counts_add_at(counts, count, time);
+}
+
+// Brings what pm_counts_add_at will need for the node into the cache.
 PM_PREFETCHER void pm_counts_prefetch(const pm_counts *counts, uint32_t node) {
     uint32_t latest =
         node < counts->latest->len ? g_array_index(counts->latest, uint32_t, node) : UINT32_MAX;

@@ -38,6 +38,8 @@ static void flag_frames(pm_profile *profile, const char *const *patterns, unsign
     g_autoptr(GString) text = g_string_new(NULL);
     for (; patterns && *patterns; patterns++) {
         g_autoptr(GPatternSpec) pattern = compile(*patterns);
+        const char *option = flag == INCLUDED ? "include" : "exclude";
+        pm_profile_describe(profile, PM_TOPIC_FILTER, "--%s %s", option, *patterns);
         bool found = false;
         for (guint id = 0; id < profile->frames->len; id++) {
             if (matches(pattern, profile, &g_array_index(profile->frames, pm_frame, id), style,
@@ -50,7 +52,7 @@ static void flag_frames(pm_profile *profile, const char *const *patterns, unsign
             pm_profile_note(profile,
                             "No frame matches --%s '%s'. A pattern is plain text with *, not a "
                             "regular expression; repeat the option to give several.",
-                            flag == INCLUDED ? "include" : "exclude", *patterns);
+                            option, *patterns);
         }
     }
 }
@@ -72,8 +74,10 @@ void pm_profile_filter(pm_profile *profile, const char *const *include, const ch
     }
     guint kept = 0;
     uint64_t removed = 0;
+    uint64_t all = 0;
     for (guint i = 0; i < profile->counts->len; i++) {
         pm_count count = g_array_index(profile->counts, pm_count, i);
+        all += count.samples;
         if (of_node[count.node] == INCLUDED) {
             g_array_index(profile->counts, pm_count, kept++) = count;
         } else {
@@ -86,6 +90,6 @@ void pm_profile_filter(pm_profile *profile, const char *const *include, const ch
         pm_profile_note(profile,
                         "The frame filter left out %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                         " samples.",
-                        removed, removed + profile->quality.samples);
+                        removed, all);
     }
 }

@@ -19,6 +19,8 @@ pm_mark pm_frame_mark(const pm_frame *frame, unsigned style) {
         return tiers || (style & PM_BY_INLINING) ? PM_MARK_INLINED : PM_MARK_JAVA;
     case PM_FRAME_INTERPRETED:
         return tiers ? PM_MARK_INTERPRETED : PM_MARK_JAVA;
+    case PM_FRAME_JAVA:
+        return PM_MARK_JAVA;
     case PM_FRAME_COMPILED:
         return tiers && frame->tier > 0 && frame->tier <= HIGHEST_C1_TIER ? PM_MARK_C1
                                                                           : PM_MARK_JAVA;
@@ -112,12 +114,7 @@ static int compare_frames(const void *left_entry, const void *right_entry) {
         {left->group, right->group},           {left->label.kind, right->label.kind},
         {left->label.file, right->label.file}, {left->label.module, right->label.module},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        if (keys[i][0] != keys[i][1]) {
-            return keys[i][0] < keys[i][1] ? -1 : 1;
-        }
-    }
-    return 0;
+    return pm_compare_keys(keys, G_N_ELEMENTS(keys));
 }
 
 static void number_labels(pm_labels *labels, GArray *entries) {

@@ -58,6 +58,16 @@ void pm_labels_append_title(const pm_labels *labels, uint32_t label, GString *te
 const char *pm_mark_text(pm_mark mark);
 pm_mark pm_frame_mark(const pm_frame *frame, unsigned style);
 
+// Orders two things by the first of their pairs of keys that differs.
+static inline int pm_compare_keys(const uint32_t keys[][2], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (keys[i][0] != keys[i][1]) {
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
 static inline const char *pm_labels_string(const pm_labels *labels, uint32_t id) {
     return (const char *)g_ptr_array_index(labels->strings, id);
 }

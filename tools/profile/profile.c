@@ -28,6 +28,8 @@ pm_profile *pm_profile_new(unsigned detail) {
         .frames = g_array_new(FALSE, FALSE, sizeof(pm_frame)),
         .threads = g_array_new(FALSE, FALSE, sizeof(pm_thread)),
         .collections = g_array_new(FALSE, FALSE, sizeof(pm_span)),
+        .events = g_array_new(FALSE, FALSE, sizeof(pm_profile_event)),
+        .facts = g_array_new(FALSE, FALSE, sizeof(pm_fact)),
         .event = g_strdup(""),
         .unit = "samples",
         .quality.notes = g_ptr_array_new_with_free_func(g_free),
@@ -60,6 +62,8 @@ void pm_profile_free(pm_profile *profile) {
     g_array_unref(profile->frames);
     g_array_unref(profile->threads);
     g_array_unref(profile->collections);
+    g_array_unref(profile->events);
+    g_array_unref(profile->facts);
     g_ptr_array_unref(profile->quality.notes);
     g_free(profile->event);
     g_free(profile);
@@ -99,6 +103,7 @@ static uint32_t intern(GHashTable *index, GArray *values, const void *value, con
 static pm_frame_kind plain_kind(pm_frame_kind kind) {
     switch (kind) {
     case PM_FRAME_INTERPRETED:
+    case PM_FRAME_JAVA:
         return PM_FRAME_COMPILED;
     case PM_FRAME_JVM:
     case PM_FRAME_MARK:
@@ -158,9 +163,37 @@ uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint
 
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name) {
-    pm_thread thread = {pid, tid, pm_profile_add_string(profile, process_name),
-                        pm_profile_add_string(profile, name)};
-    return intern(profile->index->threads, profile->threads, &thread, &thread, sizeof thread);
+    pm_thread thread = {.pid = pid, .tid = tid};
+    thread.process_name = pm_profile_add_string(profile, process_name);
+    thread.name = pm_profile_add_string(profile, name);
+    return pm_profile_intern_thread(profile, &thread);
+}
+
+uint32_t pm_profile_intern_thread(pm_profile *profile, const pm_thread *thread) {
+    return intern(profile->index->threads, profile->threads, thread, thread, sizeof *thread);
+}
+
+void pm_thread_renumber(pm_thread *thread, const uint32_t *of_string) {
+    uint32_t *const strings[] = {&thread->process_name, &thread->name, &thread->service,
+                                 &thread->container,    &thread->pod,  &thread->unit};
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++) {
+        *strings[i] = of_string[*strings[i]];
+    }
+}
+
+uint32_t pm_profile_add_event(pm_profile *profile, const pm_profile_event *event) {
+    pm_profile_event copy = *event;
+    copy.name = pm_profile_string(profile, pm_profile_add_string(profile, event->name));
+    g_array_append_val(profile->events, copy);
+    return profile->events->len - 1;
+}
+
+const char *pm_unit_name(pm_period_unit unit) {
+    static const char *const names[] = {[PM_PERIOD_EVENTS] = "events",
+                                        [PM_PERIOD_NANOSECONDS] = "nanoseconds",
+                                        [PM_PERIOD_BYTES] = "bytes",
+                                        [PM_PERIOD_SAMPLES] = "samples"};
+    return names[unit];
 }
 
 static uint32_t add_named_frame(pm_profile *profile, pm_frame_kind kind, const char *name) {
@@ -189,12 +222,35 @@ uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread) {
                                pm_profile_root_frames(profile, thread, frames));
 }
 
+void pm_profile_add_count(pm_profile *profile, pm_count count, uint64_t time) {
+    count.thread = profile->detail & PM_DETAIL_OWNERS ? count.thread : 0;
+    pm_counts_add_at(&profile->counter, count, time);
+    profile->slice_width = profile->counter.slice_width;
+}
+
 void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
                             uint64_t samples, uint64_t weight) {
-    pm_counts *counts = &profile->counter;
-    pm_counts_add(counts, node, profile->detail & PM_DETAIL_OWNERS ? thread : 0, time, samples,
-                  weight);
-    profile->slice_width = counts->slice_width;
+    pm_count count = {.node = node,
+                      .thread = thread,
+                      .event = (uint16_t)profile->shown,
+                      .samples = samples,
+                      .weight = weight};
+    pm_profile_add_count(profile, count, time);
+}
+
+void pm_profile_describe(pm_profile *profile, const char *topic, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    pm_fact fact = {.topic = pm_profile_add_string(profile, topic)};
+    fact.text = pm_profile_add_string(profile, text);
+    for (guint i = 0; i < profile->facts->len; i++) {
+        if (memcmp(&g_array_index(profile->facts, pm_fact, i), &fact, sizeof fact) == 0) {
+            return;
+        }
+    }
+    g_array_append_val(profile->facts, fact);
 }
 
 void pm_profile_note(pm_profile *profile, const char *format, ...) {

@@ -7,7 +7,7 @@
 
 #include "profile/counts.h"
 #include "profile/tree.h"
-#include "record/frame.h"
+#include "record/record.h"
 
 G_BEGIN_DECLS
 
@@ -22,6 +22,7 @@ typedef enum {
     PM_DETAIL_SOURCES = 1 << 7,    // source files and modules
     PM_DETAIL_OWNERS = 1 << 8,     // counts are kept apart by thread
     PM_DETAIL_TIME = 1 << 9,       // counts are kept apart by time slice
+    PM_DETAIL_EVENTS = 1 << 10,    // every event has its counts, and not only the shown one
 } pm_detail;
 
 // A frame as it is stored. Strings are ids; string 0 is "".
@@ -30,16 +31,54 @@ typedef struct {
     uint8_t kind, tier;
 } pm_frame;
 
-// Thread 0 stands for "not kept apart".
+// Thread 0 stands for "not kept apart". Virtual threads have no `tid`, and those of one name are
+// one thread here.
 typedef struct {
     uint32_t pid, tid;
     uint32_t process_name, name;
+    uint32_t service, container, pod, unit; // of its process; string 0 when unknown
+    uint32_t is_virtual;
 } pm_thread;
+
+// Replaces each of the thread's string ids by its entry in `of_string`.
+void pm_thread_renumber(pm_thread *thread, const uint32_t *of_string);
+
+// The name that virtual threads without one share.
+#define PM_NAME_VIRTUAL_THREADS "virtual threads"
 
 // A time span, in nanoseconds from the profile's start.
 typedef struct {
     uint64_t start, end;
 } pm_span;
+
+// How many of an event's samples have a frame that says what is not known.
+typedef struct {
+    uint64_t unknown, ambiguous, interpreted, truncated, inlined_code, unknown_caller, frozen;
+} pm_doubts;
+
+// What was sampled. Weights of different events are never added up.
+typedef struct {
+    const char *name;    // as `-e` takes it, or as perf calls it; "" when the input does not say
+    pm_period_unit unit; // of the weights
+    // What one sample stands for on average, in `period_unit`; 0 when unknown.
+    uint64_t period;
+    pm_period_unit period_unit;
+    bool elapsed, uncounted; // as in pm_event
+    uint64_t restored;       // samples with a caller that their chain had skipped
+    // pm_profile_assess counts these:
+    uint64_t samples, weight;
+    pm_doubts doubts;
+} pm_profile_event;
+
+// One thing that the profile says about itself. Both are string ids.
+typedef struct {
+    uint32_t topic, text;
+} pm_fact;
+
+#define PM_TOPIC_COMMAND "Command"
+#define PM_TOPIC_JVM "JVM"
+#define PM_TOPIC_HOST "Host"
+#define PM_TOPIC_FILTER "Filter"
 
 // How far the profile can be trusted. Shares are counts of samples.
 typedef struct {
@@ -55,13 +94,18 @@ typedef struct {
     unsigned detail;    // pm_detail
     GPtrArray *strings; // valid UTF-8 without control characters; may hold `;` and spaces
     GArray *frames, *nodes, *threads, *counts;
-    GArray *collections;  // pm_span: garbage collection pauses
+    GArray *collections; // pm_span: garbage collection pauses
+    GArray *events;      // pm_profile_event
+    uint32_t shown;      // the event of a format that shows one: --event, or the first with samples
+    GArray *facts;       // pm_fact, in the order given; topics may repeat
+    pm_recorder recorder;
+    uint64_t time_offset; // nanoseconds from the recording's start to the profile's: see --from
     char *event;          // perf's name; "" when the input does not say
     const char *unit;     // static: "samples", "nanoseconds" or "events"
     uint64_t period;      // nanoseconds per sample, when the unit is samples; 0 when unknown
     int64_t start_time;   // Unix time in nanoseconds; 0 when unknown
     uint64_t duration;    // nanoseconds; 0 when unknown
-    uint64_t slice_width; // nanoseconds; 0 without time. Slices are below PM_MAX_SLICES
+    uint64_t slice_width; // nanoseconds; 0 without time.
     pm_quality quality;
     pm_tree tree;      // behind `nodes`
     pm_counts counter; // behind `counts`
@@ -88,22 +132,39 @@ uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_
 uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node);
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name);
+// The same, for a thread whose strings are interned already.
+uint32_t pm_profile_intern_thread(pm_profile *profile, const pm_thread *thread);
+// Adds a copy of the event, and returns its index. A profile holds at most PM_MAX_EVENTS.
+#define PM_MAX_EVENTS UINT16_MAX
+uint32_t pm_profile_add_event(pm_profile *profile, const pm_profile_event *event);
 // The frames that a thread's stacks start with: its process and, if asked for, its name.
 #define PM_MAX_ROOT_FRAMES 2
 unsigned pm_profile_root_frames(pm_profile *profile, uint32_t thread,
                                 uint32_t frames[PM_MAX_ROOT_FRAMES]);
 // The node of those frames.
 uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread);
-// Adds samples taken `time` nanoseconds after the profile's start. Slices widen as time grows.
+// Adds samples taken `time` nanoseconds after the profile's start, which gives their slice.
+void pm_profile_add_count(pm_profile *profile, pm_count count, uint64_t time);
+// The same for the shown event.
 void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
                             uint64_t samples, uint64_t weight);
 // Adds a sentence to the quality summary, unless it is there already.
 void pm_profile_note(pm_profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Adds a fact, unless it is there already.
+void pm_profile_describe(pm_profile *profile, const char *topic, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 // Counts the quality summary's samples and shares from the stacks. Call it after the last change.
 void pm_profile_assess(pm_profile *profile);
 
 // A stored frame as a spec, whose strings live as long as the profile.
 pm_frame_spec pm_profile_spec(const pm_profile *profile, uint32_t frame);
+
+static inline pm_profile_event *pm_profile_event_at(const pm_profile *profile, uint32_t event) {
+    return &g_array_index(profile->events, pm_profile_event, event);
+}
+
+// "samples", "nanoseconds", "bytes" or "events".
+const char *pm_unit_name(pm_period_unit unit);
 
 static inline const char *pm_profile_string(const pm_profile *profile, uint32_t id) {
     return (const char *)g_ptr_array_index(profile->strings, id);

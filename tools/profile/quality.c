@@ -1,10 +1,20 @@
-// Counts the samples whose stacks hold a frame that says what is not known.
+// Counts each event's samples, and those whose stacks hold a frame that says what is not known.
 #include "profile/profile.h"
 
 #include <string.h>
 
-static const char *const marks[] = {PM_NAME_UNKNOWN, PM_NAME_AMBIGUOUS, PM_NAME_INTERPRETED,
-                                    PM_NAME_TRUNCATED};
+static const struct {
+    const char *name;
+    size_t offset; // in pm_doubts
+} marks[] = {
+    {PM_NAME_UNKNOWN, offsetof(pm_doubts, unknown)},
+    {PM_NAME_AMBIGUOUS, offsetof(pm_doubts, ambiguous)},
+    {PM_NAME_INTERPRETED, offsetof(pm_doubts, interpreted)},
+    {PM_NAME_TRUNCATED, offsetof(pm_doubts, truncated)},
+    {PM_NAME_INLINED_CODE, offsetof(pm_doubts, inlined_code)},
+    {PM_NAME_UNKNOWN_CALLER, offsetof(pm_doubts, unknown_caller)},
+    {PM_NAME_FROZEN, offsetof(pm_doubts, frozen)},
+};
 
 // A bit for each of `marks`.
 static uint8_t marks_of(const pm_profile *profile, const pm_frame *frame) {
@@ -13,39 +23,62 @@ static uint8_t marks_of(const pm_profile *profile, const pm_frame *frame) {
         return 0;
     }
     for (unsigned i = 0; i < G_N_ELEMENTS(marks); i++) {
-        if (strcmp(name, marks[i]) == 0) {
+        if (strcmp(name, marks[i].name) == 0) {
             return (uint8_t)(1U << i);
         }
     }
     return 0;
 }
 
-void pm_profile_assess(pm_profile *profile) {
+static uint8_t *marks_by_node(const pm_profile *profile) {
     g_autofree uint8_t *of_frame = g_new(uint8_t, profile->frames->len);
     for (guint i = 0; i < profile->frames->len; i++) {
         of_frame[i] = marks_of(profile, &g_array_index(profile->frames, pm_frame, i));
     }
-    g_autofree uint8_t *of_node = g_new(uint8_t, profile->nodes->len);
+    uint8_t *of_node = g_new(uint8_t, profile->nodes->len);
     of_node[PM_ROOT] = 0;
     for (guint i = 1; i < profile->nodes->len; i++) {
         pm_node node = g_array_index(profile->nodes, pm_node, i);
         of_node[i] = of_node[node.parent] | of_frame[node.frame];
     }
-    uint64_t by_marks[1U << G_N_ELEMENTS(marks)] = {0};
+    return of_node;
+}
+
+static void assess_events(pm_profile *profile) {
+    for (guint i = 0; i < profile->events->len; i++) {
+        pm_profile_event *event = pm_profile_event_at(profile, i);
+        event->samples = event->weight = 0;
+        event->doubts = (pm_doubts){0};
+    }
+    g_autofree uint8_t *of_node = marks_by_node(profile);
     for (guint i = 0; i < profile->counts->len; i++) {
         const pm_count *count = &g_array_index(profile->counts, pm_count, i);
-        by_marks[of_node[count->node]] += count->samples;
-    }
-
-    pm_quality *quality = &profile->quality;
-    uint64_t *const totals[] = {&quality->unknown, &quality->ambiguous, &quality->interpreted,
-                                &quality->truncated};
-    quality->samples = quality->unknown = quality->ambiguous = 0;
-    quality->interpreted = quality->truncated = 0;
-    for (unsigned set = 0; set < G_N_ELEMENTS(by_marks); set++) {
-        quality->samples += by_marks[set];
-        for (unsigned i = 0; i < G_N_ELEMENTS(totals); i++) {
-            *totals[i] += set & 1U << i ? by_marks[set] : 0;
+        pm_profile_event *event = pm_profile_event_at(profile, count->event);
+        event->samples += count->samples;
+        event->weight += count->weight;
+        for (unsigned left = of_node[count->node]; left != 0; left &= left - 1) {
+            G_STRUCT_MEMBER(uint64_t, &event->doubts, marks[__builtin_ctz(left)].offset) +=
+                count->samples;
         }
     }
+}
+
+void pm_profile_assess(pm_profile *profile) {
+    if (profile->events->len == 0) {
+        pm_profile_event only = {.name = profile->event,
+                                 .period = profile->period,
+                                 .period_unit = PM_PERIOD_NANOSECONDS};
+        while (strcmp(pm_unit_name(only.unit), profile->unit) != 0) {
+            only.unit++;
+        }
+        pm_profile_add_event(profile, &only);
+    }
+    assess_events(profile);
+    const pm_profile_event *shown = pm_profile_event_at(profile, profile->shown);
+    pm_quality *quality = &profile->quality;
+    quality->samples = shown->samples;
+    quality->unknown = shown->doubts.unknown;
+    quality->ambiguous = shown->doubts.ambiguous;
+    quality->interpreted = shown->doubts.interpreted;
+    quality->truncated = shown->doubts.truncated;
 }

@@ -3,6 +3,7 @@
 #include "profile/walk.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // Large enough that the threads seldom meet, and small enough to stay in the cache.
 #define BATCH_STACKS 2048
@@ -17,6 +18,7 @@ typedef struct {
 
 struct pm_stacks {
     const pm_profile *profiles[PM_SIDES];
+    uint32_t events[PM_SIDES];
     unsigned style;
     pm_labels *labels;
     GArray *threads;
@@ -32,21 +34,25 @@ struct pm_stacks {
 };
 
 static int compare_threads(const void *left_thread, const void *right_thread) {
-    const pm_stack_thread *left = left_thread;
-    const pm_stack_thread *right = right_thread;
-    uint64_t left_key = (uint64_t)left->pid << 32 | left->tid;
-    uint64_t right_key = (uint64_t)right->pid << 32 | right->tid;
-    if (left_key == right_key) {
-        left_key = (uint64_t)left->process_name << 32 | left->name;
-        right_key = (uint64_t)right->process_name << 32 | right->name;
-    }
-    return (left_key > right_key) - (left_key < right_key);
+    const pm_thread *left = left_thread;
+    const pm_thread *right = right_thread;
+    const uint32_t keys[][2] = {
+        {left->pid, right->pid},
+        {left->tid, right->tid},
+        {left->process_name, right->process_name},
+        {left->name, right->name},
+        {left->service, right->service},
+        {left->container, right->container},
+        {left->pod, right->pod},
+        {left->unit, right->unit},
+        {left->is_virtual, right->is_virtual},
+    };
+    return pm_compare_keys(keys, G_N_ELEMENTS(keys));
 }
 
 static pm_stack_thread thread_of(const pm_stacks *stacks, int side, guint id) {
-    pm_stack_thread thread = g_array_index(stacks->profiles[side]->threads, pm_thread, id);
-    thread.process_name = stacks->labels->of_string[side][thread.process_name];
-    thread.name = stacks->labels->of_string[side][thread.name];
+    pm_thread thread = g_array_index(stacks->profiles[side]->threads, pm_thread, id);
+    pm_thread_renumber(&thread, stacks->labels->of_string[side]);
     return thread;
 }
 
@@ -72,10 +78,12 @@ static void order_threads(pm_stacks *stacks) {
 static int compare_parts(const void *left_part, const void *right_part) {
     const pm_part *left = left_part;
     const pm_part *right = right_part;
-    if (left->thread != right->thread) {
-        return left->thread < right->thread ? -1 : 1;
-    }
-    return left->slice != right->slice ? left->slice - right->slice : left->side - right->side;
+    const uint32_t keys[][2] = {{left->event, right->event},
+                                {left->thread, right->thread},
+                                {left->slice, right->slice},
+                                {left->side, right->side},
+                                {left->state, right->state}};
+    return pm_compare_keys(keys, G_N_ELEMENTS(keys));
 }
 
 // Returns how many distinct parts are left.
@@ -104,8 +112,13 @@ static void fetch_parts(const pm_stacks *stacks, batch *done) {
         const pm_count *count =
             &g_array_index(stacks->profiles[id.side]->counts, pm_count, id.index);
         g_array_index(done->parts, pm_part, i) =
-            (pm_part){stacks->of_thread[id.side][count->thread], (uint16_t)count->slice, id.side,
-                      count->samples, count->weight};
+            (pm_part){.thread = stacks->of_thread[id.side][count->thread],
+                      .slice = count->slice,
+                      .event = count->event,
+                      .side = id.side,
+                      .state = count->state,
+                      .samples = count->samples,
+                      .weight = count->weight};
     }
 }
 
@@ -148,16 +161,23 @@ static bool keep_stack(const pm_stack *stack, const GArray *counts, void *data) 
 
 static gpointer walk_ahead(gpointer data) {
     pm_stacks *stacks = data;
-    pm_walk *walk = pm_walk_new(stacks->profiles, stacks->style);
+    pm_tree_walk *walk = pm_tree_walk_new(stacks->profiles, stacks->events, stacks->style);
     start_batch(stacks); // waits for the labels, because the batches come after them
-    pm_walk_run(walk, stacks->labels, keep_stack, stacks);
+    pm_tree_walk_run(walk, stacks->labels, keep_stack, stacks);
     hand_over(stacks);
-    pm_walk_free(walk);
+    pm_tree_walk_free(walk);
     return NULL;
 }
 
 pm_stacks *pm_stacks_new(const pm_profile *profile, const pm_profile *baseline, unsigned style) {
+    const uint32_t events[PM_SIDES] = {profile->shown, baseline ? baseline->shown : 0};
+    return pm_stacks_of_events(profile, baseline, events, style);
+}
+
+pm_stacks *pm_stacks_of_events(const pm_profile *profile, const pm_profile *baseline,
+                               const uint32_t events[PM_SIDES], unsigned style) {
     pm_stacks *stacks = g_new0(pm_stacks, 1);
+    memcpy(stacks->events, events, sizeof stacks->events);
     stacks->profiles[PM_SIDE_PROFILE] = profile;
     stacks->profiles[PM_SIDE_BASELINE] = baseline;
     stacks->style = style;
@@ -221,7 +241,8 @@ const GArray *pm_stacks_threads(const pm_stacks *stacks) {
 uint64_t pm_profile_weight(const pm_profile *profile) {
     uint64_t weight = 0;
     for (guint i = 0; profile && i < profile->counts->len; i++) {
-        weight += g_array_index(profile->counts, pm_count, i).weight;
+        const pm_count *count = &g_array_index(profile->counts, pm_count, i);
+        weight += count->event == profile->shown ? count->weight : 0;
     }
     return weight;
 }

@@ -35,7 +35,7 @@ typedef struct {
     uint32_t node, depth, side;
 } member;
 
-struct pm_walk {
+struct pm_tree_walk {
     unsigned style;
     tree trees[PM_SIDES];
     member *pending; // a stack: the members of the next path are on top
@@ -48,11 +48,15 @@ struct pm_walk {
     GArray *counts; // pm_count_id
 };
 
-static uint64_t *sum_subtrees(const pm_profile *profile) {
+static inline bool is_of_event(const pm_count *count, uint32_t event) {
+    return count->event == event || event == PM_ALL_EVENTS;
+}
+
+static uint64_t *sum_subtrees(const pm_profile *profile, uint32_t event) {
     uint64_t *totals = g_new0(uint64_t, profile->nodes->len);
     for (guint i = 0; i < profile->counts->len; i++) {
         const pm_count *count = &g_array_index(profile->counts, pm_count, i);
-        totals[count->node] += count->weight;
+        totals[count->node] += is_of_event(count, event) ? count->weight : 0;
     }
     for (guint node = profile->nodes->len - 1; node > PM_ROOT; node--) {
         totals[g_array_index(profile->nodes, pm_node, node).parent] += totals[node];
@@ -61,7 +65,7 @@ static uint64_t *sum_subtrees(const pm_profile *profile) {
 }
 
 // A counting sort: each node's place starts at the end of its links, and moves down as they come.
-static void link_tree(tree *self, const pm_profile *profile) {
+static void link_tree(tree *self, const pm_profile *profile, uint32_t event) {
     const pm_node *nodes = self->nodes = &g_array_index(profile->nodes, pm_node, 0);
     const pm_count *counts = (const pm_count *)(void *)profile->counts->data;
     uint32_t node_count = self->node_count = profile->nodes->len;
@@ -71,7 +75,7 @@ static void link_tree(tree *self, const pm_profile *profile) {
         place[nodes[id].parent] += nodes[id].parent != id - 1;
     }
     for (uint32_t id = 0; id < profile->counts->len; id++) {
-        place[counts[id].node]++;
+        place[counts[id].node] += is_of_event(&counts[id], event);
     }
     uint32_t sum = 0;
     for (uint32_t id = 0; id <= node_count; id++) {
@@ -79,7 +83,10 @@ static void link_tree(tree *self, const pm_profile *profile) {
     }
     tree_link *links = self->links = g_new(tree_link, sum + 1);
     for (uint32_t id = 0; id < profile->counts->len; id++) {
-        links[--place[counts[id].node]] = (tree_link){IS_COUNT | id, .weight = counts[id].weight};
+        if (is_of_event(&counts[id], event)) {
+            links[--place[counts[id].node]] =
+                (tree_link){IS_COUNT | id, .weight = counts[id].weight};
+        }
     }
     // Children have the greater ids, so going backwards a node's own links are all in by its turn.
     for (uint32_t id = node_count - 1; id > PM_ROOT; id--) {
@@ -90,15 +97,16 @@ static void link_tree(tree *self, const pm_profile *profile) {
     }
 }
 
-pm_walk *pm_walk_new(const pm_profile *const profiles[PM_SIDES], unsigned style) {
-    pm_walk *walk = g_new0(pm_walk, 1);
+pm_tree_walk *pm_tree_walk_new(const pm_profile *const profiles[PM_SIDES],
+                               const uint32_t events[PM_SIDES], unsigned style) {
+    pm_tree_walk *walk = g_new0(pm_tree_walk, 1);
     walk->style = style;
     walk->counts = g_array_new(false, false, sizeof(pm_count_id));
     uint32_t deepest = 0;
     for (int side = 0; side < PM_SIDES && profiles[side]; side++) {
-        link_tree(&walk->trees[side], profiles[side]);
+        link_tree(&walk->trees[side], profiles[side], events[side]);
         if (style & PM_STACKS_WEIGH_KINDS) {
-            walk->trees[side].totals = sum_subtrees(profiles[side]);
+            walk->trees[side].totals = sum_subtrees(profiles[side], events[side]);
         }
         deepest = MAX(deepest, profiles[side]->nodes->len);
     }
@@ -106,7 +114,7 @@ pm_walk *pm_walk_new(const pm_profile *const profiles[PM_SIDES], unsigned style)
     return walk;
 }
 
-void pm_walk_free(pm_walk *walk) {
+void pm_tree_walk_free(pm_tree_walk *walk) {
     if (!walk) {
         return;
     }
@@ -126,7 +134,7 @@ static inline bool is_followed_by_child(const tree *self, uint32_t node) {
     return node + 1 < self->node_count && self->nodes[node + 1].parent == node;
 }
 
-static inline void push(pm_walk *walk, member child) {
+static inline void push(pm_tree_walk *walk, member child) {
     if (walk->pending_count == walk->pending_room) {
         walk->pending_room = 2 * walk->pending_room + 64;
         walk->pending = g_renew(member, walk->pending, walk->pending_room);
@@ -134,7 +142,7 @@ static inline void push(pm_walk *walk, member child) {
     walk->pending[walk->pending_count++] = child;
 }
 
-static void take_count(pm_walk *walk, uint32_t side, const tree_link *link) {
+static void take_count(pm_tree_walk *walk, uint32_t side, const tree_link *link) {
     walk->has_counts = true;
     walk->weights[side] += link->weight;
     if (walk->style & PM_STACKS_PARTS) {
@@ -144,7 +152,7 @@ static void take_count(pm_walk *walk, uint32_t side, const tree_link *link) {
 }
 
 // Takes the node's counts and pushes its children.
-static void open_node(pm_walk *walk, uint32_t side, uint32_t node) {
+static void open_node(pm_tree_walk *walk, uint32_t side, uint32_t node) {
     const tree *self = &walk->trees[side];
     uint32_t depth = walk->depth + 1;
     if (is_followed_by_child(self, node)) {
@@ -183,7 +191,7 @@ static void sort_members(member *members, size_t count) {
     }
 }
 
-static pm_step merged_step(const pm_walk *walk, const member *members, size_t count) {
+static pm_step merged_step(const pm_tree_walk *walk, const member *members, size_t count) {
     pm_step step = members[0].step;
     if (!(walk->style & PM_STACKS_WEIGH_KINDS)) {
         for (size_t i = 1; i < count; i++) {
@@ -191,7 +199,7 @@ static pm_step merged_step(const pm_walk *walk, const member *members, size_t co
         }
         return step;
     }
-    uint64_t weights[PM_FRAME_MARK + 1] = {0};
+    uint64_t weights[PM_FRAME_KINDS] = {0};
     for (size_t i = 0; i < count; i++) {
         weights[members[i].step.kind] += walk->trees[members[i].side].totals[members[i].node];
     }
@@ -203,7 +211,7 @@ static pm_step merged_step(const pm_walk *walk, const member *members, size_t co
 }
 
 // Extends the path for as long as the node has nothing but one child.
-static void follow_chain(pm_walk *walk, member *last) {
+static void follow_chain(pm_tree_walk *walk, member *last) {
     const tree *self = &walk->trees[last->side];
     pm_step *path = walk->path;
     uint32_t depth = walk->depth;
@@ -217,7 +225,7 @@ static void follow_chain(pm_walk *walk, member *last) {
 }
 
 // Moves the path to the members on top, and returns where they start.
-static size_t enter_next(pm_walk *walk) {
+static size_t enter_next(pm_tree_walk *walk) {
     size_t first = walk->pending_count - 1;
     member *top = &walk->pending[first];
     while (first > 0 && walk->pending[first - 1].depth == top->depth &&
@@ -237,7 +245,7 @@ static size_t enter_next(pm_walk *walk) {
 }
 
 // Replaces the members from `first` on with their children.
-static void open_members(pm_walk *walk, size_t first) {
+static void open_members(pm_tree_walk *walk, size_t first) {
     size_t end = walk->pending_count;
     for (size_t i = first; i < end; i++) {
         open_node(walk, walk->pending[i].side, walk->pending[i].node);
@@ -250,7 +258,7 @@ static void open_members(pm_walk *walk, size_t first) {
     sort_members(walk->pending + first, children);
 }
 
-static bool visit_path(pm_walk *walk, pm_visitor visit, void *data) {
+static bool visit_path(pm_tree_walk *walk, pm_visitor visit, void *data) {
     pm_stack stack = {.shared = walk->shared,
                       .added = walk->depth - walk->shared,
                       .steps = walk->path + walk->shared,
@@ -273,7 +281,7 @@ static pm_step *frame_steps(const pm_profile *profile, const uint32_t *labels) {
     return steps;
 }
 
-void pm_walk_run(pm_walk *walk, const pm_labels *labels, pm_visitor visit, void *data) {
+void pm_tree_walk_run(pm_tree_walk *walk, const pm_labels *labels, pm_visitor visit, void *data) {
     for (uint32_t side = 0; side < PM_SIDES && walk->trees[side].profile; side++) {
         tree *self = &walk->trees[side];
         self->of_frame = frame_steps(self->profile, labels->of_frame[side]);

@@ -3,11 +3,12 @@
 
 #include "profile/stacks.h"
 
-typedef struct pm_walk pm_walk;
+typedef struct pm_tree_walk pm_tree_walk;
 
 // Finds every node's children and counts. This needs no labels, so they can be made meanwhile.
-pm_walk *pm_walk_new(const pm_profile *const profiles[PM_SIDES], unsigned style);
-void pm_walk_free(pm_walk *walk);
+pm_tree_walk *pm_tree_walk_new(const pm_profile *const profiles[PM_SIDES],
+                               const uint32_t events[PM_SIDES], unsigned style);
+void pm_tree_walk_free(pm_tree_walk *walk);
 
 typedef struct {
     uint32_t index : 31; // in the profile's counts
@@ -18,4 +19,4 @@ typedef struct {
 // of. Returns false to stop the walk.
 typedef bool (*pm_visitor)(const pm_stack *stack, const GArray *counts, void *data);
 
-void pm_walk_run(pm_walk *walk, const pm_labels *labels, pm_visitor visit, void *data);
+void pm_tree_walk_run(pm_tree_walk *walk, const pm_labels *labels, pm_visitor visit, void *data);

@@ -12,7 +12,10 @@ typedef enum {
     PM_FRAME_JVM, // libjvm and generated stubs; needs PM_DETAIL_KINDS, else native
     PM_FRAME_NATIVE,
     PM_FRAME_KERNEL,
-    PM_FRAME_MARK, // `[unknown]`, `[truncated]`...; needs PM_DETAIL_KINDS, else native
+    PM_FRAME_MARK,  // `[unknown]`, `[truncated]`...; needs PM_DETAIL_KINDS, else native
+    PM_FRAME_LABEL, // a last frame that is no code: `new byte[]`, `[waiting for CPU]`
+    PM_FRAME_JAVA,  // a Java method that may have run in any way; needs PM_DETAIL_KINDS
+    PM_FRAME_KINDS,
 } pm_frame_kind;
 
 // A frame as its maker describes it. `file` and `module` may be null.
@@ -32,3 +35,8 @@ typedef struct {
 #define PM_NAME_INTERPRETED "[interpreted]"
 #define PM_NAME_INLINED_CODE "[inlined code]"
 #define PM_NAME_TRUNCATED "[truncated]"
+#define PM_NAME_FROZEN "[frozen frames]"
+
+// The labels of a thread's state.
+#define PM_NAME_WAITING_FOR_CPU "[waiting for CPU]"
+#define PM_NAME_PINNED "[pinned]"

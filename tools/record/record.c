@@ -20,6 +20,7 @@ void pm_recording_free(pm_recording *recording) {
         g_ptr_array_unref(recording->warnings);
         g_free(recording->arch);
         g_free(recording->os_release);
+        g_free(recording->command);
         g_free(recording);
     }
 }

@@ -12,13 +12,21 @@
 G_BEGIN_DECLS
 
 // What an event's periods count.
-typedef enum { PM_PERIOD_EVENTS, PM_PERIOD_NANOSECONDS, PM_PERIOD_BYTES } pm_period_unit;
+typedef enum {
+    PM_PERIOD_EVENTS,
+    PM_PERIOD_NANOSECONDS,
+    PM_PERIOD_BYTES,
+    PM_PERIOD_SAMPLES, // of an input that is summed up already, and names no other unit
+} pm_period_unit;
 
 // One event as users think of it: the halves of a hybrid CPU's event are one.
 typedef struct {
     char *name; // as `-e` takes it; perf's, with modifiers, for an event of perf
     pm_period_unit unit;
     bool weighted;       // periods are the answer, such as time waited, even when all are equal
+    bool elapsed;        // a period is time that its thread spent up to the sample: a wait, a call
+    bool uncounted;      // the input has weights alone, and does not say how many samples made them
+    uint64_t interval;   // between samples, in `unit`, if `weighted`; 0 when unknown
     bool monotonic;      // timestamps are CLOCK_MONOTONIC
     bool has_chains;     // call chains were asked for
     uint32_t max_stack;  // the kernel's depth limit for chains
@@ -140,15 +148,27 @@ typedef struct {
     };
 } pm_record;
 
+// Who made a recording, which decides the remedies that its user can follow.
+typedef enum {
+    PM_RECORDER_PERF,
+    PM_RECORDER_PERFMAP, // `record`, `top` or `trace`, now or in a saved folder
+    PM_RECORDER_UNKNOWN, // folded text and pprof do not say
+} pm_recorder;
+
 // What is known of a recording. In a pipe, it fills as records are read: events may be renamed and
 // merged until the first sample, and keep their index from then on.
 typedef struct {
     GPtrArray *events;       // pm_event *
     GArray *frames;          // pm_frame_spec, for PM_STACK_NAMES; or null
     char *arch, *os_release; // null when not recorded
-    int64_t wall_offset;     // add to a timestamp for Unix time; 0 when unknown
-    int64_t modified;        // the file's modification time in Unix nanoseconds; 0 for a pipe
-    int64_t created;         // its birth time likewise; 0 when unknown
+    char *command;           // the command line that made it; null when not recorded
+    pm_recorder recorder;
+    // Its samples belong to no thread, as in folded text. Their names are the whole stack, and keep
+    // their lines and kinds.
+    bool folded;
+    int64_t wall_offset; // add to a timestamp for Unix time; 0 when unknown
+    int64_t modified;    // the file's modification time in Unix nanoseconds; 0 for a pipe
+    int64_t created;     // its birth time likewise; 0 when unknown
     uint64_t lost, throttled;
     GPtrArray *warnings;              // sentences on damage that was survived
     uint64_t bytes_read, bytes_total; // for progress; the total is 0 for a pipe

@@ -13,6 +13,7 @@ enum {
     CLOCK_WAIT = 2000000000,
     CLOCK_WAIT_BYTES = 256 << 20,
     THREAD_NAME_AGE = 1000000,
+    RECORDS_PER_PROGRESS = 1 << 14,
     // Journals keep this much before a finished profile's end, for records that come late.
     KEPT_HISTORY = 1000000000,
 };
@@ -305,6 +306,23 @@ pm_profile *pm_resolver_take(pm_resolver *resolver, GError **error) {
     pm_waits_carry(resolver->waits, draft, resolver->draft);
     resolver->taken = true;
     return finished ? g_steal_pointer(&draft->profile) : NULL;
+}
+
+pm_profile *pm_resolve_source(pm_record_source *source, const pm_resolve_options *options,
+                              GError **error) {
+    const pm_recording *recording = source->recording;
+    g_autoptr(pm_resolver) resolver = pm_resolver_new(recording, options);
+    pm_record record;
+    pm_read_status status = PM_READ_RECORD;
+    for (uint64_t count = 1;
+         (status = source->next(source, UINT64_MAX, &record, error)) == PM_READ_RECORD; count++) {
+        pm_resolver_add(resolver, &record);
+        if (count % RECORDS_PER_PROGRESS == 0 && options->progress != NULL &&
+            recording->bytes_total > 0) {
+            options->progress((double)recording->bytes_read / (double)recording->bytes_total);
+        }
+    }
+    return status == PM_READ_END ? pm_resolver_take(resolver, error) : NULL;
 }
 
 bool pm_resolver_save_symbols(const pm_resolver *resolver, const char *symfs, const char *kallsyms,

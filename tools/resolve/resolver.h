@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "import/perfdata/reader.h"
 #include "profile/profile.h"
+#include "record/source.h"
 
 G_BEGIN_DECLS
 
@@ -27,6 +28,10 @@ typedef struct {
 
 // Reads any supported input: a file, a directory, or "-" for standard input.
 pm_profile *pm_resolve_path(const char *path, const pm_resolve_options *options, GError **error);
+
+// Reads a source to its end. It must be one that never answers PM_READ_AGAIN.
+pm_profile *pm_resolve_source(pm_record_source *source, const pm_resolve_options *options,
+                              GError **error);
 
 typedef struct pm_resolver pm_resolver;
 

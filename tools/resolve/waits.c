@@ -38,16 +38,12 @@ bool pm_waits_is_open(const pm_waits *waits, uint32_t tid) {
     return g_hash_table_contains(waits->open, GUINT_TO_POINTER(tid));
 }
 
-// Books the part of the wait that lies in the window, slice by slice.
+// Books the part of the wait that lies in the window.
 static void count_until(const pm_waits *waits, pm_draft *draft, open_wait *wait, uint64_t time) {
     uint64_t from = pm_tally_offset(waits->tally, wait->since);
     uint64_t to = pm_tally_offset(waits->tally, MIN(time, pm_tally_window(waits->tally).end));
-    uint64_t width =
-        draft->profile->detail & PM_DETAIL_TIME ? pm_counts_slice_width(to) : UINT64_MAX;
-    for (uint64_t samples = 1; from < to; samples = 0) {
-        uint64_t part = MIN(to - from, width - from % width);
-        pm_builder_count(draft->builder, wait->stack, wait->thread, from, samples, part);
-        from += part;
+    if (from < to) {
+        pm_builder_count(draft->builder, wait->stack, wait->thread, to, 1, to - from);
     }
     wait->since = MAX(wait->since, time);
 }

@@ -7,30 +7,35 @@
 namespace {
 
 TEST(Counts, StayExactAndBoundedAsTimeGoesOn) {
-    std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): seeded on purpose
-    constexpr uint64_t SAMPLES = 3000000;
-    constexpr uint64_t STEP = 40000;
-    const uint64_t width = pm_counts_slice_width(SAMPLES * STEP);
-    auto key = [](uint64_t node, uint64_t thread, uint64_t slice) {
-        return (node * 4 + thread) * PM_MAX_SLICES + slice;
+    constexpr uint64_t SAMPLES = 2500000;
+    constexpr uint64_t STEP = 400000;
+    auto each_sample = [](const auto &visit) {
+        std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): seeded on purpose
+        for (uint64_t i = 1; i <= SAMPLES; i++) {
+            auto keys = static_cast<uint32_t>(random());
+            visit(pm_count{.node = keys % 2, .thread = keys / 2 % 2, .samples = 1, .weight = i},
+                  i * STEP);
+        }
     };
-    std::vector<uint64_t> expected(key(10, 0, 0));
     pm_counts counts;
     pm_counts_init(&counts, true);
-    for (uint64_t i = 1; i <= SAMPLES; i++) {
-        uint32_t node = random() % 10;
-        uint32_t thread = random() % 4;
-        pm_counts_add(&counts, node, thread, i * STEP, 1, i);
-        expected[key(node, thread, i * STEP / width)] += i;
-    }
-    EXPECT_EQ(counts.slice_width, width);
-    EXPECT_LT(counts.counts->len, SAMPLES / 2);
-    std::vector<uint64_t> found(expected.size());
+    each_sample([&](pm_count count, uint64_t time) { pm_counts_add_at(&counts, count, time); });
+    EXPECT_GT(counts.slice_width, 1000000U);
+    EXPECT_LE(counts.slice_width, 8000000U);
+    EXPECT_LT(counts.counts->len, 1U << 21);
+
+    std::vector<uint64_t> left((counts.last_slice + size_t{1}) * 4);
+    auto weight_of = [&](const pm_count &count, uint64_t slice) -> uint64_t & {
+        return left.at((slice * 2 + count.node) * 2 + count.thread);
+    };
+    each_sample([&](pm_count count, uint64_t time) {
+        weight_of(count, time / counts.slice_width) += count.weight;
+    });
     for (guint i = 0; i < counts.counts->len; i++) {
         const pm_count &count = g_array_index(counts.counts, pm_count, i);
-        found.at(key(count.node, count.thread, count.slice)) += count.weight;
+        weight_of(count, count.slice) -= count.weight;
     }
-    EXPECT_TRUE(found == expected);
+    EXPECT_TRUE(left == std::vector<uint64_t>(left.size()));
     pm_counts_clear(&counts);
 }
 

@@ -235,7 +235,6 @@ TEST_F(Counting, AWaitIsSplitBetweenTheProfilesThatItSpans) {
         pm_resolver_advance(resolver, now += SECOND);
         Profile profile = take();
         EXPECT_EQ(lines_of(profile.get()), (Lines{{rooted("A.a"), SECOND}}));
-        EXPECT_GT(profile->counts->len, PM_MAX_SLICES / 4);
     }
     now += SECOND / 2;
     add(PM_RECORD_SWITCH, PID, PID);

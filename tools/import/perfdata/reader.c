@@ -15,6 +15,7 @@
 enum { DRAIN_INTERVAL = 32 };
 
 struct pm_reader {
+    pm_record_source source;
     pm_order order;
     uint64_t due; // records up to this time may be delivered
     pm_scanner *scanner;
@@ -221,4 +222,19 @@ pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **err
         status = reader->live ? drain(reader, error) : read_more(reader, error);
     }
     return status;
+}
+
+static pm_read_status next_record(pm_record_source *source, uint64_t horizon, pm_record *record,
+                                  GError **error) {
+    (void)horizon;
+    return pm_reader_next((pm_reader *)source, record, error);
+}
+
+static void free_source(pm_record_source *source) {
+    pm_reader_free((pm_reader *)source);
+}
+
+pm_record_source *pm_reader_source(pm_reader *reader) {
+    reader->source = (pm_record_source){&reader->metadata.recording, next_record, free_source};
+    return &reader->source;
 }

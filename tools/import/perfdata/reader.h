@@ -2,8 +2,7 @@
 // order. A reader belongs to one thread.
 #pragma once
 
-#include "base/status.h"
-#include "record/record.h"
+#include "record/source.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -22,6 +21,8 @@ pm_reader *pm_reader_open(int fd, const uint8_t *head, size_t head_size, const c
 void pm_reader_free(pm_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_reader, pm_reader_free)
 
+// The reader as a source, which frees the reader with itself.
+pm_record_source *pm_reader_source(pm_reader *reader);
 const pm_recording *pm_reader_recording(const pm_reader *reader);
 // PM_READ_AGAIN comes only with a horizon: nothing is due yet.
 pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **error);
