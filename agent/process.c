@@ -50,6 +50,9 @@ typedef struct {
     uint64_t offset;
 } file_position;
 
+// The linker's name for this library's own ELF header.
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+
 static int find_offset(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     file_position *position = data;
@@ -80,4 +83,5 @@ void pm_process_describe(JavaVM *vm, pm_buffer *out) {
     pm_buffer_add_zigzag(out, (int64_t)(pm_clock_read(CLOCK_REALTIME) - pm_now()));
     pm_buffer_add_zigzag(out, clock_shift());
     pm_buffer_add_varint(out, pm_hotspot_has_frame_pointers());
+    pm_buffer_add_varint(out, own_header.e_machine);
 }

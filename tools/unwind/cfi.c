@@ -7,7 +7,7 @@
 
 // DWARF's register numbers, from the System V psABI.
 enum { DWARF_RBP = 6, DWARF_RIP = 16 };
-static const uint8_t from_dwarf[PM_REGISTERS] = {
+static const uint8_t from_dwarf[] = {
     PM_RAX, PM_RDX, PM_RCX, PM_RBX, PM_RSI, PM_RDI, PM_RBP, PM_RSP,
     PM_R8,  PM_R9,  PM_R10, PM_R11, PM_R12, PM_R13, PM_R14, PM_R15,
 };
@@ -95,7 +95,7 @@ pm_facts pm_cfi_code(pm_cfi *cfi, uint64_t offset, uint32_t *at) {
 }
 
 static pm_value register_plus(uint64_t number, uint64_t offset) {
-    return number < PM_REGISTERS
+    return number < G_N_ELEMENTS(from_dwarf)
                ? pm_value_plus(pm_value_of(from_dwarf[number], 0), (int64_t)offset)
                : pm_value_unknown();
 }

@@ -93,6 +93,21 @@ pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code 
     return link == PM_LINK_OWN || identity->frame_pointers ? link : PM_LINK_BROKEN;
 }
 
+bool pm_is_virtual_gap(const pm_code *code) {
+    return code->name != NULL && (strstr(code->name, "return barrier") != NULL ||
+                                  strstr(code->name, "returnBarrier") != NULL);
+}
+
+bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code) {
+    if (code->kind != PM_CODE_METHOD || code->tier != 0) {
+        return false;
+    }
+    size_t count = 0;
+    const pm_method *method = pm_jit_frames(jit, code, 0, &count)->method;
+    const char *name = pm_method_name(jit, method, false);
+    return strcmp(name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
+}
+
 pm_link pm_link_of_native(pm_unwinder *unwinder, pm_module *module, uint64_t offset) {
     pm_cfi *cfi = pm_sites_cfi(&unwinder->sites, module);
     uint64_t next = 0;

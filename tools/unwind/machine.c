@@ -53,6 +53,9 @@ pm_value pm_machine_evaluate(const pm_machine *machine, pm_value value) {
 }
 
 static uint8_t number_of(ZydisRegister name) {
+    if (name == ZYDIS_REGISTER_RSP || name == ZYDIS_REGISTER_RBP) {
+        return name == ZYDIS_REGISTER_RSP ? PM_SP : PM_FP;
+    }
     return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
                ? (uint8_t)(name - ZYDIS_REGISTER_RAX)
                : PM_NO_REGISTER;

@@ -1,34 +1,11 @@
 // How to find a frame's caller, in terms of the registers at one instruction.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "disasm/arch.h"
 
 G_BEGIN_DECLS
 
-// Registers, numbered as instructions encode them.
-enum {
-    PM_RAX,
-    PM_RCX,
-    PM_RDX,
-    PM_RBX,
-    PM_RSP,
-    PM_RBP,
-    PM_RSI,
-    PM_RDI,
-    PM_R8,
-    PM_R9,
-    PM_R10,
-    PM_R11,
-    PM_R12,
-    PM_R13,
-    PM_R14,
-    PM_R15,
-    PM_REGISTERS,
-    PM_NO_REGISTER = UINT8_MAX,
-};
-
+enum { PM_RSP = PM_SP, PM_RBP = PM_FP };
 enum { PM_WORD = 8, PM_MAX_LOADS = 2 };
 
 // The register `base` plus offsets[0]; then, `loads` times, the word there plus the next offset.

@@ -1,9 +1,11 @@
-// Walks a copy of an x86-64 stack through HotSpot and native frames, and judges the kernel's
-// frame-pointer chains. A pm_unwinder belongs to one thread.
+// Walks a copy of an x86-64 or AArch64 stack through HotSpot and native frames, and judges the
+// kernel's frame-pointer chains. A pm_unwinder belongs to one thread.
 #pragma once
 
+#include "disasm/arch.h"
 #include "jit/jit.h"
 #include "native/module.h"
+#include "record/record.h"
 
 G_BEGIN_DECLS
 
@@ -16,8 +18,9 @@ typedef struct pm_unwind_target {
                               uint64_t *offset);
 } pm_unwind_target;
 
+// The fields are those of pm_event and pm_sample.
 typedef struct {
-    uint64_t regs_mask; // by PERF_REG_X86_* bit
+    uint64_t regs_mask;
     const uint8_t *regs, *stack;
     uint32_t stack_size;
 } pm_stack_copy;
@@ -25,15 +28,30 @@ typedef struct {
 typedef struct {
     uint64_t address;        // inside the instruction: return addresses have one taken off
     const pm_method *method; // of an interpreted frame, when known
-    uint32_t line;           // of an interpreted frame; 0 when unknown
+    uint64_t bytecode;       // with `method`: the address of the bytecode that it is at
+    uint32_t line;           // with `method`; 0 when unknown
 } pm_walked_frame;
 
+// Why the frames that a virtual thread has on the heap are missing.
+typedef enum {
+    PM_GAP_NONE,
+    PM_GAP_NOT_COPIED, // the source does not read the heap
+    PM_GAP_UNREADABLE, // a collector was moving them
+    PM_GAP_IN_TRANSIT, // the thread was moving them, to or from its stack
+} pm_gap;
+
 // Innermost first, and never empty. Valid until the next walk.
+//
+// The whole stack of a virtual thread ends at its own root, `Continuation.enter`. One with a gap
+// has the thawed frames, then one that stands for the gap, and then those of the carrier.
 typedef struct {
     const pm_walked_frame *frames;
     uint32_t depth;
     bool truncated;    // the walk did not reach the thread's root
     bool out_of_stack; // because the copy was too short
+    bool is_virtual;   // the sample is in a virtual thread
+    pm_gap gap;
+    uint32_t gap_at; // the frame for which pm_is_virtual_gap holds
 } pm_walk;
 
 typedef struct pm_unwinder pm_unwinder;
@@ -50,6 +68,13 @@ pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
 // Whether a sampled instruction belongs to the compiled method's own entry or exit, so that any
 // inlined frames that pm_jit_frames gives for it are not really there.
 bool pm_is_in_outermost_method(pm_jit *jit, const pm_code *code, uint32_t offset);
+
+// For frame-pointer chains, which run on from a virtual thread into its carrier. Whether an outer
+// frame in this code stands for frames that are on the heap; the carrier's come next.
+bool pm_is_virtual_gap(const pm_code *code);
+// Whether this is the code through which a carrier enters a virtual thread. If an outer frame is in
+// it, the frames inside are the virtual thread's whole stack.
+bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code);
 
 // What the frame pointer holds while an instruction runs.
 typedef enum {

@@ -203,6 +203,7 @@ static bool name_frame(const walker *w, pm_walked_frame *frame, const pm_method_
         return false;
     }
     frame->method = match->method;
+    frame->bytecode = match->bytecodes + index;
     frame->line = w->skip_lines ? 0 : pm_method_line(match->method, (int64_t)index);
     return true;
 }
@@ -361,5 +362,8 @@ pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
          i < MAX_RETRIES && end == LOST && w.has_unsure && !is_confirmed(&w, &w.unsure, end); i++) {
         end = retry(&w, end);
     }
-    return (pm_walk){w.frames, MAX(w.at.depth, 1), end != AT_ROOT, end == OUT_OF_STACK};
+    return (pm_walk){.frames = w.frames,
+                     .depth = MAX(w.at.depth, 1),
+                     .truncated = end != AT_ROOT,
+                     .out_of_stack = end == OUT_OF_STACK};
 }

@@ -44,3 +44,17 @@ static pm_module *find_no_module(const pm_unwind_target *target, uint64_t addres
 pm_unwind_target fake_target(pm_jit *jit) {
     return (pm_unwind_target){.jit = jit, .time = 1, .find_module = find_no_module};
 }
+
+const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
+                                   size_t *count) {
+    (void)offset;
+    jit->frame.method = &jit->compiled[code - jit->codes];
+    *count = 1;
+    return &jit->frame;
+}
+
+const char *pm_method_name(pm_jit *jit, const pm_method *method, bool signature) {
+    (void)jit;
+    (void)signature;
+    return method->name != NULL ? method->name : "";
+}

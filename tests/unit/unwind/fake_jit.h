@@ -12,6 +12,7 @@ enum { FAKE_CODES = 8, FAKE_METHODS = 4 };
 struct pm_method {
     uint64_t address, bytecodes;
     uint32_t bytecodes_size;
+    const char *name;
 };
 
 struct pm_jit {
@@ -19,6 +20,8 @@ struct pm_jit {
     pm_code codes[FAKE_CODES];
     uint64_t unloaded[FAKE_CODES]; // when each code is gone; 0 for never
     pm_method methods[FAKE_METHODS];
+    pm_method compiled[FAKE_CODES]; // the method of each code
+    pm_java_frame frame;
 };
 
 // A process that has only this generated code.
