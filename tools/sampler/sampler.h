@@ -5,9 +5,8 @@
 // caller is busy, so a caller may stall for seconds and lose nothing.
 #pragma once
 
+#include "host/scope.h"
 #include "record/source.h"
-
-#include <sys/types.h>
 
 G_BEGIN_DECLS
 
@@ -18,12 +17,6 @@ G_BEGIN_DECLS
 
 enum { PM_SAMPLER_FREQUENCY = 99, PM_SAMPLER_MAX_STACK = 1 << 20 };
 
-typedef enum {
-    PM_SAMPLER_PROCESSES, // those of pm_sampler_add_process, and all that they start from then on
-    PM_SAMPLER_CGROUP,    // a cgroup and those below it
-    PM_SAMPLER_HOST,
-} pm_sampler_scope;
-
 // The sampler copies what it needs of these.
 typedef struct {
     char **events;       // one name in each; at least one
@@ -31,8 +24,6 @@ typedef struct {
     unsigned period;     // events or nanoseconds a sample; 0 for `frequency`, or the default
     bool frame_pointers; // follow them, and copy no stack of a running thread
     unsigned stack_size; // the most to copy; 0 for all that the level can
-    pm_sampler_scope scope;
-    const char *cgroup; // the folder, for PM_SAMPLER_CGROUP
 } pm_sampler_settings;
 
 typedef enum {
@@ -60,19 +51,24 @@ GStrv pm_sampler_split_events(const char *text);
 
 typedef struct pm_sampler pm_sampler;
 
-// Checks the events and the user's rights, and adds the events to `recording`, in their order. A
-// wildcard adds several. The recording must outlive the sampler. Nothing is sampled yet.
-pm_sampler *pm_sampler_new(const pm_sampler_settings *settings, pm_recording *recording,
-                           GError **error);
+// Checks the settings, the events and the user's rights, and adds the events to `recording`, in
+// their order and under the names given. A wildcard adds several. The recording must outlive the
+// sampler. Nothing is sampled yet, and the scope's `pids` are not used.
+pm_sampler *pm_sampler_new(const pm_sampler_settings *settings, const pm_scope *scope,
+                           pm_recording *recording, GError **error);
 void pm_sampler_free(pm_sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_sampler, pm_sampler_free)
 
-// For PM_SAMPLER_PROCESSES, before or after the start. Adding one twice is harmless. To see all of
-// a command, add it between its fork and its exec, and start before it goes on.
+// For PM_SCOPE_PROCESSES, before or after the start: adds a process with its descendants, present
+// and future. To see all of a command, add it between its fork and its exec, and start before it
+// goes on.
 bool pm_sampler_add_process(pm_sampler *sampler, pid_t pid, GError **error);
 // Returns the time from which it samples, or 0. Records that describe what already runs have an
 // earlier time.
 uint64_t pm_sampler_start(pm_sampler *sampler, GError **error);
+// Lets samples of a JVM hold the frozen frames of virtual threads, until it ends or executes.
+// `layout` is the pm_virtual_layout from its journal. Only the BPF level uses it.
+void pm_sampler_set_layout(pm_sampler *sampler, pid_t pid, const void *layout, size_t size);
 // A sample of a wait stands for the `period` before its time, which may be seconds. This gives all
 // waits their samples up to now, and returns that time: call it at the end of each interval.
 uint64_t pm_sampler_cut(pm_sampler *sampler);
@@ -80,27 +76,12 @@ uint64_t pm_sampler_cut(pm_sampler *sampler);
 // PM_READ_END after its last record.
 uint64_t pm_sampler_stop(pm_sampler *sampler);
 
-// The sampler's records. pm_sampler_free frees it, and pm_record_source_free does the same.
-// Reading it also brings the recording's `lost` and `throttled` up to date.
+// The sources live as long as the sampler, and pm_record_source_free does nothing to them.
+// All records. Reading them also brings the recording's `lost` and `throttled` up to date.
 pm_record_source *pm_sampler_source(pm_sampler *sampler);
-
-typedef enum {
-    PM_PROCESS_FOUND,    // it ran already, or has just been forked
-    PM_PROCESS_EXECUTED, // it runs another program now
-    PM_PROCESS_LOADED_JVM,
-    PM_PROCESS_ENDED, // or it has left the cgroup; told up to a second late
-} pm_process_change_kind;
-
-typedef struct {
-    pm_process_change_kind kind;
-    pid_t pid;
-    pid_t parent; // 0 unless it has just been forked
-    uint64_t time;
-} pm_process_change;
-
-// What has happened to the processes in scope since the last call, as pm_process_change, oldest
-// first. It is up to date, however far behind the source is read. Kernel threads are left out.
-GArray *pm_sampler_take_changes(pm_sampler *sampler);
+// All records but the samples once more, for finding processes while they live: read it up to the
+// present. It gives only what comes after the first call.
+pm_record_source *pm_sampler_changes(pm_sampler *sampler);
 
 const pm_sampler_ability *pm_sampler_ability_of(const pm_sampler *sampler);
 // Sentences for the user on what the samples since the last call lack, such as CPU time that was
