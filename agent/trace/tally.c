@@ -4,19 +4,14 @@
 #include "tally.h"
 
 #include "keys.h"
+#include "link.h"
 #include "now.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/memfd.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     STRIPES = 64,
@@ -82,30 +77,10 @@ static uint32_t append_counters(pm_tally_kind kind, const pm_site *site, const v
     return offset;
 }
 
-// Passing the limit on file sizes would raise SIGXFSZ, which a starting JVM does not survive.
-static bool set_size(int fd) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < PM_TALLY_SIZE) {
-        errno = EFBIG;
-        return false;
-    }
-    // Without the seal, whoever holds the descriptor could make the hooks die of SIGBUS.
-    return ftruncate(fd, PM_TALLY_SIZE) == 0 &&
-           fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
-}
-
 int pm_tally_open(const pm_trace_request *request) {
-    int fd = (int)syscall(SYS_memfd_create, "perfmap-trace", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    void *memory = NULL;
+    int fd = pm_tool_make_memory("perfmap-trace", PM_TALLY_SIZE, &memory);
     if (fd < 0) {
-        return -1;
-    }
-    void *memory = set_size(fd)
-                       ? mmap(NULL, PM_TALLY_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                       : MAP_FAILED;
-    if (memory == MAP_FAILED) {
-        int cause = errno;
-        close(fd);
-        errno = cause;
         return -1;
     }
     tally.header = memory;

@@ -1,10 +1,10 @@
 #include "trace.h"
 
 #include "hooks.h"
+#include "link.h"
 #include "log.h"
 #include "retransform.h"
 #include "tally.h"
-#include "tool.h"
 #include "transform.h"
 
 #include <errno.h>
@@ -107,9 +107,9 @@ static void instrument_for_probes(JNIEnv *jni, bool others_run) {
 static void start_counting(bool instrumented) {
     if (instrumented) {
         pm_tally_start();
-        pm_tool_send(current->tool, PM_TRACE_READY, "", -1);
+        pm_tool_send(current->tool, PM_LINK_READY, "", -1);
     } else {
-        pm_tool_send(current->tool, PM_TRACE_FAILED, "it is exiting or out of memory", -1);
+        pm_tool_send(current->tool, PM_LINK_FAILED, "it is exiting or out of memory", -1);
     }
 }
 
@@ -235,17 +235,17 @@ bool pm_trace_add_patterns(JavaVM *java, const char *const *patterns, size_t cou
 
 static void open_session(session *self, const pm_trace_request *request) {
     if (current != NULL) {
-        pm_tool_send(self->tool, PM_TRACE_FAILED, "another `perfmap trace` is tracing it", -1);
+        pm_tool_send(self->tool, PM_LINK_FAILED, "another `perfmap trace` is tracing it", -1);
         return;
     }
     int tally = pm_tally_open(request);
     if (tally < 0) {
         char message[MESSAGE_SIZE];
         (void)snprintf(message, sizeof message, "it cannot share memory: %m");
-        pm_tool_send(self->tool, PM_TRACE_FAILED, message, -1);
+        pm_tool_send(self->tool, PM_LINK_FAILED, message, -1);
         return;
     }
-    pm_tool_send(self->tool, PM_TRACE_TALLY, "", tally);
+    pm_tool_send(self->tool, PM_LINK_MEMORY, "", tally);
     close(tally);
     current = self;
     self->patterns.matches = pm_tally_matches();
@@ -258,12 +258,41 @@ static void open_session(session *self, const pm_trace_request *request) {
     }
 }
 
+static const char *parse_request(const char *message, size_t size, pm_trace_request *request,
+                                 pm_patterns *patterns) {
+    if (size <= sizeof *request || message[size - 1] != '\0') {
+        return "no request arrived";
+    }
+    memcpy(request, message, sizeof *request);
+    if (request->version != PM_TRACE_VERSION) {
+        return "it has loaded the agent of another version of perfmap";
+    }
+    size_t count = 0;
+    for (size_t at = sizeof *request; at < size; at += strlen(message + at) + 1) {
+        if (++count > PM_TRACE_MAX_PATTERNS || !pm_patterns_add(patterns, message + at)) {
+            return "the patterns were not understood";
+        }
+    }
+    return NULL;
+}
+
+static const char *read_request(int tool, pm_trace_request *request, pm_patterns *patterns) {
+    char *message = malloc(PM_TRACE_MAX_MESSAGE);
+    if (message == NULL) {
+        return "it is out of memory";
+    }
+    size_t size = pm_tool_receive(tool, message, PM_TRACE_MAX_MESSAGE);
+    const char *problem = parse_request(message, size, request, patterns);
+    free(message);
+    return problem;
+}
+
 static void begin_session(session *self) {
     self->begun = true;
     pm_trace_request request;
-    const char *problem = pm_tool_read_request(self->tool, &request, &self->patterns);
+    const char *problem = read_request(self->tool, &request, &self->patterns);
     if (problem != NULL) {
-        pm_tool_send(self->tool, PM_TRACE_FAILED, problem, -1);
+        pm_tool_send(self->tool, PM_LINK_FAILED, problem, -1);
         return;
     }
     pthread_mutex_lock(&control);
@@ -279,7 +308,7 @@ static void close_session(void) {
     self->patterns.matches = NULL;
     pm_tally_close();
     if (!restore(&self->patterns)) {
-        pm_tool_send(self->tool, PM_TRACE_FAILED, "it refused to restore a class", -1);
+        pm_tool_send(self->tool, PM_LINK_FAILED, "it refused to restore a class", -1);
     }
     shutdown(self->tool, SHUT_RDWR);
 }
@@ -341,7 +370,7 @@ bool pm_trace_connect(JavaVM *java, const char *address) {
     if (prepared && start_thread(self)) {
         return true;
     }
-    pm_tool_send(tool, PM_TRACE_FAILED,
+    pm_tool_send(tool, PM_LINK_FAILED,
                  prepared ? "it cannot start a thread" : "it does not let agents change classes",
                  -1);
     end_session(self);
@@ -356,7 +385,7 @@ void pm_trace_stop(void) {
     log_misses();
     pm_buffer_free(&probe_texts);
     if (current != NULL) {
-        pm_tool_send(current->tool, PM_TRACE_DETACHED, "", -1);
+        pm_tool_send(current->tool, PM_LINK_DETACHED, "", -1);
         close_session();
     }
     if (removed.texts.size > 0 && !restore(&removed)) {

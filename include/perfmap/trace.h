@@ -1,26 +1,17 @@
-// How `perfmap trace` and the agent work together.
-//
-// The tool listens on a SOCK_SEQPACKET socket and names it in the agent's options. The agent
-// connects and reads one request. It answers with the tally: sealed memory without a name, in which
-// it counts the calls. So the results outlive a JVM that is killed, and no file is left behind.
-// The trace lasts until the tool stops writing, which the kernel also reports when the tool dies.
-// The agent then restores the classes and closes its end.
-//
-// Both sides run on one machine, so numbers are in its byte order.
+// How `perfmap trace` and the agent work together, over a link (perfmap/link.h). The memory that
+// they share is the tally, in which the agent counts the calls. The agent is ready when it has
+// rewritten the loaded classes, and restores them at the end.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
-// Its value is a path, or `@` and an abstract name.
 #define PM_OPTION_TRACE_SOCKET "trace_socket"
 
 enum {
-    PM_TRACE_VERSION = 1,
+    PM_TRACE_VERSION = 2,
     PM_TRACE_MAX_PATTERNS = 256,
     PM_TRACE_MAX_SITES = 1 << 18,
     PM_TRACE_MAX_FRAMES = 2048,
@@ -39,14 +30,6 @@ typedef struct {
     uint64_t threshold; // nanoseconds; quicker calls are left out
 } pm_trace_request;
 
-// The first byte of a message from the agent.
-typedef enum {
-    PM_TRACE_TALLY = 'T',    // comes with the tally's descriptor
-    PM_TRACE_READY = 'R',    // the loaded classes have been rewritten, and counting starts
-    PM_TRACE_DETACHED = 'D', // the agent was detached, which ends the trace
-    PM_TRACE_FAILED = 'F',   // a phrase follows
-} pm_trace_message;
-
 // Bits that say what a pattern has matched.
 typedef enum { PM_MATCHED_CLASS = 1, PM_MATCHED_METHOD = 2 } pm_trace_match;
 
@@ -54,6 +37,7 @@ typedef enum { PM_MATCHED_CLASS = 1, PM_MATCHED_METHOD = 2 } pm_trace_match;
 typedef struct {
     uint64_t used;    // bytes of this header and of whole records
     uint64_t dropped; // calls for whose counts there was no room
+    uint64_t start;   // when the counting started, on the host's CLOCK_MONOTONIC; 0 until then
     uint8_t matches[PM_TRACE_MAX_PATTERNS];
 } pm_tally_header;
 
@@ -129,17 +113,3 @@ static inline const char *pm_trace_pattern_split(const char *pattern, size_t *cl
 
 #define PM_TRACE_PATTERN_FORM                                                                      \
     "a pattern is CLASS.METHOD without parameters, such as com.shop.Cart.total or com.shop.*.get*"
-
-// Fills in the socket address that `name` stands for. Returns its size, or 0 when it is too long.
-static inline socklen_t pm_trace_address(const char *name, struct sockaddr_un *address) {
-    size_t size = strlen(name);
-    if (size >= sizeof address->sun_path) {
-        return 0;
-    }
-    address->sun_family = AF_UNIX;
-    memcpy(address->sun_path, name, size + 1);
-    if (name[0] == '@') {
-        address->sun_path[0] = '\0';
-    }
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size);
-}

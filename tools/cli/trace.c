@@ -1,11 +1,12 @@
 // perfmap trace CLASS.METHOD... [-d SECONDS] (-p PID | -- COMMAND...)
+#include "base/duration.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/live_arguments.h"
 #include "cli/terminal.h"
 #include "cli/trace_report.h"
 #include "cli/trace_session.h"
-#include "trace/table.h"
+#include "trace/request.h"
 
 #include <unistd.h>
 
@@ -34,16 +35,12 @@ static bool check(arguments *given, bool has_format, GError **error) {
         (given->command != NULL && given->command[0] == NULL)) {
         return pm_fail_usage(error, "give either -p PID or -- COMMAND");
     }
-    if (given->slower_than != NULL &&
-        !pm_trace_parse_duration(given->slower_than, &given->threshold)) {
-        return pm_fail_usage(error,
-                             "--slower-than needs a time in ns, us, ms or s, such as 5ms, not '%s'",
-                             given->slower_than);
-    }
     if (has_format && pm_profile_options_output(given->report.profile) == NULL) {
         return pm_fail_usage(error, "--format is for the profile of the callers, which needs -o");
     }
-    return pm_arguments_seconds("-d", given->duration, &given->limit, error) &&
+    return pm_duration_parse("--slower-than", given->slower_than, PM_DURATION_CALL,
+                             &given->threshold, error) &&
+           pm_duration_parse("-d", given->duration, PM_DURATION_LENGTH, &given->limit, error) &&
            pm_profile_options_check(given->report.profile, "folded", error);
 }
 
@@ -86,7 +83,7 @@ static pm_trace_session *open_session(const arguments *given, GError **error) {
     pm_command *command = NULL;
     if (given->command != NULL) {
         g_autofree char *option = NULL;
-        if ((listener = pm_trace_link_listen(&option, error)) < 0) {
+        if ((listener = pm_agent_link_listen(PM_OPTION_TRACE_SOCKET, &option, error)) < 0) {
             return NULL;
         }
         if ((command = pm_command_new(given->command, option, error)) == NULL) {
@@ -102,8 +99,8 @@ static pm_trace_session *open_session(const arguments *given, GError **error) {
 static bool attach_all(pm_trace_session *session, arguments *given, GError **error) {
     g_autoptr(GPtrArray) processes = pm_arguments_processes(given->pids, error);
     for (guint i = 0; processes != NULL && i < processes->len; i++) {
-        pm_trace_link *link =
-            pm_trace_link_attach(g_ptr_array_index(processes, i), session->request, error);
+        pm_agent_link *link = pm_agent_link_attach(g_ptr_array_index(processes, i),
+                                                   PM_OPTION_TRACE_SOCKET, session->request, error);
         if (link == NULL) {
             return false;
         }
@@ -118,7 +115,7 @@ static bool attach_all(pm_trace_session *session, arguments *given, GError **err
     }
     g_autoptr(pm_trace_results) so_far = pm_trace_results_new(NULL);
     for (guint i = 0; i < session->links->len; i++) {
-        pm_trace_link_read(g_ptr_array_index(session->links, i), 0, so_far, NULL);
+        pm_trace_results_read(so_far, g_ptr_array_index(session->links, i), NULL);
     }
     return pm_trace_report_start(&given->report, so_far, error);
 }

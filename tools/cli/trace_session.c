@@ -1,7 +1,7 @@
 #include "cli/trace_session.h"
 
-#include "cli/live_signals.h"
 #include "cli/terminal.h"
+#include "host/signals.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -16,7 +16,7 @@ pm_trace_session *pm_trace_session_new(GBytes *request, pm_trace_results *result
         command,
         listener,
         pm_signals_catch(),
-        .links = g_ptr_array_new_with_free_func((GDestroyNotify)pm_trace_link_free),
+        .links = g_ptr_array_new_with_free_func((GDestroyNotify)pm_agent_link_free),
     };
     return g_memdup2(&session, sizeof session);
 }
@@ -40,7 +40,7 @@ void pm_trace_session_free(pm_trace_session *session) {
 }
 
 static void end_link(pm_trace_session *session, guint index) {
-    const pm_trace_link *link = g_ptr_array_index(session->links, index);
+    const pm_agent_link *link = g_ptr_array_index(session->links, index);
     g_autoptr(GError) error = NULL;
     if (link->failure != NULL) {
         pm_say("%s JVM %d: %s", link->ready ? "after tracing" : "cannot trace", link->pid,
@@ -48,11 +48,11 @@ static void end_link(pm_trace_session *session, guint index) {
     } else if (link->detached) {
         pm_say("the agent was detached from JVM %d, which ends its trace", link->pid);
     }
-    if (!pm_trace_link_read(link, session->start, session->results, &error)) {
+    if (!pm_trace_results_read(session->results, link, &error)) {
         pm_say("%s", error->message);
     }
     session->failed |= link->failure != NULL || error != NULL;
-    session->served += link->tally >= 0;
+    session->served += link->memory >= 0;
     g_ptr_array_remove_index(session->links, index);
 }
 
@@ -61,7 +61,7 @@ static void serve(pm_trace_session *session, int64_t deadline) {
     guint count = session->links->len;
     g_autofree struct pollfd *watched = g_new0(struct pollfd, count + FIXED_DESCRIPTORS);
     for (guint i = 0; i < count; i++) {
-        const pm_trace_link *link = g_ptr_array_index(session->links, i);
+        const pm_agent_link *link = g_ptr_array_index(session->links, i);
         watched[i] = (struct pollfd){link->socket, POLLIN, 0};
     }
     watched[count] = (struct pollfd){session->signals, POLLIN, 0};
@@ -71,22 +71,22 @@ static void serve(pm_trace_session *session, int64_t deadline) {
 
     for (guint i = count; i-- > 0;) {
         if (watched[i].revents != 0 &&
-            !pm_trace_link_receive(g_ptr_array_index(session->links, i))) {
+            !pm_agent_link_receive(g_ptr_array_index(session->links, i))) {
             end_link(session, i);
         }
     }
     session->interrupted |= pm_signals_take(session->signals, session->command);
-    pm_trace_link *link = watched[count + 1].revents != 0
-                              ? pm_trace_link_accept(session->listener, session->request)
+    pm_agent_link *link = watched[count + 1].revents != 0
+                              ? pm_agent_link_accept(session->listener, session->request)
                               : NULL;
     if (link != NULL) {
         g_ptr_array_add(session->links, link);
     }
 }
 
-static const pm_trace_link *first_unready(const pm_trace_session *session) {
+static const pm_agent_link *first_unready(const pm_trace_session *session) {
     for (guint i = 0; i < session->links->len; i++) {
-        const pm_trace_link *link = g_ptr_array_index(session->links, i);
+        const pm_agent_link *link = g_ptr_array_index(session->links, i);
         if (!link->ready && link->failure == NULL) {
             return link;
         }
@@ -95,7 +95,7 @@ static const pm_trace_link *first_unready(const pm_trace_session *session) {
 }
 
 void pm_trace_session_await_ready(pm_trace_session *session) {
-    const pm_trace_link *link = NULL;
+    const pm_agent_link *link = NULL;
     while ((link = first_unready(session)) != NULL && !session->interrupted) {
         pm_status("JVM %d is rewriting classes", link->pid);
         serve(session, G_MAXINT64);
@@ -129,7 +129,7 @@ void pm_trace_session_run(pm_trace_session *session, uint64_t nanoseconds) {
 void pm_trace_session_stop(pm_trace_session *session) {
     stop_listening(session);
     for (guint i = 0; i < session->links->len; i++) {
-        pm_trace_link_stop(g_ptr_array_index(session->links, i));
+        pm_agent_link_stop(g_ptr_array_index(session->links, i));
     }
     session->interrupted = false;
     int64_t deadline = g_get_monotonic_time() + RESTORE_SECONDS * G_TIME_SPAN_SECOND;
@@ -137,7 +137,7 @@ void pm_trace_session_stop(pm_trace_session *session) {
         serve(session, deadline);
     }
     while (session->links->len > 0) {
-        const pm_trace_link *link = g_ptr_array_index(session->links, 0);
+        const pm_agent_link *link = g_ptr_array_index(session->links, 0);
         pm_say("JVM %d has not restored its classes yet; it will by itself", link->pid);
         end_link(session, 0);
     }

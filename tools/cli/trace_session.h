@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jvm/command.h"
-#include "trace/link.h"
+#include "trace/results.h"
 
 typedef struct {
     GBytes *request;
@@ -10,7 +10,7 @@ typedef struct {
     pm_command *command;       // or null
     int listener;              // for the command's JVMs, or -1
     int signals;
-    GPtrArray *links; // pm_trace_link
+    GPtrArray *links; // pm_agent_link
     int64_t start;    // g_get_monotonic_time when it began to run
     unsigned served;  // JVMs whose results have been added
     bool interrupted;

@@ -117,6 +117,12 @@ static void read_state(pm_jvm *jvm, const pm_process *process, GHashTable *count
         names_threads ? pm_process_has_thread(process, "Signal Dispatcher") : !reduced;
 }
 
+static char *main_of(const char *command) {
+    g_autofree char *first = g_strndup(command, strcspn(command, " "));
+    const char *slash = strrchr(first, '/'); // after a jar's folder, or a class's module
+    return g_strdup(slash != NULL ? slash + 1 : first);
+}
+
 pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
     g_autoptr(GArray) mappings = pm_process_mappings(process);
     if (find_mapping(mappings, "/libj9vm") != NULL) {
@@ -133,6 +139,8 @@ pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
     jvm->version = g_strdup(g_hash_table_lookup(counters, "java.property.java.version"));
     jvm->agent = g_strdup(find_mapping(mappings, "libperfmap"));
     read_options(jvm, process, g_hash_table_lookup(counters, "java.rt.vmArgs"));
+    const char *command = g_hash_table_lookup(counters, "sun.rt.javaCommand");
+    jvm->main = main_of(command != NULL ? command : jvm->command);
     g_autofree char *options = g_strjoinv(" ", jvm->options);
     jvm->agent_from_start = jvm->agent != NULL && pm_jvm_options_load_agent(options);
     read_state(jvm, process, counters);
@@ -144,6 +152,7 @@ void pm_jvm_free(pm_jvm *jvm) {
         return;
     }
     g_free(jvm->version);
+    g_free(jvm->main);
     g_free(jvm->command);
     g_strfreev(jvm->options);
     g_free(jvm->agent);

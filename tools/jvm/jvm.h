@@ -7,6 +7,7 @@ G_BEGIN_DECLS
 
 typedef struct {
     char *version;     // such as "17.0.15"; null when the JVM keeps no counters
+    char *main;        // the main class, or the name of the jar; "" when unknown
     char *command;     // the main class or jar, with its arguments
     GStrv options;     // the JVM's options in the order that they take effect, as far as they show
     char *agent;       // the path from which it has loaded a library named like our agent, or null

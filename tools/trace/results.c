@@ -5,6 +5,8 @@
 #include "jit/names.h"
 #include "trace/callers.h"
 
+#include <unistd.h>
+
 // A method as one tally has it.
 typedef struct {
     pm_traced_method *method;
@@ -159,6 +161,7 @@ bool pm_trace_results_add(pm_trace_results *results, const uint8_t *tally, size_
     pm_cursor cursor = pm_cursor_of(tally, MIN(size, PM_TALLY_SIZE));
     uint64_t used = pm_cursor_u64(&cursor);
     results->dropped += pm_cursor_u64(&cursor);
+    pm_cursor_u64(&cursor);
     for (size_t i = 0; i < PM_TRACE_MAX_PATTERNS; i++) {
         results->matches[i] |= pm_cursor_u8(&cursor);
     }
@@ -178,6 +181,23 @@ bool pm_trace_results_add(pm_trace_results *results, const uint8_t *tally, size_
     }
     return valid ||
            pm_fail(error, "the results of JVM %u are damaged at byte %zu", origin->pid, offset);
+}
+
+// The tally is copied, so that the JVM cannot change what has been checked.
+bool pm_trace_results_read(pm_trace_results *results, const pm_agent_link *link, GError **error) {
+    if (link->memory < 0) {
+        return true;
+    }
+    uint64_t used = 0;
+    if (pread(link->memory, &used, sizeof used, 0) != sizeof used) {
+        used = 0;
+    }
+    used = CLAMP(used, sizeof(pm_tally_header), PM_TALLY_SIZE);
+    g_autofree uint8_t *bytes = g_malloc(used);
+    ssize_t size = pread(link->memory, bytes, used, 0);
+    memcpy(bytes, &used, sizeof used);
+    pm_tally_origin origin = {(uint32_t)link->pid, link->name, 0};
+    return pm_trace_results_add(results, bytes, (size_t)MAX(size, 0), &origin, error);
 }
 
 uint64_t pm_traced_method_percentile(const pm_traced_method *method, unsigned percent) {

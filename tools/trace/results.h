@@ -2,6 +2,7 @@
 // Results belong to one thread.
 #pragma once
 
+#include "jvm/link.h"
 #include "perfmap/trace.h"
 #include "resolve/resolver.h"
 
@@ -43,6 +44,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_trace_results, pm_trace_results_free)
 // Adds a copy of a tally, in which nothing is trusted. At damage, what came before it is kept.
 bool pm_trace_results_add(pm_trace_results *results, const uint8_t *tally, size_t size,
                           const pm_tally_origin *origin, GError **error);
+// Adds the tally of a link as it is now, if there is one.
+bool pm_trace_results_read(pm_trace_results *results, const pm_agent_link *link, GError **error);
 
 // The duration that `percent` of the calls did not exceed, to within 2%. There must be calls.
 uint64_t pm_traced_method_percentile(const pm_traced_method *method, unsigned percent);

@@ -7,8 +7,6 @@ static const unsigned percentiles[] = {50, 90, 99, 100};
 // A longer name pushes its own row out of line, rather than all rows off the screen.
 enum { COLUMNS = G_N_ELEMENTS(headings), MAX_WIDTH = 100 };
 
-#define MAX_NANOSECONDS 1e18
-
 static const struct {
     const char *name;
     double nanoseconds;
@@ -23,21 +21,6 @@ char *pm_trace_duration_text(uint64_t nanoseconds) {
     double value = (double)nanoseconds / units[unit].nanoseconds;
     int decimals = unit == 0 ? 0 : (value < 99.95) + (value < 9.995);
     return g_strdup_printf("%.*f%s", decimals, value, units[unit].name);
-}
-
-bool pm_trace_parse_duration(const char *text, uint64_t *nanoseconds) {
-    char *end = NULL;
-    double value = g_ascii_strtod(text, &end);
-    const char *name = end + strspn(end, " ");
-    name = strcmp(name, "\u00b5s") == 0 || strcmp(name, "\u03bcs") == 0 ? "us" : name;
-    for (size_t unit = 0; end != text && unit < G_N_ELEMENTS(units); unit++) {
-        double scaled = value * units[unit].nanoseconds;
-        if (strcmp(name, units[unit].name) == 0 && scaled >= 0 && scaled <= MAX_NANOSECONDS) {
-            *nanoseconds = (uint64_t)(scaled + 0.5); // NOLINT(bugprone-incorrect-roundings)
-            return true;
-        }
-    }
-    return false;
 }
 
 static int compare_methods(const void *left, const void *right) {

@@ -20,7 +20,5 @@ char *pm_trace_table(const pm_trace_results *results, bool signatures, unsigned 
 
 // Three digits and a unit, such as "12.3ms".
 char *pm_trace_duration_text(uint64_t nanoseconds);
-// Reads a number with one of the units ns, us, ms and s.
-bool pm_trace_parse_duration(const char *text, uint64_t *nanoseconds);
 
 G_END_DECLS

@@ -141,14 +141,3 @@ TEST(Results, ReferencesToNothingAreErrors) {
         EXPECT_FALSE(add(results, tally.bytes())) << kind;
     }
 }
-
-TEST(Durations, NeedAUnit) {
-    uint64_t nanoseconds = 0;
-    for (const char *text : {"1500000ns", "1500us", "1500\u00b5s", "1.5ms", "1.5 ms", "0.0015s"}) {
-        EXPECT_TRUE(pm_trace_parse_duration(text, &nanoseconds)) << text;
-        EXPECT_EQ(nanoseconds, 1'500'000U) << text;
-    }
-    for (const char *text : {"", "5", "ms", "-1s", "nans", "infs", "1,5ms"}) {
-        EXPECT_FALSE(pm_trace_parse_duration(text, &nanoseconds)) << text;
-    }
-}

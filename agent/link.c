@@ -1,8 +1,12 @@
-#include "tool.h"
+#include "link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { TIMEOUT_SECONDS = 10 };
@@ -22,7 +26,7 @@ static bool is_trusted(int tool, const char *address) {
 
 int pm_tool_connect(const char *address) {
     struct sockaddr_un place;
-    socklen_t size = pm_trace_address(address, &place);
+    socklen_t size = pm_link_address(address, &place);
     int tool = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (tool < 0) {
         return -1;
@@ -39,36 +43,12 @@ int pm_tool_connect(const char *address) {
     return tool;
 }
 
-static const char *parse_request(const char *message, size_t size, pm_trace_request *request,
-                                 pm_patterns *patterns) {
-    if (size <= sizeof *request || message[size - 1] != '\0') {
-        return "no request arrived";
-    }
-    memcpy(request, message, sizeof *request);
-    if (request->version != PM_TRACE_VERSION) {
-        return "it has loaded the agent of another version of perfmap";
-    }
-    size_t count = 0;
-    for (size_t at = sizeof *request; at < size; at += strlen(message + at) + 1) {
-        if (++count > PM_TRACE_MAX_PATTERNS || !pm_patterns_add(patterns, message + at)) {
-            return "the patterns were not understood";
-        }
-    }
-    return NULL;
+size_t pm_tool_receive(int tool, void *request, size_t capacity) {
+    ssize_t size = TEMP_FAILURE_RETRY(recv(tool, request, capacity, 0));
+    return size > 0 ? (size_t)size : 0;
 }
 
-const char *pm_tool_read_request(int tool, pm_trace_request *request, pm_patterns *patterns) {
-    char *message = malloc(PM_TRACE_MAX_MESSAGE);
-    if (message == NULL) {
-        return "it is out of memory";
-    }
-    ssize_t size = TEMP_FAILURE_RETRY(recv(tool, message, PM_TRACE_MAX_MESSAGE, 0));
-    const char *problem = parse_request(message, size > 0 ? (size_t)size : 0, request, patterns);
-    free(message);
-    return problem;
-}
-
-void pm_tool_send(int tool, pm_trace_message kind, const char *text, int fd) {
+void pm_tool_send(int tool, pm_link_message kind, const char *text, int fd) {
     char first = (char)kind;
     struct iovec parts[] = {{&first, 1}, {(char *)text, strlen(text)}};
     union {
@@ -90,4 +70,32 @@ void pm_tool_send(int tool, pm_trace_message kind, const char *text, int fd) {
 void pm_tool_await_end(int tool) {
     struct pollfd end = {.fd = tool, .events = POLLRDHUP};
     (void)TEMP_FAILURE_RETRY(poll(&end, 1, -1));
+}
+
+// Passing the limit on file sizes would raise SIGXFSZ, which a starting JVM does not survive.
+static bool set_size(int fd, size_t size) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
+        errno = EFBIG;
+        return false;
+    }
+    // Without the seal, whoever holds the descriptor could make the JVM die of SIGBUS.
+    return ftruncate(fd, (off_t)size) == 0 &&
+           fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+int pm_tool_make_memory(const char *name, size_t size, void **memory) {
+    int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0) {
+        return -1;
+    }
+    *memory = set_size(fd, size) ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                                 : MAP_FAILED;
+    if (*memory == MAP_FAILED) {
+        int cause = errno;
+        close(fd);
+        errno = cause;
+        return -1;
+    }
+    return fd;
 }

@@ -1,4 +1,4 @@
-#include "trace/link.h"
+#include "jvm/link.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -12,36 +12,13 @@
 
 enum { MAX_PHRASE = 512, MAX_ANCESTORS = 256 };
 
-GBytes *pm_trace_request_new(char *const *patterns, uint64_t threshold, bool wants_callers,
-                             GError **error) {
-    pm_trace_request request = {PM_TRACE_VERSION, wants_callers, threshold};
-    g_autoptr(GString) message = g_string_new_len((const char *)&request, sizeof request);
-    size_t count = 0;
-    for (; patterns[count] != NULL; count++) {
-        const char *pattern = patterns[count];
-        size_t class_size = 0;
-        if (pm_trace_pattern_split(pattern, &class_size) == NULL ||
-            !g_utf8_validate(pattern, -1, NULL)) {
-            pm_fail_usage(error, "'%s' is no pattern: " PM_TRACE_PATTERN_FORM, pattern);
-            return NULL;
-        }
-        g_string_append_len(message, pattern, (gssize)strlen(pattern) + 1);
-    }
-    if (count > PM_TRACE_MAX_PATTERNS || message->len > PM_TRACE_MAX_MESSAGE) {
-        pm_fail_usage(error, "the limit is %d patterns, of %d KiB in all", PM_TRACE_MAX_PATTERNS,
-                      PM_TRACE_MAX_MESSAGE / 1024);
-        return NULL;
-    }
-    return g_bytes_new(message->str, message->len);
-}
-
 static char *new_socket_name(void) {
-    return g_strdup_printf("perfmap-trace-%08x%08x", g_random_int(), g_random_int());
+    return g_strdup_printf("perfmap-link-%08x%08x", g_random_int(), g_random_int());
 }
 
 static int listen_at(const char *name, GError **error) {
     struct sockaddr_un address;
-    socklen_t size = pm_trace_address(name, &address);
+    socklen_t size = pm_link_address(name, &address);
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     // Linux gives the socket's mode to the file that bind makes.
     if (listener >= 0 && fchmod(listener, S_IRUSR | S_IWUSR) == 0 &&
@@ -64,7 +41,7 @@ static bool is_descendant(pid_t pid) {
 }
 
 // With `only` 0, takes the tool's own user and whatever the command started.
-static pm_trace_link *accept_from(int listener, pid_t only, GBytes *request) {
+static pm_agent_link *accept_from(int listener, pid_t only, GBytes *request) {
     int peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (peer < 0) {
         return NULL;
@@ -80,7 +57,7 @@ static pm_trace_link *accept_from(int listener, pid_t only, GBytes *request) {
     }
     // If the agent has given up already, its reason still waits to be received.
     (void)send(peer, bytes, size, MSG_NOSIGNAL);
-    pm_trace_link link = {peer, -1, who.pid, .start = 0};
+    pm_agent_link link = {.socket = peer, .memory = -1, .pid = who.pid};
     g_autoptr(pm_process) process = pm_process_open(who.pid, NULL);
     g_strlcpy(link.name, process != NULL ? process->name : "java", sizeof link.name);
     return g_memdup2(&link, sizeof link);
@@ -103,7 +80,8 @@ static int listen_in_tmp(const pm_process *process, const char *name, GError **e
     return listener;
 }
 
-pm_trace_link *pm_trace_link_attach(pm_process *process, GBytes *request, GError **error) {
+pm_agent_link *pm_agent_link_attach(pm_process *process, const char *option_name, GBytes *request,
+                                    GError **error) {
     // Waiting for the JVM comes first, so that nothing is put into the /tmp of another process.
     g_autoptr(pm_jvm) jvm = pm_attach_await(process, error);
     g_autofree char *name = new_socket_name();
@@ -111,11 +89,11 @@ pm_trace_link *pm_trace_link_attach(pm_process *process, GBytes *request, GError
     if (listener < 0) {
         return NULL;
     }
-    g_autofree char *option = g_strconcat(PM_OPTION_TRACE_SOCKET "=/tmp/", name, NULL);
+    g_autofree char *option = g_strconcat(option_name, "=/tmp/", name, NULL);
     pm_attach_result result = PM_ATTACH_OK;
     bool loaded = pm_agent_load(process, option, &result, error);
     pm_process_remove_temporary(process, name);
-    pm_trace_link *link = loaded ? accept_from(listener, process->pid, request) : NULL;
+    pm_agent_link *link = loaded ? accept_from(listener, process->pid, request) : NULL;
     close(listener);
     if (loaded && link == NULL && pm_agent_check(process, result, error)) {
         pm_fail(error, "the agent in JVM %d did not connect", process->pid);
@@ -123,39 +101,41 @@ pm_trace_link *pm_trace_link_attach(pm_process *process, GBytes *request, GError
     return link;
 }
 
-int pm_trace_link_listen(char **agent_option, GError **error) {
+int pm_agent_link_listen(const char *option_name, char **agent_option, GError **error) {
     g_autofree char *name = new_socket_name();
     g_autofree char *address = g_strconcat("@", name, NULL);
-    *agent_option = g_strconcat(PM_OPTION_TRACE_SOCKET "=", address, NULL);
+    *agent_option = g_strconcat(option_name, "=", address, NULL);
     return listen_at(address, error);
 }
 
-pm_trace_link *pm_trace_link_accept(int listener, GBytes *request) {
+pm_agent_link *pm_agent_link_accept(int listener, GBytes *request) {
     return accept_from(listener, 0, request);
 }
 
-void pm_trace_link_free(pm_trace_link *link) {
+void pm_agent_link_free(pm_agent_link *link) {
     if (link == NULL) {
         return;
     }
     close(link->socket);
-    if (link->tally >= 0) {
-        close(link->tally);
+    if (link->memory >= 0) {
+        close(link->memory);
     }
+    g_free(link->note);
     g_free(link->failure);
     g_free(link);
 }
 
 // Only memory has seals, and reading it cannot block.
-static void take_tally(pm_trace_link *link, int fd) {
-    if (link->tally < 0 && fcntl(fd, F_GET_SEALS) >= 0) {
-        link->tally = fd;
+static void take_memory(pm_agent_link *link, int fd) {
+    int seals = fcntl(fd, F_GET_SEALS);
+    if (link->memory < 0 && seals >= 0 && (seals & F_SEAL_SHRINK) != 0) {
+        link->memory = fd;
     } else {
         close(fd);
     }
 }
 
-bool pm_trace_link_receive(pm_trace_link *link) {
+bool pm_agent_link_receive(pm_agent_link *link) {
     char text[MAX_PHRASE + 1] = {0};
     int fd = -1;
     union {
@@ -174,38 +154,20 @@ bool pm_trace_link_receive(pm_trace_link *link) {
     }
     if (control.header.cmsg_type == SCM_RIGHTS && control.header.cmsg_len == CMSG_LEN(sizeof fd)) {
         memcpy(&fd, control.bytes + CMSG_LEN(0), sizeof fd);
-        take_tally(link, fd);
+        take_memory(link, fd);
     }
-    if (text[0] == PM_TRACE_READY && !link->ready) {
-        link->ready = true;
-        link->start = g_get_monotonic_time();
+    link->ready |= text[0] == PM_LINK_READY;
+    if (text[0] == PM_LINK_NOTE) {
+        g_free(link->note);
+        link->note = pm_text_printable(text + 1);
     }
-    link->detached |= text[0] == PM_TRACE_DETACHED;
-    if (text[0] == PM_TRACE_FAILED && link->failure == NULL) {
+    link->detached |= text[0] == PM_LINK_DETACHED;
+    if (text[0] == PM_LINK_FAILED && link->failure == NULL) {
         link->failure = pm_text_printable(text + 1);
     }
     return size > 0;
 }
 
-void pm_trace_link_stop(const pm_trace_link *link) {
+void pm_agent_link_stop(const pm_agent_link *link) {
     shutdown(link->socket, SHUT_WR);
-}
-
-// The tally is copied, so that the JVM cannot change what has been checked.
-bool pm_trace_link_read(const pm_trace_link *link, int64_t epoch, pm_trace_results *results,
-                        GError **error) {
-    if (link->tally < 0) {
-        return true;
-    }
-    uint64_t used = 0;
-    if (pread(link->tally, &used, sizeof used, 0) != sizeof used) {
-        used = 0;
-    }
-    used = CLAMP(used, sizeof(pm_tally_header), PM_TALLY_SIZE);
-    g_autofree uint8_t *bytes = g_malloc(used);
-    ssize_t size = pread(link->tally, bytes, used, 0);
-    memcpy(bytes, &used, sizeof used);
-    pm_tally_origin origin = {(uint32_t)link->pid, link->name,
-                              (uint64_t)MAX(link->start - epoch, 0) * 1000};
-    return pm_trace_results_add(results, bytes, (size_t)MAX(size, 0), &origin, error);
 }
