@@ -3,7 +3,7 @@
 // JVMTI could tell those too, but only of a jmethodID. HotSpot never frees one, so ids for every
 // class would leak in a JVM that keeps loading classes, and JDK 8 takes quadratic time to make
 // them. An id also stopped being a pointer to its Method in JDK 26 (JDK-8268406).
-#include "hotspot/hotspot.h"
+#include "hotspot/methods.h"
 
 #include "buffer.h"
 #include "hotspot/tables.h"
@@ -16,6 +16,7 @@ enum {
     HAS_LINE_TABLE = 1, // among a ConstMethod's flags
     LINE_ESCAPE = 0xff,
     FIRST_JDK_WITHOUT_ZERO_BYTES = 20,
+    LAST_JDK_WITH_POINTER_IDS = 25,
 };
 
 static struct {
@@ -34,6 +35,7 @@ static jfieldID klass_field;
 static jobject unsafe;
 static jmethodID get_long;
 static atomic_bool usable;
+static bool ids_are_pointers;
 
 static uintptr_t klass_through_unsafe(JNIEnv *jni, jclass type) {
     jlong klass = (*jni)->CallLongMethod(jni, unsafe, get_long, type, layout.klass_offset);
@@ -52,6 +54,13 @@ static uintptr_t klass_of(JNIEnv *jni, jclass type) {
 static bool find(pm_vm_field *field, const char *names) {
     *field = pm_vm_find(names);
     return field->found;
+}
+
+// JDK 8 counts as 1.
+static int jdk_version(jvmtiEnv *jvmti) {
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
 }
 
 static bool find_layout(jvmtiEnv *jvmti) {
@@ -78,10 +87,7 @@ static bool find_layout(jvmtiEnv *jvmti) {
     layout.const_method_size = pm_vm_size_of("ConstMethod");
     layout.pool_size = pm_vm_size_of("ConstantPool");
     layout.klass_offset = (jlong)pm_vm_read(0, klass_offset);
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    layout.excluded_bytes = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR >=
-                            FIRST_JDK_WITHOUT_ZERO_BYTES;
+    layout.excluded_bytes = jdk_version(jvmti) >= FIRST_JDK_WITHOUT_ZERO_BYTES;
     return layout.const_method_size != 0 && layout.pool_size != 0 && layout.klass_offset != 0;
 }
 
@@ -292,6 +298,22 @@ uint64_t pm_hotspot_method_address(JNIEnv *jni, jclass type, jmethodID id) {
     return 0;
 }
 
+uint64_t pm_hotspot_method_of(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id) {
+    if (!usable || id == NULL) {
+        return 0;
+    }
+    if (ids_are_pointers) {
+        return pm_vm_item((uintptr_t)id, 0);
+    }
+    jclass type = NULL;
+    if ((*jvmti)->GetMethodDeclaringClass(jvmti, id, &type) != JVMTI_ERROR_NONE) {
+        return 0;
+    }
+    uint64_t address = pm_hotspot_method_address(jni, type, id);
+    (*jni)->DeleteLocalRef(jni, type);
+    return address;
+}
+
 static bool agrees_with_jvmti(jvmtiEnv *jvmti, const pm_hotspot_method *method) {
     char *name = NULL;
     jint count = 0;
@@ -326,6 +348,8 @@ static bool passes_check(jvmtiEnv *jvmti, JNIEnv *jni) {
     for (size_t i = 0; passes && i < count; i++) {
         passes = agrees_with_jvmti(jvmti, &methods[i]);
     }
+    ids_are_pointers = passes && jdk_version(jvmti) <= LAST_JDK_WITH_POINTER_IDS &&
+                       pm_vm_item((uintptr_t)methods[0].id, 0) == methods[0].address;
     free(methods);
     return passes;
 }
