@@ -1,10 +1,10 @@
 import java.io.BufferedReader;
 import java.io.File;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
-import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -13,6 +13,7 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class LiveService {
     private static final int PAGE = 4096;
+    private static final String DISPATCHER = "dispatcher ";
     private static volatile long sink;
     private static volatile String phase;
 
@@ -29,6 +30,9 @@ public final class LiveService {
     }
 
     private static void run(String command) throws IOException, InterruptedException {
+        if (command.startsWith(DISPATCHER)) {
+            renameThreads("Signal ", command.substring(DISPATCHER.length()));
+        }
         String[] words = command.split("=");
         int count = words.length > 1 ? Integer.parseInt(words[1]) : 0;
         switch (words[0]) {
@@ -54,7 +58,7 @@ public final class LiveService {
                 start("starter", LiveService::startThreadsForEver);
                 break;
             case "unname":
-                unnameThreads();
+                renameThreads("", "java"); // as in a build of JDK 8 that names none
                 break;
             default:
                 break;
@@ -113,11 +117,14 @@ public final class LiveService {
         sink = ByteBuffer.allocateDirect(pages * PAGE).capacity();
     }
 
-    /** Makes the JVM look like a build of JDK 8 that does not tell Linux its threads' names. */
-    private static void unnameThreads() throws IOException {
-        for (String task : new File("/proc/self/task").list()) {
-            try (OutputStream name = new FileOutputStream("/proc/self/task/" + task + "/comm")) {
-                name.write("java".getBytes("UTF-8"));
+    /** Changes the names by which Linux knows the threads. */
+    private static void renameThreads(String prefix, String name) {
+        for (File task : new File("/proc/self/task").listFiles()) {
+            Path comm = task.toPath().resolve("comm");
+            try {
+                if (Files.readAllLines(comm).get(0).startsWith(prefix)) {
+                    Files.write(comm, name.getBytes("UTF-8"));
+                }
             } catch (IOException ended) {
                 continue;
             }

@@ -136,6 +136,26 @@ bool pm_process_is_running(const pm_process *process) {
     return fstatat(process->directory, "root", &status, 0) == 0 || errno == EACCES;
 }
 
+// Linux also closes a process to its own user once it has had more rights than that user.
+static bool fail_forbidden(const pm_process *process, GError **error) {
+    if (geteuid() == 0) {
+        return pm_fail(error,
+                       "no permission to inspect process %d; give perfmap the capability "
+                       "SYS_PTRACE, or run it as root of the host",
+                       process->pid);
+    }
+    if (pm_process_has_our_identity(process)) {
+        return pm_fail(error,
+                       "no permission to inspect process %d: it is yours, but it has capabilities, "
+                       "changed its user or is confined; run perfmap as root",
+                       process->pid);
+    }
+    return pm_fail(error,
+                   "no permission to inspect process %d, which runs as user %u and group %u; "
+                   "run perfmap with both, or as root",
+                   process->pid, process->uid, process->gid);
+}
+
 static bool inspect(pm_process *process, pid_t pid, GError **error) {
     if (process->directory < 0 || !read_status(process)) {
         return pm_fail(error, "there is no process %d", pid);
@@ -147,10 +167,7 @@ static bool inspect(pm_process *process, pid_t pid, GError **error) {
         return true;
     }
     if (errno == EACCES || errno == EPERM) {
-        return pm_fail(error,
-                       "no permission to inspect process %d, which runs as user %u and group %u; "
-                       "run perfmap with both, or as root",
-                       pid, process->uid, process->gid);
+        return fail_forbidden(process, error);
     }
     return pm_fail_errno(error, "process %d", pid);
 }
@@ -238,13 +255,22 @@ GArray *pm_process_threads(const pm_process *process) {
     return list_ids(process->directory, "task");
 }
 
+// Linux keeps 15 characters of a name. From JDK 26 on, they are the first 7 and the last 6.
+static bool is_shortened_from(const char *comm, const char *name) {
+    enum { KEPT = 15, KEPT_AT_END = 6 };
+    size_t length = strlen(name);
+    g_autofree char *cut_at_end = g_strdup_printf("%.15s\n", name);
+    g_autofree char *cut_in_middle =
+        length > KEPT ? g_strdup_printf("%.7s..%s\n", name, name + length - KEPT_AT_END) : NULL;
+    return strcmp(comm, cut_at_end) == 0 || g_strcmp0(comm, cut_in_middle) == 0;
+}
+
 bool pm_process_has_thread(const pm_process *process, const char *name) {
-    g_autofree char *wanted = g_strdup_printf("%.15s\n", name);
     g_autoptr(GArray) threads = pm_process_threads(process);
     for (guint i = 0; i < threads->len; i++) {
         g_autofree char *path = g_strdup_printf("task/%d/comm", g_array_index(threads, pid_t, i));
         g_autofree char *found = pm_process_read(process, path, NULL);
-        if (g_strcmp0(found, wanted) == 0) {
+        if (found != NULL && is_shortened_from(found, name)) {
             return true;
         }
     }
@@ -298,18 +324,89 @@ GArray *pm_process_mappings(const pm_process *process) {
     return mappings;
 }
 
-// The C library's seteuid would change every thread. The real and saved ids stay as they are, so
-// the process's user gains no right to signal or trace the tool.
-void pm_process_assume_identity(const pm_process *process) {
-    syscall(SYS_setresgid, -1, process->gid, -1);
-    syscall(SYS_setresuid, -1, process->uid, -1);
+bool pm_process_has_our_identity(const pm_process *process) {
+    return process->uid == geteuid() && process->gid == getegid();
+}
+
+// What pm_process_assume_identity has put aside. The C library's seteuid and setgroups would change
+// every thread, so the system calls are made directly.
+static _Thread_local struct {
+    GArray *groups; // gid_t; null while the thread has its own identity
+    uid_t uid;
+    gid_t gid;
+} own;
+
+static GArray *own_groups(void) {
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+    g_array_set_size(groups, (guint)MAX(getgroups(0, NULL), 0));
+    int count = getgroups((int)groups->len, (gid_t *)(void *)groups->data);
+    return g_array_set_size(groups, (guint)MAX(count, 0));
+}
+
+static GArray *groups_of(const pm_process *process) {
+    static const char label[] = "\nGroups:\t";
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
+    g_autofree char *status = pm_process_read(process, "status", NULL);
+    const char *line = status != NULL ? strstr(status, label) : NULL;
+    for (char *at = line != NULL ? (char *)line + strlen(label) : ""; g_ascii_isdigit(*at);
+         at += *at == ' ') {
+        gid_t group = (gid_t)g_ascii_strtoull(at, &at, 10);
+        g_array_append_val(groups, group);
+    }
+    return groups;
+}
+
+// A user namespace may forbid setgroups, or lack some of the groups. Having none is then as safe.
+static bool take_groups(const pm_process *process) {
+    g_autoptr(GArray) groups = groups_of(process);
+    return syscall(SYS_setgroups, groups->len, groups->data) == 0 || own.groups->len == 0 ||
+           syscall(SYS_setgroups, 0, NULL) == 0;
+}
+
+// The real and saved ids stay as they are, so the process's user gains no right to signal or trace
+// the tool.
+bool pm_process_assume_identity(const pm_process *process) {
+    if (pm_process_has_our_identity(process)) {
+        return true;
+    }
+    own.groups = own_groups();
+    own.uid = geteuid();
+    own.gid = getegid();
+    if (take_groups(process) && syscall(SYS_setresgid, -1, process->gid, -1) == 0 &&
+        syscall(SYS_setresuid, -1, process->uid, -1) == 0) {
+        return true;
+    }
+    pm_process_restore_identity();
+    return false;
 }
 
 void pm_process_restore_identity(void) {
+    if (own.groups == NULL) {
+        return;
+    }
     int cause = errno;
-    syscall(SYS_setresuid, -1, getuid(), -1);
-    syscall(SYS_setresgid, -1, getgid(), -1);
+    syscall(SYS_setresuid, -1, own.uid, -1);
+    syscall(SYS_setresgid, -1, own.gid, -1);
+    syscall(SYS_setgroups, own.groups->len, own.groups->data);
+    g_clear_pointer(&own.groups, g_array_unref);
     errno = cause;
+}
+
+bool pm_process_check_identity(const pm_process *process, GError **error) {
+    if (pm_process_assume_identity(process)) {
+        pm_process_restore_identity();
+        return true;
+    }
+    g_autofree char *remedy =
+        geteuid() == 0 ? g_strdup("give perfmap the capabilities SETUID and SETGID")
+        : is_same_file(process->directory, "ns/user", "/proc/self/ns/user")
+            ? g_strdup("run perfmap with both, or as root")
+            : g_strdup_printf("run it as root, or in that process's user namespace: "
+                              "nsenter --user --target %d perfmap ...",
+                              process->pid);
+    return pm_fail(error,
+                   "process %d runs as user %u and group %u, which perfmap cannot become; %s",
+                   process->pid, process->uid, process->gid, remedy);
 }
 
 int pm_process_open_directory(const pm_process *process, const char *path, GError **error) {
@@ -331,12 +428,17 @@ int pm_process_open_own(const pm_process *process, const char *path, GError **er
     return fd;
 }
 
+void pm_process_remove_at(const pm_process *process, int directory, const char *name) {
+    if (pm_process_assume_identity(process)) {
+        unlinkat(directory, name, 0);
+        pm_process_restore_identity();
+    }
+}
+
 void pm_process_remove_temporary(const pm_process *process, const char *name) {
     int directory = pm_process_open_directory(process, "/tmp", NULL);
     if (directory >= 0) {
-        pm_process_assume_identity(process);
-        unlinkat(directory, name, 0);
-        pm_process_restore_identity();
+        pm_process_remove_at(process, directory, name);
         close(directory);
     }
 }

@@ -59,21 +59,27 @@ char *pm_process_read(const pm_process *process, const char *name, size_t *size)
 GStrv pm_process_read_strings(const pm_process *process, const char *name);
 // The ids of its threads, as pid_t.
 GArray *pm_process_threads(const pm_process *process);
-// Whether a thread has this name, of which Linux keeps 15 characters.
+// Whether a thread has this name, or what HotSpot shortens it to.
 bool pm_process_has_thread(const pm_process *process, const char *name);
 // Its mappings of files, as pm_process_mapping.
 GArray *pm_process_mappings(const pm_process *process);
 
-// Between these two calls, the calling thread has the process's user and group. Without the
-// privilege for that, it keeps its own.
-void pm_process_assume_identity(const pm_process *process);
+// Whether it has the calling thread's user and group.
+bool pm_process_has_our_identity(const pm_process *process);
+// Whether pm_process_assume_identity would succeed. The error gives the remedy.
+bool pm_process_check_identity(const pm_process *process, GError **error);
+// Between these two calls, the calling thread alone has the process's user and groups. Without the
+// privilege for that, the first returns false, with the cause in errno, and changes nothing.
+bool pm_process_assume_identity(const pm_process *process);
 void pm_process_restore_identity(void);
 
 // An O_PATH descriptor for a directory inside the process's root, or -1.
 int pm_process_open_directory(const pm_process *process, const char *path, GError **error);
 // Opens a regular file that belongs to the process's user and is no symbolic link, or returns -1.
 int pm_process_open_own(const pm_process *process, const char *path, GError **error);
-// Removes a file of the process's /tmp, if its user could.
+// Removes a file, if the process's user could.
+void pm_process_remove_at(const pm_process *process, int directory, const char *name);
+// The same in the process's /tmp.
 void pm_process_remove_temporary(const pm_process *process, const char *name);
 
 G_END_DECLS

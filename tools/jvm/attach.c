@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -28,13 +29,13 @@ enum {
 typedef struct {
     int64_t deadline;
     gulong pause;
-} patience;
+} pauses;
 
-static patience patience_of(int seconds) {
-    return (patience){g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND, FIRST_PAUSE};
+static pauses pauses_for(int seconds) {
+    return (pauses){g_get_monotonic_time() + seconds * G_TIME_SPAN_SECOND, FIRST_PAUSE};
 }
 
-static bool keep_waiting(patience *waiting) {
+static bool keep_waiting(pauses *waiting) {
     g_usleep(waiting->pause);
     waiting->pause = MIN(waiting->pause * 3 / 2, LONGEST_PAUSE);
     return g_get_monotonic_time() < waiting->deadline;
@@ -56,7 +57,7 @@ static bool check_running(pm_process *process, GError **error) {
 }
 
 pm_jvm *pm_attach_await(pm_process *process, GError **error) {
-    patience waiting = patience_of(START_SECONDS);
+    pauses waiting = pauses_for(START_SECONDS);
     do {
         if (!check_running(process, error)) {
             return NULL;
@@ -84,7 +85,9 @@ static bool connect_as_owner(const pm_process *process, int connection, int plac
     g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", place);
     struct timeval timeout = {.tv_sec = LISTEN_SECONDS};
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    pm_process_assume_identity(process);
+    if (!pm_process_assume_identity(process)) {
+        return false;
+    }
     int result = connect(connection, (struct sockaddr *)&address, sizeof address);
     pm_process_restore_identity();
     struct ucred peer;
@@ -93,21 +96,55 @@ static bool connect_as_owner(const pm_process *process, int connection, int plac
            peer.pid == process->pid;
 }
 
-// An O_PATH descriptor for the socket, unless something else stands in its place.
-static int locate_socket(const pm_process *process, int tmp) {
-    g_autofree char *name = g_strdup_printf(".java_pid%d", process->inner_pid);
-    int place = openat(tmp, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    struct stat status;
-    if (place >= 0 && (fstat(place, &status) != 0 || !S_ISSOCK(status.st_mode) ||
-                       status.st_uid != process->uid)) {
-        close(place);
-        return -1;
+// The folders in which a JVM may have its socket. One that is given -XX:AltTempDir still uses /tmp
+// if it is older than that option, or cannot use the folder.
+typedef struct {
+    int fds[2];
+    size_t count;
+} folders;
+
+static void folders_clear(folders *places) {
+    while (places->count > 0) {
+        close(places->fds[--places->count]);
     }
-    return place;
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(folders, folders_clear)
+
+static bool open_folders(folders *places, const pm_process *process, const pm_jvm *jvm,
+                         GError **error) {
+    const char *path = pm_jvm_value(jvm, "AltTempDir");
+    int other =
+        path != NULL && path[0] == '/' ? pm_process_open_directory(process, path, NULL) : -1;
+    if (other >= 0) {
+        places->fds[places->count++] = other;
+    }
+    int tmp = pm_process_open_directory(process, "/tmp", other < 0 ? error : NULL);
+    if (tmp >= 0) {
+        places->fds[places->count++] = tmp;
+    }
+    return places->count > 0;
 }
 
-static int try_connect(const pm_process *process, int tmp) {
-    int place = locate_socket(process, tmp);
+// An O_PATH descriptor for the socket, unless something else stands in its place.
+static int locate_socket(const pm_process *process, const folders *places) {
+    g_autofree char *name = g_strdup_printf(".java_pid%d", process->inner_pid);
+    for (size_t i = 0; i < places->count; i++) {
+        int place = openat(places->fds[i], name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (place < 0) {
+            continue;
+        }
+        struct stat status;
+        if (fstat(place, &status) == 0 && S_ISSOCK(status.st_mode) &&
+            status.st_uid == process->uid) {
+            return place;
+        }
+        close(place);
+    }
+    return -1;
+}
+
+static int try_connect(const pm_process *process, const folders *places) {
+    int place = locate_socket(process, places);
     if (place < 0) {
         return -1;
     }
@@ -127,27 +164,34 @@ static bool fail_unreachable(const pm_process *process, const char *cause, GErro
                    process->pid, cause);
 }
 
-static bool check_enabled(const pm_process *process, const pm_jvm *jvm, GError **error) {
-    return !jvm->attach_disabled ||
-           fail_unreachable(process, "it runs with -XX:+DisableAttachMechanism", error);
+static bool check_signal_is_safe(const pm_process *process, const pm_jvm *jvm, GError **error) {
+    if (jvm->quit_handler == PM_QUIT_REDUCED) {
+        return fail_unreachable(
+            process, "its socket in /tmp is gone, and it takes no signal to make another (-Xrs)",
+            error);
+    }
+    if (jvm->quit_handler == PM_QUIT_UNKNOWN || !process->catches_quit) {
+        return fail_unreachable(
+            process, "it has no socket in /tmp, and the signal that asks for one might end it",
+            error);
+    }
+    return true;
 }
 
-static bool check_signal_is_safe(const pm_process *process, const pm_jvm *jvm, GError **error) {
-    return (jvm->handles_quit && process->catches_quit) ||
-           fail_unreachable(process,
-                            "its socket in /tmp is gone, and it takes no signal to make another "
-                            "(-Xrs)",
-                            error);
+// What must hold before a JVM is disturbed in any way.
+static bool prepare(folders *places, const pm_process *process, const pm_jvm *jvm, GError **error) {
+    if (jvm->attach_disabled) {
+        return fail_unreachable(process, "it runs with -XX:+DisableAttachMechanism", error);
+    }
+    return pm_process_check_identity(process, error) && open_folders(places, process, jvm, error);
 }
 
 bool pm_attach_check(const pm_process *process, const pm_jvm *jvm, GError **error) {
-    int tmp =
-        check_enabled(process, jvm, error) ? pm_process_open_directory(process, "/tmp", error) : -1;
-    if (tmp < 0) {
+    g_auto(folders) places = {0};
+    if (!prepare(&places, process, jvm, error)) {
         return false;
     }
-    int place = locate_socket(process, tmp);
-    close(tmp);
+    int place = locate_socket(process, &places);
     if (place < 0) {
         return check_signal_is_safe(process, jvm, error);
     }
@@ -155,23 +199,21 @@ bool pm_attach_check(const pm_process *process, const pm_jvm *jvm, GError **erro
     return true;
 }
 
-static bool make_trigger(const pm_process *process, int tmp, const char *name, GError **error) {
-    pm_process_assume_identity(process);
-    unlinkat(tmp, name, 0);
-    int fd = openat(tmp, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-    pm_process_restore_identity();
-    if (fd < 0) {
-        return pm_fail(error, "cannot attach to JVM %d, which needs a writable /tmp: %s: %s",
-                       process->pid, name, g_strerror(errno));
+// Leaves the cause of a failure in errno.
+static bool make_trigger(const pm_process *process, int folder, const char *name) {
+    if (!pm_process_assume_identity(process)) {
+        return false;
     }
-    close(fd);
-    return true;
+    unlinkat(folder, name, 0);
+    int fd = openat(folder, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    pm_process_restore_identity();
+    return fd >= 0 && close(fd) == 0;
 }
 
-static int await_listener(pm_process *process, int tmp, GError **error) {
-    patience waiting = patience_of(LISTEN_SECONDS);
+static int await_listener(pm_process *process, const folders *places, GError **error) {
+    pauses waiting = pauses_for(LISTEN_SECONDS);
     while (keep_waiting(&waiting)) {
-        int connection = try_connect(process, tmp);
+        int connection = try_connect(process, places);
         if (connection >= 0 || !check_running(process, error)) {
             return connection;
         }
@@ -184,30 +226,55 @@ static int await_listener(pm_process *process, int tmp, GError **error) {
     return -1;
 }
 
-static int start_listener(pm_process *process, const pm_jvm *jvm, int tmp, GError **error) {
+static int start_listener(pm_process *process, const folders *places, GError **error) {
     g_autofree char *trigger = g_strdup_printf(".attach_pid%d", process->inner_pid);
-    if (!check_signal_is_safe(process, jvm, error) || !make_trigger(process, tmp, trigger, error)) {
+    bool triggered = false;
+    for (size_t i = 0; i < places->count; i++) {
+        triggered |= make_trigger(process, places->fds[i], trigger);
+    }
+    if (!triggered) {
+        pm_fail_errno(error, "cannot attach to JVM %d, which needs a writable /tmp: %s",
+                      process->pid, trigger);
         return -1;
     }
     int connection = -1;
     if (check_running(process, error) &&
         (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid))) {
-        connection = await_listener(process, tmp, error);
+        connection = await_listener(process, places, error);
     }
-    pm_process_remove_temporary(process, trigger);
+    for (size_t i = 0; i < places->count; i++) {
+        pm_process_remove_at(process, places->fds[i], trigger);
+    }
     return connection;
 }
 
+// A second signal would find the listener running, and print a thread dump. So tools take turns, by
+// a lock that leaves no file behind. Anyone can hold it, so it is given up after a while.
+static int take_turn(const pm_process *process) {
+    int lock = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    pauses waiting = pauses_for(2 * LISTEN_SECONDS);
+    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && keep_waiting(&waiting)) {
+    }
+    return lock;
+}
+
 static int open_connection(pm_process *process, const pm_jvm *jvm, GError **error) {
-    int tmp = pm_process_open_directory(process, "/tmp", error);
-    if (tmp < 0) {
+    g_auto(folders) places = {0};
+    if (!prepare(&places, process, jvm, error)) {
         return -1;
     }
-    int connection = try_connect(process, tmp);
-    if (connection < 0) {
-        connection = start_listener(process, jvm, tmp, error);
+    int connection = try_connect(process, &places);
+    if (connection >= 0) {
+        return connection;
     }
-    close(tmp);
+    int turn = take_turn(process);
+    connection = try_connect(process, &places);
+    if (connection < 0 && check_signal_is_safe(process, jvm, error)) {
+        connection = start_listener(process, &places, error);
+    }
+    if (turn >= 0) {
+        close(turn);
+    }
     return connection;
 }
 
@@ -228,7 +295,7 @@ static bool encode_request(GString *request, const char *command, const char *co
 
 static bool read_answer(const pm_process *process, int connection, GString *answer,
                         GError **error) {
-    int64_t deadline = patience_of(ANSWER_SECONDS).deadline;
+    int64_t deadline = pauses_for(ANSWER_SECONDS).deadline;
     while (answer->len < MAX_ANSWER) {
         struct pollfd readable = {.fd = connection, .events = POLLIN};
         int64_t left = (deadline - g_get_monotonic_time()) / G_TIME_SPAN_MILLISECOND;
@@ -254,8 +321,7 @@ static bool read_answer(const pm_process *process, int connection, GString *answ
 char *pm_attach_run(pm_process *process, const pm_jvm *jvm, const char *command,
                     const char *const arguments[PM_ATTACH_ARGUMENTS], int *status, GError **error) {
     g_autoptr(GString) request = g_string_new(NULL);
-    if (!encode_request(request, command, arguments, error) ||
-        !check_enabled(process, jvm, error)) {
+    if (!encode_request(request, command, arguments, error)) {
         return NULL;
     }
     int connection = open_connection(process, jvm, error);

@@ -1,4 +1,5 @@
-// HotSpot's attach protocol: one command to a running JVM, and its answer.
+// HotSpot's attach protocol: one command to a running JVM, and its answer. Threads may attach to
+// JVMs side by side, each with a pm_process of its own.
 #pragma once
 
 #include "jvm/jvm.h"

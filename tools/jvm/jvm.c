@@ -1,6 +1,8 @@
 #include "jvm/jvm.h"
 
 #include "base/error.h"
+#include "base/mapped_path.h"
+#include "host/maps.h"
 #include "jvm/counters.h"
 
 #include <unistd.h>
@@ -8,22 +10,33 @@
 // HotSpot maps 32 or 64 KiB unless told otherwise, and cuts its strings at 1,024 characters.
 enum { MAX_COUNTERS_SIZE = 256 << 10, MAX_COUNTER_TEXT = 1023 };
 // Without counters, the age at which a JVM is taken to have started: if it shows the threads that
-// it makes last, and if it gives its threads no names, as many builds of JDK 8 do not.
+// it makes last; if it gives its threads no names, as many builds of JDK 8 do not; and in any case.
 #define START_SECONDS 0.5
 #define BLIND_START_SECONDS 3.0
+#define SLOWEST_START_SECONDS 8.0
 
 bool pm_jvm_is_library(const char *path) {
-    return g_str_has_suffix(path, "/libjvm.so") || g_str_has_suffix(path, "/libjvm.so (deleted)");
+    return pm_mapped_path_is_libjvm(path);
 }
 
+// The path of a mapping that has `part` in it, or null.
 static const char *find_mapping(const GArray *mappings, const char *part) {
     for (guint i = 0; i < mappings->len; i++) {
-        const char *path = g_array_index(mappings, pm_process_mapping, i).path;
+        const char *path = g_array_index(mappings, pm_mapping, i).path;
         if (strstr(path, part) != NULL) {
             return path;
         }
     }
     return NULL;
+}
+
+static bool maps_hotspot(const GArray *mappings) {
+    for (guint i = 0; i < mappings->len; i++) {
+        if (pm_mapped_path_is_libjvm(g_array_index(mappings, pm_mapping, i).path)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 // The file is copied, not mapped, because its owner could truncate it.
@@ -67,6 +80,10 @@ static char *add_launcher_options(GStrvBuilder *options, const pm_process *proce
     return g_strjoinv(" ", at);
 }
 
+static bool is_complete(const char *counted) {
+    return counted != NULL && strlen(counted) < MAX_COUNTER_TEXT;
+}
+
 static void read_options(pm_jvm *jvm, const pm_process *process, const char *counted) {
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
     g_auto(GStrv) environment = pm_process_read_strings(process, "environ");
@@ -75,8 +92,8 @@ static void read_options(pm_jvm *jvm, const pm_process *process, const char *cou
     add_words(options, g_environ_getenv(environment, "JDK_JAVA_OPTIONS"));
     jvm->command = add_launcher_options(options, process);
     add_words(options, g_environ_getenv(environment, "_JAVA_OPTIONS"));
-    if (counted != NULL && strlen(counted) < MAX_COUNTER_TEXT) {
-        add_words(options, counted); // complete, so it has the last word
+    if (is_complete(counted)) {
+        add_words(options, counted); // so that it has the last word
     }
     jvm->options = g_strv_builder_end(options);
 }
@@ -96,25 +113,51 @@ bool pm_jvm_flag(const pm_jvm *jvm, const char *name, bool otherwise) {
     return value;
 }
 
-static void read_state(pm_jvm *jvm, const pm_process *process, GHashTable *counters) {
-    const char *capabilities = g_hash_table_lookup(counters, "sun.rt.jvmCapabilities");
-    jvm->attach_disabled = capabilities != NULL && capabilities[0] != '\0'
-                               ? capabilities[0] == '0'
-                               : pm_jvm_flag(jvm, "DisableAttachMechanism", false);
-    bool names_threads = pm_process_has_thread(process, "VM Thread");
-    bool reduced = g_strv_contains((const char *const *)jvm->options, "-Xrs") ||
-                   pm_jvm_flag(jvm, "ReduceSignalUsage", false);
-    const char *end_of_start = g_hash_table_lookup(counters, "sun.rt.createVmEndTime");
-    double age = pm_process_age(process);
-    if (end_of_start != NULL) {
-        jvm->started = strcmp(end_of_start, "0") != 0;
-    } else if (names_threads) {
-        jvm->started = age > START_SECONDS && pm_process_has_thread(process, "Service Thread");
-    } else {
-        jvm->started = age > BLIND_START_SECONDS && (process->catches_quit || reduced);
+const char *pm_jvm_value(const pm_jvm *jvm, const char *name) {
+    g_autofree char *prefix = g_strconcat("-XX:", name, "=", NULL);
+    const char *value = NULL;
+    for (char **option = jvm->options; *option != NULL; option++) {
+        value = g_str_has_prefix(*option, prefix) ? *option + strlen(prefix) : value;
     }
-    jvm->handles_quit =
-        names_threads ? pm_process_has_thread(process, "Signal Dispatcher") : !reduced;
+    return value;
+}
+
+// A program that embeds a JVM may pass it -Xrs unseen, and have a handler of its own.
+static pm_quit_handler find_quit_handler(const pm_jvm *jvm, const pm_process *process,
+                                         bool shows_all_options, bool has_launcher) {
+    if (g_strv_contains((const char *const *)jvm->options, "-Xrs") ||
+        pm_jvm_flag(jvm, "ReduceSignalUsage", false)) {
+        return PM_QUIT_REDUCED;
+    }
+    if (!process->catches_quit) {
+        return PM_QUIT_UNKNOWN;
+    }
+    if (shows_all_options || has_launcher || pm_process_has_thread(process, "Signal Dispatcher")) {
+        return PM_QUIT_HOTSPOT;
+    }
+    return PM_QUIT_UNKNOWN;
+}
+
+static bool has_started(const pm_jvm *jvm, const pm_process *process, GHashTable *counters) {
+    const char *end_of_start = g_hash_table_lookup(counters, "sun.rt.createVmEndTime");
+    if (end_of_start != NULL) {
+        return strcmp(end_of_start, "0") != 0;
+    }
+    double age = pm_process_age(process);
+    if (age > START_SECONDS && pm_process_has_thread(process, "Service Thread")) {
+        return true;
+    }
+    bool names_threads = pm_process_has_thread(process, "VM Thread");
+    return age > (names_threads ? SLOWEST_START_SECONDS : BLIND_START_SECONDS) &&
+           (process->catches_quit || jvm->quit_handler == PM_QUIT_REDUCED);
+}
+
+static bool has_attach_disabled(const pm_jvm *jvm, GHashTable *counters) {
+    const char *capabilities = g_hash_table_lookup(counters, "sun.rt.jvmCapabilities");
+    if (capabilities != NULL && capabilities[0] != '\0') {
+        return capabilities[0] == '0';
+    }
+    return pm_jvm_flag(jvm, "DisableAttachMechanism", false);
 }
 
 static char *main_of(const char *command) {
@@ -124,12 +167,12 @@ static char *main_of(const char *command) {
 }
 
 pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
-    g_autoptr(GArray) mappings = pm_process_mappings(process);
+    g_autoptr(GArray) mappings = pm_maps_read(process->directory);
     if (find_mapping(mappings, "/libj9vm") != NULL) {
         pm_fail(error, "process %d runs OpenJ9; perfmap works with HotSpot", process->pid);
         return NULL;
     }
-    if (find_mapping(mappings, "/libjvm.so") == NULL) {
+    if (!maps_hotspot(mappings)) {
         pm_fail(error, "process %d (%s) is not a JVM; 'perfmap record' lists the running ones",
                 process->pid, process->name);
         return NULL;
@@ -138,12 +181,16 @@ pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
     pm_jvm *jvm = g_new0(pm_jvm, 1);
     jvm->version = g_strdup(g_hash_table_lookup(counters, "java.property.java.version"));
     jvm->agent = g_strdup(find_mapping(mappings, "libperfmap"));
-    read_options(jvm, process, g_hash_table_lookup(counters, "java.rt.vmArgs"));
+    const char *counted = g_hash_table_lookup(counters, "java.rt.vmArgs");
+    read_options(jvm, process, counted);
     const char *command = g_hash_table_lookup(counters, "sun.rt.javaCommand");
     jvm->main = main_of(command != NULL ? command : jvm->command);
     g_autofree char *options = g_strjoinv(" ", jvm->options);
     jvm->agent_from_start = jvm->agent != NULL && pm_jvm_options_load_agent(options);
-    read_state(jvm, process, counters);
+    jvm->attach_disabled = has_attach_disabled(jvm, counters);
+    jvm->quit_handler = find_quit_handler(jvm, process, is_complete(counted),
+                                          find_mapping(mappings, "/libjli.so") != NULL);
+    jvm->started = has_started(jvm, process, counters);
     return jvm;
 }
 

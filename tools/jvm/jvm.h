@@ -5,14 +5,21 @@
 
 G_BEGIN_DECLS
 
+// Who would take a SIGQUIT.
+typedef enum {
+    PM_QUIT_HOTSPOT,
+    PM_QUIT_REDUCED, // not HotSpot, because of -Xrs
+    PM_QUIT_UNKNOWN, // nobody, or perhaps a program around the JVM
+} pm_quit_handler;
+
 typedef struct {
-    char *version;     // such as "17.0.15"; null when the JVM keeps no counters
-    char *main;        // the main class, or the name of the jar; "" when unknown
-    char *command;     // the main class or jar, with its arguments
-    GStrv options;     // the JVM's options in the order that they take effect, as far as they show
-    char *agent;       // the path from which it has loaded a library named like our agent, or null
-    bool started;      // it has finished starting
-    bool handles_quit; // a handler of SIGQUIT is HotSpot's, not that of a program around it
+    char *version; // such as "17.0.15"; null when the JVM keeps no counters
+    char *main;    // the main class, or the name of the jar; "" when unknown
+    char *command; // the main class or jar, with its arguments
+    GStrv options; // the JVM's options in the order that they take effect, as far as they show
+    char *agent;   // the path from which it has loaded a library named like our agent, or null
+    bool started;  // it has finished starting
+    pm_quit_handler quit_handler;
     bool attach_disabled, agent_from_start;
 } pm_jvm;
 
@@ -27,5 +34,7 @@ bool pm_jvm_is_library(const char *path);
 bool pm_jvm_options_load_agent(const char *options);
 // The value of -XX:+NAME or -XX:-NAME, or `otherwise`.
 bool pm_jvm_flag(const pm_jvm *jvm, const char *name, bool otherwise);
+// The value of -XX:NAME=VALUE, which lives as long as `jvm`; or null.
+const char *pm_jvm_value(const pm_jvm *jvm, const char *name);
 
 G_END_DECLS

@@ -41,7 +41,9 @@ static bool allows_execution(int fd) {
 }
 
 bool pm_library_is_visible(const pm_process *process, const char *library) {
-    pm_process_assume_identity(process);
+    if (!pm_process_assume_identity(process)) {
+        return false;
+    }
     int fd = pm_file_open(process->root, library, PM_OPEN_FOLLOW, NULL);
     pm_process_restore_identity();
     if (fd < 0) {
@@ -57,7 +59,9 @@ bool pm_library_is_visible(const pm_process *process, const char *library) {
 }
 
 static bool write_copy(const pm_library_copy *copy, int source) {
-    pm_process_assume_identity(copy->process);
+    if (!pm_process_assume_identity(copy->process)) {
+        return false;
+    }
     int fd = openat(copy->directory, copy->name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0500);
     pm_process_restore_identity();
     if (fd < 0) {
@@ -106,9 +110,7 @@ void pm_library_copy_free(pm_library_copy *copy) {
     if (copy == NULL) {
         return;
     }
-    pm_process_assume_identity(copy->process);
-    unlinkat(copy->directory, copy->name, 0);
-    pm_process_restore_identity();
+    pm_process_remove_at(copy->process, copy->directory, copy->name);
     close(copy->directory);
     g_free(copy->name);
     g_free(copy->path);

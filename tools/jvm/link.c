@@ -70,9 +70,13 @@ static int listen_in_tmp(const pm_process *process, const char *name, GError **e
         return -1;
     }
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", directory, name);
-    pm_process_assume_identity(process);
-    int listener = listen_at(path, error);
-    pm_process_restore_identity();
+    int listener = -1;
+    if (pm_process_assume_identity(process)) {
+        listener = listen_at(path, error);
+        pm_process_restore_identity();
+    } else {
+        pm_fail_errno(error, "cannot act as its user");
+    }
     close(directory);
     if (listener < 0) {
         g_prefix_error(error, "/tmp of JVM %d: ", process->pid);
@@ -84,8 +88,11 @@ pm_agent_link *pm_agent_link_attach(pm_process *process, const char *option_name
                                     GError **error) {
     // Waiting for the JVM comes first, so that nothing is put into the /tmp of another process.
     g_autoptr(pm_jvm) jvm = pm_attach_await(process, error);
+    if (jvm == NULL || !pm_attach_check(process, jvm, error)) {
+        return NULL;
+    }
     g_autofree char *name = new_socket_name();
-    int listener = jvm != NULL ? listen_in_tmp(process, name, error) : -1;
+    int listener = listen_in_tmp(process, name, error);
     if (listener < 0) {
         return NULL;
     }

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <list>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -35,6 +36,21 @@ void expect_undisturbed(Service &service) {
 
 std::string socket_path(const Service &service) {
     return "/tmp/.java_pid" + service.pid_text();
+}
+
+Jdk public_jdk() {
+    Jdk jdk = default_jdk();
+    if (run(as_nobody() + Args{jdk.tool("java"), "-version"}).status != 0) {
+        skip("other users cannot run " + jdk.home);
+    }
+    return jdk;
+}
+
+// The flags with which any user finds LiveService.
+Args public_classes(const TempDir &classes) {
+    fs::permissions(classes.path(), fs::perms::others_exec, fs::perm_options::add);
+    fs::copy(workload_classes() + "/LiveService.class", classes.path());
+    return {"-cp", classes.path()};
 }
 
 class Attach : public JdkTest {};
@@ -133,15 +149,47 @@ TEST(AttachReaches, AJvmThatDoesNotNameItsThreads) {
     }
 }
 
-TEST(AttachReaches, AnotherUsersJvmWithThatUsersRights) {
-    Jdk jdk = default_jdk();
-    if (run(as_nobody() + Args{jdk.tool("java"), "-version"}).status != 0) {
-        skip("other users cannot run " + jdk.home);
+// JDK 26 shortens that name in a new way, and a later one may choose another.
+TEST(AttachReaches, AJvmWhoseSignalThreadHasAnotherName) {
+    for (const char *name : {"Signal ..atcher", "anything"}) {
+        for (const char *counters : {"-XX:+UsePerfData", "-XX:-UsePerfData"}) {
+            Service service(default_jdk(), {.flags = {counters}});
+            service.tell(std::string("dispatcher ") + name);
+            expect_attaches(service);
+            expect_undisturbed(service);
+        }
     }
+}
+
+// No JDK of the tests knows the option yet, so the test moves the socket.
+TEST(AttachReaches, ASocketInAltTempDir) {
+    TempDir other;
+    Service service(default_jdk(), {.flags = {"-XX:+IgnoreUnrecognizedVMOptions",
+                                              "-XX:AltTempDir=" + other.path()}});
+    expect_attaches(service);
+    std::string moved = other / (".java_pid" + service.pid_text());
+    fs::rename(socket_path(service), moved);
+    EXPECT_THAT(run_ok({perfmap(), "detach", service.pid_text()}).err, HasSubstr("detached"));
+    EXPECT_FALSE(exists(socket_path(service)));
+    EXPECT_THAT(files_in(other.path()), testing::ElementsAre(moved));
+    expect_undisturbed(service);
+}
+
+TEST(AttachReaches, OneJvmFromManyToolsAtOnce) {
+    Service service(default_jdk());
+    std::list<Process> tools;
+    for (int i = 0; i < 8; i++) {
+        tools.emplace_back(Args{perfmap(), "attach", service.pid_text()});
+    }
+    for (Process &each : tools) {
+        EXPECT_EQ(each.wait().status, 0) << each.err();
+    }
+    expect_undisturbed(service);
+}
+
+TEST(AttachReaches, AnotherUsersJvmWithThatUsersRights) {
     TempDir classes;
-    fs::permissions(classes.path(), fs::perms::others_exec, fs::perm_options::add);
-    fs::copy(workload_classes() + "/LiveService.class", classes.path());
-    Service service(jdk, {.flags = {"-cp", classes.path()}, .wrapper = as_nobody()});
+    Service service(public_jdk(), {.flags = public_classes(classes), .wrapper = as_nobody()});
     TempDir closed;
     fs::copy(perfmap(), closed.path());
     fs::copy(agent(), closed.path());
@@ -191,6 +239,54 @@ TEST(AttachRefuses, AnotherUsersJvm) {
     expect_failure(result, "no permission");
     EXPECT_THAT(result.err, HasSubstr("as root"));
     expect_undisturbed(service);
+}
+
+// The container belongs to user 65534, who is root in it. Its JVM runs as the host's 200001.
+TEST(AttachRefuses, ARootlessContainersOtherUserWithoutASignalAndWithARemedy) {
+    Jdk jdk = public_jdk();
+    Process container(as_nobody() + Args{"unshare", "--user", "sh", "-c", "echo made; read line"});
+    if (!wait_until([&] { return !container.running() || contains(container.out(), "made"); }) ||
+        !container.running()) {
+        skip("ordinary users cannot make user namespaces here");
+    }
+    for (const char *map : {"/uid_map", "/gid_map"}) {
+        write_file("/proc/" + container.pid_text() + map, "0 65534 1\n1 200001 1\n");
+    }
+    TempDir classes;
+    Args inner_user = {"nsenter",    "--user",    "--target", container.pid_text(),
+                       "--setuid=1", "--setgid=1"};
+    Service service(jdk, {.flags = public_classes(classes), .wrapper = inner_user});
+    TempDir dir;
+    Args attach = {install_for_all(dir), "attach", service.pid_text()};
+    expect_failure(run(as_nobody() + attach), "nsenter --user --target " + service.pid_text());
+    expect_undisturbed(service);
+    EXPECT_FALSE(exists(socket_path(service)));
+
+    run_ok(as_nobody() + Args{"nsenter", "--user", "--target", service.pid_text()} + attach);
+    EXPECT_TRUE(wait_until([&] { return service.has_agent_thread(); }));
+    expect_undisturbed(service);
+}
+
+TEST(AttachRefuses, ItsOwnersJvmThatHasCapabilities) {
+    TempDir classes;
+    Args capable =
+        as_nobody() + Args{"--inh-caps=+net_bind_service", "--ambient-caps=+net_bind_service"};
+    Service service(public_jdk(), {.flags = public_classes(classes), .wrapper = capable});
+    TempDir dir;
+    Result result = run(as_nobody() + Args{install_for_all(dir), "attach", service.pid_text()});
+    expect_failure(result, "it is yours, but it has capabilities");
+    EXPECT_THAT(result.err, HasSubstr("as root"));
+}
+
+// With root's groups, the library would seem readable, and the JVM would fail to load it.
+TEST(AttachDistrusts, TheToolsOwnGroups) {
+    TempDir classes;
+    Service service(public_jdk(), {.flags = public_classes(classes), .wrapper = as_nobody()});
+    TempDir dir;
+    std::string installed = install_for_all(dir);
+    ASSERT_EQ(chown(dir.path().c_str(), 0, 4711), 0);
+    fs::permissions(dir.path(), fs::perms::owner_all | fs::perms::group_exec);
+    run_ok({"setpriv", "--groups=4711", installed, "attach", service.pid_text()});
 }
 
 TEST(AttachRefuses, WrongUsage) {
