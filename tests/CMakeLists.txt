@@ -55,3 +55,10 @@ endforeach()
 
 pm_add_test_program(bench bench)
 add_dependencies(bench product workloads)
+
+# `tools/dev guests` runs these.
+file(GLOB guest_tests CONFIGURE_DEPENDS guests/*_test.cc)
+if(guest_tests)
+  pm_add_test_program(guests guests GTest::gtest_main)
+  add_dependencies(guests product workloads)
+endif()

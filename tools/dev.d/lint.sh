@@ -15,7 +15,7 @@ lint_tidy() {
     mkdir -p build/lint
     sed -E 's/ -include [^ ]*cmake_pch\.hxx//' build/compile_commands.json \
         >build/lint/compile_commands.json
-    printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/lint --quiet \
+    printf '%s\0' "$@" | { grep -zv '\.bpf\.c$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy -p build/lint --quiet \
         --extra-arg=-Wno-unknown-warning-option 2>&1 | sed '/ warnings\? generated\.$/d'
 }
 

@@ -132,6 +132,14 @@ static const char *append_type(GString *out, const char *at, const char *end) {
     return last + 1;
 }
 
+void pm_name_append_type(GString *out, const char *signature) {
+    size_t start = out->len;
+    const char *end = signature + strlen(signature);
+    if (append_type(out, signature, end) != end) {
+        pm_name_append_class(g_string_truncate(out, start), signature, strlen(signature));
+    }
+}
+
 size_t pm_name_append_parameters(GString *out, const char *text, size_t size) {
     if (size == 0 || text[0] != '(') {
         return 0;

@@ -12,6 +12,8 @@ G_BEGIN_DECLS
 void pm_name_append_text(GString *out, const char *text, size_t size);
 // A class given as `Ljava/util/Map;`, `java/util/Map` or `java.util.Map`.
 void pm_name_append_class(GString *out, const char *name, size_t size);
+// `byte[]` for the type signature `[B`, and likewise any other; or else a class as above.
+void pm_name_append_type(GString *out, const char *signature);
 // `java.util.HashMap.get`; with a descriptor, `java.util.HashMap.put(java.lang.Object, int[])`.
 void pm_name_append_method(GString *out, const char *class_signature, const char *method,
                            const char *descriptor);
