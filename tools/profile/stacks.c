@@ -1,5 +1,6 @@
 #include "profile/stacks.h"
 
+#include "base/batches.h"
 #include "profile/walk.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 #define BATCH_STACKS 2048
 #define BATCH_COUNT 8
 
-// The stacks' steps and parts lie one after the other. A batch that is not full is the last.
+// The stacks' steps and parts lie one after the other.
 typedef struct {
     pm_stack stacks[BATCH_STACKS];
     uint32_t count;
@@ -24,10 +25,9 @@ struct pm_stacks {
     GArray *threads;
     uint32_t *of_thread[PM_SIDES];
 
+    pm_tree_walk *walk;
     GThread *walker;
-    batch batches[BATCH_COUNT];
-    GAsyncQueue *empty, *full;
-    gint abandoned;
+    pm_batches *batches;
     batch *filling; // the walker's
     batch *reading; // the reader's
     uint32_t read;
@@ -135,14 +135,31 @@ static void hand_over(pm_stacks *stacks) {
         steps += stack->added;
         parts += fetched;
     }
-    g_async_queue_push(stacks->full, done);
+    pm_batches_send(stacks->batches);
 }
 
-static void start_batch(pm_stacks *stacks) {
-    stacks->filling = g_async_queue_pop(stacks->empty);
-    stacks->filling->count = 0;
-    g_array_set_size(stacks->filling->steps, 0);
-    g_array_set_size(stacks->filling->counts, 0);
+// Returns whether the reader still wants one.
+static bool start_batch(pm_stacks *stacks) {
+    batch *filling = stacks->filling = pm_batches_reserve(stacks->batches);
+    if (filling == NULL) {
+        return false;
+    }
+    if (filling->steps == NULL) {
+        filling->steps = g_array_sized_new(false, false, sizeof(pm_step), 1);
+        filling->counts = g_array_new(false, false, sizeof(pm_count_id));
+        filling->parts = g_array_sized_new(false, false, sizeof(pm_part), 1);
+    }
+    filling->count = 0;
+    g_array_set_size(filling->steps, 0);
+    g_array_set_size(filling->counts, 0);
+    return true;
+}
+
+static void clear_batch(void *data) {
+    batch *used = data;
+    g_clear_pointer(&used->steps, g_array_unref);
+    g_clear_pointer(&used->counts, g_array_unref);
+    g_clear_pointer(&used->parts, g_array_unref);
 }
 
 static bool keep_stack(const pm_stack *stack, const GArray *counts, void *data) {
@@ -152,20 +169,28 @@ static bool keep_stack(const pm_stack *stack, const GArray *counts, void *data) 
     filling->stacks[filling->count++].part_count = counts->len;
     g_array_append_vals(filling->steps, stack->steps, stack->added);
     g_array_append_vals(filling->counts, counts->data, counts->len);
-    if (filling->count == BATCH_STACKS) {
-        hand_over(stacks);
-        start_batch(stacks);
+    if (filling->count < BATCH_STACKS) {
+        return true;
     }
-    return !g_atomic_int_get(&stacks->abandoned);
+    hand_over(stacks);
+    return start_batch(stacks);
+}
+
+static gpointer link_trees(gpointer data) {
+    const pm_stacks *stacks = data;
+    return pm_tree_walk_new(stacks->profiles, stacks->events, stacks->style);
 }
 
 static gpointer walk_ahead(gpointer data) {
     pm_stacks *stacks = data;
-    pm_tree_walk *walk = pm_tree_walk_new(stacks->profiles, stacks->events, stacks->style);
-    start_batch(stacks); // waits for the labels, because the batches come after them
-    pm_tree_walk_run(walk, stacks->labels, keep_stack, stacks);
-    hand_over(stacks);
-    pm_tree_walk_free(walk);
+    if (start_batch(stacks)) {
+        pm_tree_walk_run(stacks->walk, stacks->labels, keep_stack, stacks);
+    }
+    if (stacks->filling != NULL && stacks->filling->count > 0) {
+        hand_over(stacks);
+    }
+    pm_batches_close(stacks->batches);
+    pm_tree_walk_free(stacks->walk);
     return NULL;
 }
 
@@ -181,50 +206,33 @@ pm_stacks *pm_stacks_of_events(const pm_profile *profile, const pm_profile *base
     stacks->profiles[PM_SIDE_PROFILE] = profile;
     stacks->profiles[PM_SIDE_BASELINE] = baseline;
     stacks->style = style;
-    stacks->empty = g_async_queue_new();
-    stacks->full = g_async_queue_new();
-    stacks->walker = g_thread_new("stacks", walk_ahead, stacks);
+    GThread *linker = g_thread_new("links", link_trees, stacks);
     stacks->labels = pm_labels_new(stacks->profiles, style);
     order_threads(stacks);
-    for (int i = 0; i < BATCH_COUNT; i++) {
-        stacks->batches[i].steps = g_array_sized_new(false, false, sizeof(pm_step), 1);
-        stacks->batches[i].counts = g_array_new(false, false, sizeof(pm_count_id));
-        stacks->batches[i].parts = g_array_sized_new(false, false, sizeof(pm_part), 1);
-        g_async_queue_push(stacks->empty, &stacks->batches[i]);
-    }
+    stacks->walk = g_thread_join(linker);
+    stacks->batches = pm_batches_new(BATCH_COUNT, sizeof(batch), clear_batch);
+    stacks->walker = g_thread_new("stacks", walk_ahead, stacks);
     return stacks;
 }
 
 const pm_stack *pm_stacks_next(pm_stacks *stacks) {
-    if (!stacks->reading || stacks->read == BATCH_STACKS) {
-        if (stacks->reading) {
-            g_async_queue_push(stacks->empty, stacks->reading);
-        }
-        stacks->reading = g_async_queue_pop(stacks->full);
+    if (stacks->reading == NULL || stacks->read == stacks->reading->count) {
+        stacks->reading = pm_batches_receive(stacks->batches);
         stacks->read = 0;
     }
-    return stacks->read < stacks->reading->count ? &stacks->reading->stacks[stacks->read++] : NULL;
+    return stacks->reading != NULL ? &stacks->reading->stacks[stacks->read++] : NULL;
 }
 
 void pm_stacks_free(pm_stacks *stacks) {
     if (!stacks) {
         return;
     }
-    g_atomic_int_set(&stacks->abandoned, true);
-    while (pm_stacks_next(stacks)) {
-        // The walker may be waiting for an empty batch.
-    }
+    pm_batches_stop(stacks->batches);
     g_thread_join(stacks->walker);
-    for (int i = 0; i < BATCH_COUNT; i++) {
-        g_array_unref(stacks->batches[i].steps);
-        g_array_unref(stacks->batches[i].counts);
-        g_array_unref(stacks->batches[i].parts);
-    }
+    pm_batches_free(stacks->batches);
     for (int side = 0; side < PM_SIDES; side++) {
         g_free(stacks->of_thread[side]);
     }
-    g_async_queue_unref(stacks->empty);
-    g_async_queue_unref(stacks->full);
     g_array_unref(stacks->threads);
     pm_labels_free(stacks->labels);
     g_free(stacks);

@@ -40,6 +40,7 @@ typedef enum {
     PM_STACK_COPY,      // `regs` and `stack`, with `holes` and `chunks`
     PM_STACK_METHODS,   // `calls`; `user` has the native frames that the innermost one called
     PM_STACK_NAMES,     // `names`, kernel frames included
+    PM_STACK_WALKED, // `user`, as walked.h describes it: what the resolver makes of the middle two
 } pm_stack_form;
 
 // A Java frame as the agent reports it.
@@ -67,10 +68,32 @@ typedef struct {
     uint64_t virtual_thread;  // its Java thread id; 0 on a platform thread
     const char *virtual_name; // null or empty when it has none, or it is not known
     pm_thread_state state;
+    uint32_t inner_tid; // the thread's id in its own PID namespace; 0 when not known
 } pm_sample_labels;
+
+// Why the frames that a virtual thread has on the heap are missing.
+typedef enum {
+    PM_FROZEN_WHOLE,
+    PM_FROZEN_NOT_COPIED, // the source does not read the heap
+    PM_FROZEN_UNREADABLE, // a collector was moving them
+    PM_FROZEN_IN_TRANSIT, // the thread was moving them, to or from its stack
+    PM_FROZEN_CAUSES,
+} pm_frozen_cause;
+
+// What the walk of a stack copy found out, besides the frames.
+typedef struct {
+    bool copy_too_short; // that is why it is truncated
+    bool is_virtual;     // in a virtual thread, whether or not the labels say which
+    uint8_t frozen;      // pm_frozen_cause
+} pm_walk_findings;
 
 // The unit of pm_sample.holes.
 enum { PM_STACK_PAGE = 4096 };
+
+// The bytes of pm_sample.holes. A copy that starts within a page may reach into one more.
+static inline size_t pm_holes_size(uint32_t stack_size) {
+    return ((size_t)stack_size / PM_STACK_PAGE + 2 + 7) / 8;
+}
 
 // Chains are arrays of unaligned words (pm_word_at), innermost first, without context markers.
 // A sample without a chain has its one address in the chain of its privilege level.
@@ -95,7 +118,8 @@ typedef struct {
     const uint32_t *names; // outermost first: indices into pm_recording.frames
     uint32_t name_count;
     pm_sample_labels labels;
-    uint64_t next_address; // a guess at the next sample's address, good only for prefetching
+    pm_walk_findings findings; // with PM_STACK_WALKED
+    uint64_t next_address;     // a guess at the next sample's address, good only for prefetching
 } pm_sample;
 
 // Where a process belongs on its host. Each is null when unknown.
@@ -121,6 +145,7 @@ typedef enum {
     PM_RECORD_SWITCH,
     PM_RECORD_KSYMBOL, // kernel code made at run time, such as BPF: in `mapping`, named by `path`
     PM_RECORD_LABELS,  // of the process, from now on
+    PM_RECORD_TIME, // nothing but its time: the recording had begun by then, and lasted until then
 } pm_record_kind;
 
 // Pointers in a record are valid until the next call on its source. Each thread's records come in

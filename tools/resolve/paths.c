@@ -175,8 +175,10 @@ static followed follow_copy(pm_paths *paths, trail *own, const pm_sampled *sampl
     pm_process *process = sampled->task->process;
     pm_jit *jit = pm_runtime_jit(process->runtime);
     walk_target target = {{jit, sampled->time, find_module}, &process->space};
-    pm_stack_copy copy = {sampled->event->regs_mask, sample->regs, sample->stack,
-                          sample->stack_size};
+    pm_stack_copy copy = {.regs_mask = sampled->event->regs_mask,
+                          .regs = sample->regs,
+                          .stack = sample->stack,
+                          .stack_size = sample->stack_size};
     pm_walk walk = pm_unwinder_walk(locations->unwinder, &target.target, &copy);
     // The kernel also ends a copy at a page that was never touched, which no larger size would
     // cure.

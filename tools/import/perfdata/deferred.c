@@ -1,16 +1,15 @@
 #include "import/perfdata/deferred.h"
 
 #include "import/perfdata/format.h"
+#include "record/copy.h"
 
 enum { MAX_HELD_SIZE = 64 << 20 };
 
-// A record that owns what it points to.
 typedef struct {
-    pm_record record;
+    pm_record *record;
     bool awaits_chain;
     size_t size;
     GBytes *chain; // shared by all samples with one cookie
-    uint8_t bytes[];
 } held_record;
 
 typedef struct {
@@ -22,6 +21,7 @@ static void held_free(void *data) {
     held_record *held = data;
     if (held != NULL) {
         g_bytes_unref(held->chain);
+        g_free(held->record);
         g_free(held);
     }
 }
@@ -32,7 +32,8 @@ static void thread_free(void *data) {
     g_free(thread);
 }
 
-void pm_deferred_init(pm_deferred *deferred) {
+void pm_deferred_init(pm_deferred *deferred, const pm_recording *recording) {
+    deferred->recording = recording;
     deferred->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
 }
 
@@ -42,31 +43,10 @@ void pm_deferred_clear(pm_deferred *deferred) {
     g_clear_pointer(&deferred->current, held_free);
 }
 
-static void move_bytes(const uint8_t **bytes, size_t size, uint8_t **space) {
-    if (*bytes != NULL) {
-        *bytes = memcpy(*space, *bytes, size);
-        *space += size;
-    }
-}
-
-// `event` is that of a sample, and null for a record that points to nothing.
-static held_record *copy(pm_deferred *deferred, const pm_record *record, const pm_event *event) {
-    const pm_sample *sample = &record->sample;
-    size_t regs_size = event != NULL ? PM_WORD * (size_t)__builtin_popcountll(event->regs_mask) : 0;
-    size_t size = sizeof(held_record) + regs_size;
-    if (event != NULL) {
-        size += PM_WORD * ((size_t)sample->kernel_depth + sample->user_depth) + sample->stack_size;
-    }
-    held_record *held = g_malloc(size);
-    *held = (held_record){.record = *record, .size = size};
-    if (event != NULL) {
-        uint8_t *space = held->bytes;
-        move_bytes(&held->record.sample.kernel, (size_t)PM_WORD * sample->kernel_depth, &space);
-        move_bytes(&held->record.sample.user, (size_t)PM_WORD * sample->user_depth, &space);
-        move_bytes(&held->record.sample.regs, regs_size, &space);
-        move_bytes(&held->record.sample.stack, sample->stack_size, &space);
-    }
-    deferred->held_size += size;
+static held_record *copy(pm_deferred *deferred, const pm_record *record) {
+    held_record *held = g_new0(held_record, 1);
+    held->record = pm_record_copy(record, deferred->recording, &held->size);
+    deferred->held_size += held->size;
     return held;
 }
 
@@ -78,8 +58,8 @@ static void release_records(pm_deferred *deferred, waiting_thread *thread, GByte
             deferred->orphans++;
         } else if (held->awaits_chain && g_bytes_get_size(chain) > 0) {
             held->chain = g_bytes_ref(chain);
-            held->record.sample.user = g_bytes_get_data(chain, NULL);
-            held->record.sample.user_depth = (uint32_t)(g_bytes_get_size(chain) / PM_WORD);
+            held->record->sample.user = g_bytes_get_data(chain, NULL);
+            held->record->sample.user_depth = (uint32_t)(g_bytes_get_size(chain) / PM_WORD);
         }
         g_queue_push_tail(&deferred->ready, held);
     }
@@ -110,8 +90,7 @@ static void append(pm_deferred *deferred, waiting_thread *thread, held_record *h
     }
 }
 
-void pm_deferred_hold(pm_deferred *deferred, const pm_record *sample, uint64_t cookie,
-                      const pm_event *event) {
+void pm_deferred_hold(pm_deferred *deferred, const pm_record *sample, uint64_t cookie) {
     waiting_thread *thread = find(deferred, sample->tid);
     if (thread == NULL) {
         thread = g_new0(waiting_thread, 1);
@@ -120,7 +99,7 @@ void pm_deferred_hold(pm_deferred *deferred, const pm_record *sample, uint64_t c
         release_records(deferred, thread, NULL); // it has left the kernel: their chain was lost
     }
     thread->cookie = cookie;
-    held_record *held = copy(deferred, sample, event);
+    held_record *held = copy(deferred, sample);
     held->awaits_chain = true;
     append(deferred, thread, held);
 }
@@ -134,22 +113,18 @@ void pm_deferred_join(pm_deferred *deferred, const pm_record *chain, uint64_t co
     }
 }
 
-bool pm_deferred_intercept(pm_deferred *deferred, const pm_record *record,
-                           const GPtrArray *events) {
+bool pm_deferred_intercept(pm_deferred *deferred, const pm_record *record) {
     waiting_thread *thread = find(deferred, record->tid);
     if (thread == NULL) {
         return false;
     }
     switch (record->kind) {
     case PM_RECORD_SAMPLE:
-        append(deferred, thread,
-               copy(deferred, record, g_ptr_array_index(events, record->sample.event)));
-        return true;
     case PM_RECORD_SWITCH:
-        append(deferred, thread, copy(deferred, record, NULL));
+        append(deferred, thread, copy(deferred, record));
         return true;
     case PM_RECORD_EXIT:
-        append(deferred, thread, copy(deferred, record, NULL));
+        append(deferred, thread, copy(deferred, record));
         if (find(deferred, record->tid) != NULL) {
             release(deferred, record->tid, NULL);
         }
@@ -167,6 +142,6 @@ bool pm_deferred_next(pm_deferred *deferred, pm_record *record) {
     held_free(deferred->current);
     deferred->current = held;
     deferred->held_size -= held->size;
-    *record = held->record;
+    *record = *held->record;
     return true;
 }

@@ -7,6 +7,7 @@
 #include "import/perfdata/reader.h"
 
 typedef struct {
+    const pm_recording *recording;
     GHashTable *threads; // those that wait for a chain, by tid
     GQueue ready;
     void *current;    // the held record that was given out last
@@ -14,16 +15,15 @@ typedef struct {
     uint64_t orphans; // samples whose chain never came
 } pm_deferred;
 
-void pm_deferred_init(pm_deferred *deferred);
+void pm_deferred_init(pm_deferred *deferred, const pm_recording *recording);
 void pm_deferred_clear(pm_deferred *deferred);
 
 // Holds a copy of a sample until the chain for `cookie` comes.
-void pm_deferred_hold(pm_deferred *deferred, const pm_record *sample, uint64_t cookie,
-                      const pm_event *event);
+void pm_deferred_hold(pm_deferred *deferred, const pm_record *sample, uint64_t cookie);
 // Takes a record with a deferred chain in `sample.user`.
 void pm_deferred_join(pm_deferred *deferred, const pm_record *chain, uint64_t cookie);
 // Shows any other record. Returns whether it must come after held ones, and is now held too.
-bool pm_deferred_intercept(pm_deferred *deferred, const pm_record *record, const GPtrArray *events);
+bool pm_deferred_intercept(pm_deferred *deferred, const pm_record *record);
 // Gives up waiting for any chain.
 void pm_deferred_flush(pm_deferred *deferred);
 // Takes a record that need wait no longer. It is valid until the next call.

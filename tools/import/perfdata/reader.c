@@ -42,7 +42,7 @@ pm_reader *pm_reader_open(int fd, const uint8_t *head, size_t head_size, const c
     g_autoptr(pm_reader) reader = g_new0(pm_reader, 1);
     pm_metadata_init(&reader->metadata);
     pm_counters_init(&reader->counters);
-    pm_deferred_init(&reader->deferred);
+    pm_deferred_init(&reader->deferred, &reader->metadata.recording);
     g_autoptr(GPtrArray) sources =
         pm_open_sources(fd, head, head_size, name, &reader->metadata, error);
     if (sources == NULL) {
@@ -78,14 +78,12 @@ void pm_reader_set_horizon(pm_reader *reader, uint64_t time) {
 
 // The functions that fill a record return whether it is to be delivered now.
 static inline bool pass_sample(pm_reader *reader, const pm_record *record) {
-    const GPtrArray *events = reader->metadata.recording.events;
     if (G_UNLIKELY(reader->extras.deferred)) {
-        pm_deferred_hold(&reader->deferred, record, reader->extras.cookie,
-                         g_ptr_array_index(events, record->sample.event));
+        pm_deferred_hold(&reader->deferred, record, reader->extras.cookie);
         return false;
     }
     return pm_deferred_is_idle(&reader->deferred) ||
-           !pm_deferred_intercept(&reader->deferred, record, events);
+           !pm_deferred_intercept(&reader->deferred, record);
 }
 
 // Most often the next record is a sample with the same layout.
@@ -122,7 +120,7 @@ static bool decode_sideband(pm_reader *reader, const pm_attr *attr, pm_raw raw, 
     switch (pm_sideband_decode(&reader->metadata, attr, raw, record, &cookie)) {
     case PM_SIDEBAND_RECORD:
         return pm_deferred_is_idle(&reader->deferred) ||
-               !pm_deferred_intercept(&reader->deferred, record, reader->metadata.recording.events);
+               !pm_deferred_intercept(&reader->deferred, record);
     case PM_SIDEBAND_USER_CHAIN:
         pm_deferred_join(&reader->deferred, record, cookie);
         return false;

@@ -2,6 +2,7 @@
 // order. A reader belongs to one thread.
 #pragma once
 
+#include "record/event_names.h"
 #include "record/source.h"
 
 #include <glib.h>
@@ -31,13 +32,5 @@ pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **err
 // to `time` without waiting for a round to end, and holds back later ones until the horizon moves
 // or the pipe ends. Set the first horizon before the first pm_reader_next.
 void pm_reader_set_horizon(pm_reader *reader, uint64_t time);
-
-// Whether `wanted`, as a user types it, names the event that perf calls `name`.
-bool pm_event_matches(const char *name, const char *wanted);
-// Whether the periods of the event that perf calls `name` are nanoseconds.
-bool pm_event_counts_time(const char *name);
-// `cycles:P` for `cpu_atom/cycles/P`: the whole of which `name` is one kind of core's half. Null
-// for any other event. The caller frees it.
-char *pm_event_without_core(const char *name);
 
 G_END_DECLS
