@@ -36,6 +36,9 @@ static int compare_keys(const void *left, const void *right) {
     if (a->state != b->state) {
         return a->state - b->state;
     }
+    if (a->restored != b->restored) {
+        return a->restored ? 1 : -1;
+    }
     return (a->slice > b->slice) - (a->slice < b->slice);
 }
 

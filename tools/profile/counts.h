@@ -15,6 +15,7 @@ typedef struct {
     uint32_t node, thread, slice;
     uint16_t event;
     uint8_t state; // pm_thread_state
+    bool restored; // a caller that the chain had skipped was put back
     uint64_t samples, weight;
 } pm_count;
 
@@ -33,7 +34,7 @@ void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time);
 
 static inline void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
                                  uint64_t samples, uint64_t weight) {
-    pm_count count = {node, thread, 0, 0, 0, samples, weight};
+    pm_count count = {node, thread, 0, 0, 0, false, samples, weight};
     pm_counts_add_at(counts, count, time);
 }
 

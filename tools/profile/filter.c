@@ -4,49 +4,61 @@
 
 enum { INCLUDED = 1 << 0, EXCLUDED = 1 << 1 };
 
-static GPatternSpec *compile(const char *pattern) {
-    g_autoptr(GString) glob = g_string_new(pattern);
-    if (g_str_has_prefix(glob->str, "^")) {
-        g_string_erase(glob, 0, 1);
-    } else {
-        g_string_prepend_c(glob, '*');
+// With `anchors_end` false, a final `$` is literal.
+static GRegex *compile(const char *pattern, bool anchors_end) {
+    g_autofree char *valid = g_utf8_make_valid(pattern, -1);
+    g_autoptr(GString) text = g_string_new(valid);
+    bool at_start = g_str_has_prefix(text->str, "^");
+    g_string_erase(text, 0, at_start ? 1 : 0);
+    bool at_end = anchors_end && g_str_has_suffix(text->str, "$");
+    g_string_truncate(text, text->len - (at_end ? 1 : 0));
+    g_auto(GStrv) pieces = g_strsplit(text->str, "*", -1);
+    g_autoptr(GString) regex = g_string_new("^");
+    for (char **piece = pieces; *piece != NULL; piece++) {
+        g_autofree char *literal = g_regex_escape_string(*piece, -1);
+        // The first place that fits is the best, so the groups are atomic and never go back.
+        g_string_append_printf(regex, "(?>%s%s%s)", at_start && piece == pieces ? "" : ".*?",
+                               literal, at_end && piece[1] == NULL ? "$" : "");
     }
-    if (g_str_has_suffix(glob->str, "$")) {
-        g_string_truncate(glob, glob->len - 1);
-    } else {
-        g_string_append_c(glob, '*');
-    }
-    return g_pattern_spec_new(glob->str);
+    return g_regex_new(regex->str, G_REGEX_OPTIMIZE, 0, NULL);
 }
 
-static bool matches(GPatternSpec *pattern, const pm_profile *profile, const pm_frame *frame,
+static bool matches(const GRegex *pattern, const pm_profile *profile, const pm_frame *frame,
                     unsigned style, GString *text) {
     g_string_assign(text, pm_profile_string(profile, frame->name));
-    if (g_pattern_spec_match_string(pattern, text->str)) {
+    if (g_regex_match(pattern, text->str, 0, NULL)) {
         return true;
     }
     if ((style & PM_BY_LINE) && frame->line != 0) {
         g_string_append_printf(text, ":%u", frame->line);
     }
     g_string_append(text, pm_mark_text(pm_frame_mark(frame, style | PM_BY_INLINING)));
-    return g_pattern_spec_match_string(pattern, text->str);
+    return g_regex_match(pattern, text->str, 0, NULL);
 }
 
-// Adds `flag` to the flags of each frame that matches one of the patterns.
+// Adds `flag` to the flags of each frame that matches. Returns whether any does.
+static bool flag_matches(const pm_profile *profile, const char *pattern, bool anchors_end,
+                         unsigned style, uint8_t flag, uint8_t *flags) {
+    g_autoptr(GRegex) regex = compile(pattern, anchors_end);
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool found = false;
+    for (guint id = 0; regex != NULL && id < profile->frames->len; id++) {
+        if (matches(regex, profile, &g_array_index(profile->frames, pm_frame, id), style, text)) {
+            flags[id] |= flag;
+            found = true;
+        }
+    }
+    return found;
+}
+
 static void flag_frames(pm_profile *profile, const char *const *patterns, unsigned style,
                         uint8_t flag, uint8_t *flags) {
-    g_autoptr(GString) text = g_string_new(NULL);
+    const char *option = flag == INCLUDED ? "include" : "exclude";
     for (; patterns && *patterns; patterns++) {
-        g_autoptr(GPatternSpec) pattern = compile(*patterns);
-        const char *option = flag == INCLUDED ? "include" : "exclude";
         pm_profile_describe(profile, PM_TOPIC_FILTER, "--%s %s", option, *patterns);
-        bool found = false;
-        for (guint id = 0; id < profile->frames->len; id++) {
-            if (matches(pattern, profile, &g_array_index(profile->frames, pm_frame, id), style,
-                        text)) {
-                flags[id] |= flag;
-                found = true;
-            }
+        bool found = flag_matches(profile, *patterns, true, style, flag, flags);
+        if (!found && g_str_has_suffix(*patterns, "$")) {
+            found = flag_matches(profile, *patterns, false, style, flag, flags);
         }
         if (!found) {
             pm_profile_note(profile,

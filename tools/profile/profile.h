@@ -64,9 +64,9 @@ typedef struct {
     uint64_t period;
     pm_period_unit period_unit;
     bool elapsed, uncounted; // as in pm_event
-    uint64_t restored;       // samples with a caller that their chain had skipped
     // pm_profile_assess counts these:
     uint64_t samples, weight;
+    uint64_t restored; // samples with a caller that their chain had skipped
     pm_doubts doubts;
 } pm_profile_event;
 

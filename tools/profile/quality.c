@@ -47,7 +47,7 @@ static uint8_t *marks_by_node(const pm_profile *profile) {
 static void assess_events(pm_profile *profile) {
     for (guint i = 0; i < profile->events->len; i++) {
         pm_profile_event *event = pm_profile_event_at(profile, i);
-        event->samples = event->weight = 0;
+        event->samples = event->weight = event->restored = 0;
         event->doubts = (pm_doubts){0};
     }
     g_autofree uint8_t *of_node = marks_by_node(profile);
@@ -56,6 +56,7 @@ static void assess_events(pm_profile *profile) {
         pm_profile_event *event = pm_profile_event_at(profile, count->event);
         event->samples += count->samples;
         event->weight += count->weight;
+        event->restored += count->restored ? count->samples : 0;
         for (unsigned left = of_node[count->node]; left != 0; left &= left - 1) {
             G_STRUCT_MEMBER(uint64_t, &event->doubts, marks[__builtin_ctz(left)].offset) +=
                 count->samples;

@@ -32,6 +32,7 @@ typedef struct {
     uint32_t max_stack;  // the kernel's depth limit for chains
     uint64_t regs_mask;  // which user registers the samples hold, by PERF_REG_* bit
     uint32_t stack_size; // bytes of stack copy asked for
+    uint32_t stack_size_limit; // the most that its source could have been asked for
 } pm_event;
 
 // How a sample gives its user stack.
@@ -183,11 +184,13 @@ typedef enum {
 // What is known of a recording. In a pipe, it fills as records are read: events may be renamed and
 // merged until the first sample, and keep their index from then on.
 typedef struct {
-    GPtrArray *events;       // pm_event *
-    GArray *frames;          // pm_frame_spec, for PM_STACK_NAMES; or null
-    char *arch, *os_release; // null when not recorded
-    char *command;           // the command line that made it; null when not recorded
+    GPtrArray *events;        // pm_event *
+    GArray *frames;           // pm_frame_spec, for PM_STACK_NAMES; or null
+    GStringChunk *frame_text; // holds their strings
+    char *arch, *os_release;  // null when not recorded
+    char *command;            // the command line that made it; null when not recorded
     pm_recorder recorder;
+    bool recompiled; // with --recompile
     // Its samples belong to no thread, as in folded text. Their names are the whole stack, and keep
     // their lines and kinds.
     bool folded;
@@ -203,6 +206,8 @@ typedef struct {
 pm_recording *pm_recording_new(void);
 void pm_recording_free(pm_recording *recording);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_recording, pm_recording_free)
+// Adds a copy of the frame and its strings, and returns its index.
+uint32_t pm_recording_add_frame(pm_recording *recording, const pm_frame_spec *frame);
 // Adds a copy of the event, and returns its index.
 uint32_t pm_recording_add_event(pm_recording *recording, const pm_event *event);
 
