@@ -1,15 +1,26 @@
-# Any JDK's headers will do: the agent asks only for what JDK 8 has.
-file(GLOB jdk_includes "/usr/lib/jvm/*/include" "/usr/java/*/include")
-find_path(PERFMAP_JDK_INCLUDE jvmti.h HINTS "$ENV{JAVA_HOME}/include" PATHS ${jdk_includes}
-          NO_CMAKE_FIND_ROOT_PATH DOC "The include directory of a JDK")
+# The agent is built with the headers of JDK 11 or later, and runs on JDK 8 too.
 if(NOT PERFMAP_JDK_INCLUDE)
-  message(FATAL_ERROR "jvmti.h was not found: install a JDK, or set JAVA_HOME")
+  file(GLOB headers "$ENV{JAVA_HOME}/include/jvmti.h")
+  file(GLOB installed "/usr/lib/jvm/*/include/jvmti.h" "/usr/java/*/include/jvmti.h")
+  foreach(header IN LISTS headers installed)
+    file(STRINGS "${header}" is_recent REGEX SampledObjectAlloc LIMIT_COUNT 1)
+    if(is_recent)
+      get_filename_component(include "${header}" DIRECTORY)
+      set(PERFMAP_JDK_INCLUDE "${include}" CACHE PATH "The include directory of a JDK" FORCE)
+      break()
+    endif()
+  endforeach()
+endif()
+if(NOT PERFMAP_JDK_INCLUDE)
+  message(FATAL_ERROR "The headers of JDK 11 or later were not found: install one, or set JAVA_HOME")
 endif()
 find_package(Threads REQUIRED)
 
 # What the agent's sources need, for tests that compile some of them.
 add_library(pm_agent_headers INTERFACE)
-target_include_directories(pm_agent_headers INTERFACE . "${PROJECT_SOURCE_DIR}/include")
+target_include_directories(pm_agent_headers INTERFACE "${PROJECT_SOURCE_DIR}/include")
+# Only for quoted names, because the C library has a link.h too.
+target_compile_options(pm_agent_headers INTERFACE "-iquote${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(pm_agent_headers SYSTEM INTERFACE "${PERFMAP_JDK_INCLUDE}"
                                                              "${PERFMAP_JDK_INCLUDE}/linux")
 

@@ -23,6 +23,7 @@ PM_PIN(pthread_detach);
 PM_PIN(pthread_getspecific);
 PM_PIN(pthread_join);
 PM_PIN(pthread_key_create);
+PM_PIN(pthread_key_delete);
 PM_PIN(pthread_mutex_trylock);
 PM_PIN(pthread_once);
 PM_PIN(pthread_setspecific);

@@ -22,10 +22,10 @@ void pm_log(const char *format, ...) {
 }
 
 void pm_log_write_failure(const char *path) {
-    char cause[MESSAGE_SIZE];
+    // Not strerror_r, which returns a pointer in glibc and a number in musl.
     if (!atomic_exchange(&write_failure_shown, true)) {
         pm_log("cannot write %s: %s. The JVM runs on, but profiles will lack Java names", path,
-               strerror_r(errno, cause, sizeof cause));
+               strerror(errno));
     }
 }
 

@@ -25,6 +25,14 @@ static struct {
     pm_vm_field deopt_handler, method_handle_deopt_handler, original_pc;
 } blobs;
 
+#if defined(__x86_64__)
+static const pm_code_reader *const reader = &pm_x86_64_reader;
+#elif defined(__aarch64__)
+static const pm_code_reader *const reader = &pm_aarch64_reader;
+#else
+static const pm_code_reader *const reader = NULL;
+#endif
+
 static bool usable;
 
 static bool find_heaps(void) {
@@ -171,7 +179,9 @@ void pm_hotspot_describe_method(const void *start, uint32_t size, pm_hotspot_cod
     code->tier = (uint8_t)tier;
     pm_method_shape shape = {.code = start, .size = code->size, .is_wrapper = tier == 0};
     read_shape(blob, &shape);
-    pm_unwind_facts_of_method(&shape, code);
+    if (reader != NULL) {
+        pm_unwind_facts_of_method(reader, &shape, code);
+    }
 }
 
 void pm_hotspot_describe_stub(const char *name, const void *start, uint32_t size,
@@ -179,7 +189,7 @@ void pm_hotspot_describe_stub(const char *name, const void *start, uint32_t size
     describe_nothing(size, code);
     uintptr_t address = (uintptr_t)start;
     uintptr_t heap = heap_of(address, address + size);
-    if (heap != 0) {
-        pm_unwind_facts_of_stub(name, start, frame_words_of(blob_at(heap, address)), code);
+    if (heap != 0 && reader != NULL) {
+        pm_unwind_facts_of_stub(reader, name, start, frame_words_of(blob_at(heap, address)), code);
     }
 }

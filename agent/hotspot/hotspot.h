@@ -6,6 +6,7 @@
 #pragma once
 
 #include "perfmap/journal.h"
+#include "perfmap/virtual_threads.h"
 
 #include <jvmti.h>
 #include <stdbool.h>
@@ -19,7 +20,7 @@ extern "C" {
 // Reads the JVM's tables. Call it in Agent_OnLoad or Agent_OnAttach; a second call does nothing.
 void pm_hotspot_init(JavaVM *vm);
 // Finishes the set-up that needs a live JVM. Call it at VMInit or on attach, before
-// the functions on classes and threads, and not from two threads at once.
+// the functions on classes and threads.
 // Returns a sentence on what is lost on this JVM, to be logged as a warning, or null.
 const char *pm_hotspot_start(jvmtiEnv *jvmti, JNIEnv *jni);
 
@@ -72,6 +73,9 @@ bool pm_hotspot_shares_classes(void);
 // retransformed, on the thread that did it. Null stops it, though a call may still be running.
 typedef void pm_hotspot_redefined(JNIEnv *jni, jclass type);
 void pm_hotspot_watch_redefinitions(jvmtiEnv *jvmti, pm_hotspot_redefined *redefined);
+
+// Where virtual threads keep their frames; null when the JVM has none, or that is not known.
+const pm_virtual_layout *pm_hotspot_virtual_layout(void);
 
 // The Linux thread id of a platform thread, in the JVM's own namespace; 0 when it is not running.
 uint32_t pm_hotspot_thread_id(JNIEnv *jni, jthread thread);

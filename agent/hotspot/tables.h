@@ -1,6 +1,8 @@
 // The tables in which HotSpot describes its own structures (vmStructs.cpp), and reads through them.
-// Only the hotspot_* files use this header. Look-ups are slow: make them once.
+// Only the files in this folder use this header. Look-ups are slow: make them once.
 #pragma once
+
+#include "perfmap/virtual_threads.h"
 
 #include <jvmti.h>
 #include <stdbool.h>
@@ -52,4 +54,11 @@ static inline uintptr_t pm_vm_item(uintptr_t array, size_t index) {
 bool pm_hotspot_code_init(void);
 bool pm_hotspot_methods_init(jvmtiEnv *jvmti, JNIEnv *jni);
 bool pm_hotspot_threads_init(JNIEnv *jni);
+// Also true on a JVM that has no virtual threads.
+bool pm_hotspot_virtual_init(jvmtiEnv *jvmti, JNIEnv *jni);
 void pm_hotspot_redefinition_init(JNIEnv *jni);
+
+// The calling thread's JavaThread, or null.
+const void *pm_hotspot_own_thread(jvmtiEnv *jvmti, JNIEnv *jni);
+// Sets `key_table` and `key_slot` to lead to the pthread key in which this thread has `value`.
+bool pm_hotspot_locate_key(const void *value, pm_virtual_layout *layout);

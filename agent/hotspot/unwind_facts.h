@@ -1,5 +1,5 @@
-// Writes the unwind facts (perfmap/unwind.h) of HotSpot's x86-64 code. On other processors there
-// are none. These functions only read the code, and keep no state.
+// Writes the unwind facts (perfmap/unwind.h) of HotSpot's code. These functions only read the code,
+// and keep no state.
 #pragma once
 
 #include "hotspot/hotspot.h"
@@ -17,13 +17,18 @@ typedef struct {
     uint32_t entry;       // not 0 in an on-stack replacement
     uint32_t frame_complete;
     uint32_t stubs, exception_handler, deopt_handlers[2];
-    uint32_t original_pc; // a deoptimised frame's slot for it, in bytes above rsp
+    uint32_t original_pc; // a deoptimised frame's slot for it, in bytes above the stack pointer
 } pm_method_shape;
 
-void pm_unwind_facts_of_method(const pm_method_shape *shape, pm_hotspot_code *code);
+// What knows one processor's instructions.
+typedef struct pm_code_reader pm_code_reader;
+extern const pm_code_reader pm_x86_64_reader, pm_aarch64_reader;
+
+void pm_unwind_facts_of_method(const pm_code_reader *reader, const pm_method_shape *shape,
+                               pm_hotspot_code *code);
 // `start` has `code->size` bytes.
-void pm_unwind_facts_of_stub(const char *name, const uint8_t *start, uint32_t frame_words,
-                             pm_hotspot_code *code);
+void pm_unwind_facts_of_stub(const pm_code_reader *reader, const char *name, const uint8_t *start,
+                             uint32_t frame_words, pm_hotspot_code *code);
 
 #ifdef __cplusplus
 }

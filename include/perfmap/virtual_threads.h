@@ -43,5 +43,6 @@ typedef struct {
     __u32 coder, value;
     // In a byte array; `length` has 32 bits:
     __u32 length, elements;
-    __u32 unused;
+    // In a StackChunk of the first updates of JDK 21, else 0: 32 bits to take off `bottom`.
+    __u32 arguments;
 } pm_virtual_layout;

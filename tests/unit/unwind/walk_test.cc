@@ -43,9 +43,6 @@ struct Code {
 class Walk : public testing::Test {
   protected:
     void SetUp() override {
-#ifndef __x86_64__
-        GTEST_SKIP() << "the agent has unwind facts only for x86-64";
-#endif
         jit.identity.frame_pointers = true;
         jit.methods[0] = {METHOD, BYTECODES, 100};
         caller = method(PUSHING + BODY + EPILOGUE).at(4);
@@ -61,13 +58,13 @@ class Walk : public testing::Test {
             shape.code = bytes;
             shape.size = out->size;
             shape.frame_words = 6;
-            pm_unwind_facts_of_method(&shape, out);
+            pm_unwind_facts_of_method(&pm_x86_64_reader, &shape, out);
         });
     }
 
     Code stub(const char *name, const std::string &hex, uint32_t frame_words = 0) {
         return add(hex, name, [&](const uint8_t *bytes, pm_hotspot_code *out) {
-            pm_unwind_facts_of_stub(name, bytes, frame_words, out);
+            pm_unwind_facts_of_stub(&pm_x86_64_reader, name, bytes, frame_words, out);
         });
     }
 
