@@ -43,3 +43,12 @@ bool pm_registers_of_signal(pm_stack *stack, uint64_t address, pm_registers *reg
     }
     return true;
 }
+
+uint64_t pm_skipped_return_address(const pm_stack_copy *copy) {
+    if (copy->arch != PM_ARCH_AARCH64 || copy->regs == NULL ||
+        (copy->regs_mask >> PM_LR & 1) == 0) {
+        return 0;
+    }
+    return pm_word_at(copy->regs,
+                      (size_t)__builtin_popcountll(copy->regs_mask & ((1U << PM_LR) - 1)));
+}

@@ -23,6 +23,10 @@ typedef struct {
     uint64_t regs_mask;
     const uint8_t *regs, *stack;
     uint32_t stack_size;
+    const uint8_t *holes;
+    const pm_stack_chunk *chunks; // null when the source cannot copy any
+    uint32_t chunk_count;
+    pm_arch arch;
 } pm_stack_copy;
 
 typedef struct {
@@ -75,6 +79,10 @@ bool pm_is_virtual_gap(const pm_code *code);
 // Whether this is the code through which a carrier enters a virtual thread. If an outer frame is in
 // it, the frames inside are the virtual thread's whole stack.
 bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code);
+
+// The return address that a frame-pointer chain has skipped, if the sample's registers have it:
+// AArch64 keeps it in the link register. Else 0. Only for a leaf whose link is PM_LINK_CALLERS.
+uint64_t pm_skipped_return_address(const pm_stack_copy *copy);
 
 // What the frame pointer holds while an instruction runs.
 typedef enum {
