@@ -4,8 +4,8 @@
 #include "tally.h"
 
 #include "keys.h"
-#include "link.h"
 #include "now.h"
+#include "tool.h"
 
 #include <pthread.h>
 #include <sched.h>

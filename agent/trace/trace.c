@@ -1,10 +1,10 @@
 #include "trace.h"
 
 #include "hooks.h"
-#include "link.h"
 #include "log.h"
 #include "retransform.h"
 #include "tally.h"
+#include "tool.h"
 #include "transform.h"
 
 #include <errno.h>

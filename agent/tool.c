@@ -1,4 +1,4 @@
-#include "link.h"
+#include "tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
