@@ -265,6 +265,16 @@ static bool is_shortened_from(const char *comm, const char *name) {
     return strcmp(comm, cut_at_end) == 0 || g_strcmp0(comm, cut_in_middle) == 0;
 }
 
+pid_t pm_process_inner_tid(const pm_process *process, pid_t tid) {
+    g_autofree char *name = g_strdup_printf("task/%d/status", tid);
+    g_autofree char *status = pm_process_read(process, name, NULL);
+    uint64_t inner = 0;
+    if (status != NULL) {
+        pm_proc_status_field(status, "NSpid", -1, 10, &inner);
+    }
+    return (pid_t)inner;
+}
+
 bool pm_process_has_thread(const pm_process *process, const char *name) {
     g_autoptr(GArray) threads = pm_process_threads(process);
     for (guint i = 0; i < threads->len; i++) {

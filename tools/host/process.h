@@ -59,6 +59,8 @@ char *pm_process_read(const pm_process *process, const char *name, size_t *size)
 GStrv pm_process_read_strings(const pm_process *process, const char *name);
 // The ids of its threads, as pid_t.
 GArray *pm_process_threads(const pm_process *process);
+// A thread's id in the process's own PID namespace; 0 when it has ended.
+pid_t pm_process_inner_tid(const pm_process *process, pid_t tid);
 // Whether a thread has this name, or what HotSpot shortens it to.
 bool pm_process_has_thread(const pm_process *process, const char *name);
 // Its mappings of files, as pm_process_mapping.
