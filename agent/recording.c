@@ -166,7 +166,18 @@ void pm_recording_replay_code(pm_recording *recording) {
     recording->replaying_thread = 0;
 }
 
+static void write_layout(pm_journal *journal) {
+    const pm_virtual_layout *layout = pm_hotspot_virtual_layout();
+    if (layout != NULL) {
+        pm_buffer fields = {0};
+        pm_buffer_add(&fields, layout, sizeof *layout);
+        pm_journal_write(journal, PM_JOURNAL_LAYOUT, &fields, PM_WRITE_NOW);
+        pm_buffer_free(&fields);
+    }
+}
+
 void pm_recording_replay(pm_recording *recording, JNIEnv *jni, const pm_recording *earlier) {
+    write_layout(recording->journal);
     pm_threads_replay(recording->threads, jni);
     jvmtiEnv *jvmti = recording->jvmti;
     pm_listing_visit(jvmti, jni, (*jvmti)->GetLoadedClasses, replay_class, recording->methods);

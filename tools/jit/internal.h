@@ -68,8 +68,7 @@ struct pm_jit {
     unsigned blind_spots; // one bit for each kind that has been reported
 
     GHashTable *methods_by_address, *methods_by_name; // methods.c
-    GHashTable *methods_by_page; // of bytecodes, to a GArray of the methods' addresses
-    GArray *frames;              // frames.c
+    GArray *frames;                                   // frames.c
 };
 
 // jit.c

@@ -170,7 +170,6 @@ pm_jit *pm_jit_open(int fd, const char *name, GError **error) {
     jit->owners = g_ptr_array_new();
     jit->methods_by_address = g_hash_table_new(NULL, NULL);
     jit->methods_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    jit->methods_by_page = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     jit->frames = g_array_new(FALSE, FALSE, sizeof(pm_java_frame));
     return open_file(jit, fd, error) ? g_steal_pointer(&jit) : NULL;
 }
@@ -181,7 +180,6 @@ void pm_jit_free(pm_jit *jit) {
     }
     close_file(jit);
     g_array_unref(jit->frames);
-    g_hash_table_unref(jit->methods_by_page);
     g_hash_table_unref(jit->methods_by_name);
     g_hash_table_unref(jit->methods_by_address);
     g_ptr_array_unref(jit->owners);
@@ -255,7 +253,6 @@ void pm_jit_forget(pm_jit *jit, uint64_t time) {
     g_ptr_array_remove_range(jit->sections, 0, gone);
     pm_timeline_rebuild(jit);
     g_hash_table_remove_all(jit->methods_by_address);
-    g_hash_table_remove_all(jit->methods_by_page);
     for (guint i = 0; i < jit->sections->len; i++) {
         ((pm_section *)jit->sections->pdata[i])->indexed_classes = 0;
     }

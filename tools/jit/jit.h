@@ -13,6 +13,9 @@ G_BEGIN_DECLS
 // For a sample whose time cannot be compared with the process's clock.
 #define PM_TIME_UNKNOWN UINT64_MAX
 
+// As a map's first line, this says what pm_jit_identity.frame_pointers does.
+#define PM_MAP_FRAME_POINTERS "# frame pointers"
+
 typedef enum { PM_JIT_JOURNAL, PM_JIT_MAP, PM_JIT_DUMP } pm_jit_source;
 
 typedef struct {
@@ -73,6 +76,9 @@ const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit);
 // The bytes of the journal's latest record of HotSpot's layout (perfmap/unwind.h), valid until the
 // next refresh; null when there is none.
 const uint8_t *pm_jit_get_layout(const pm_jit *jit, size_t *size);
+// The same without a pm_jit, for a journal that may still be growing: reads `fd` on from `offset`,
+// which starts at 0, and moves that past what was read. Null when the record has not come yet.
+GBytes *pm_journal_find_layout(int fd, uint64_t *offset);
 // Sentences on damage, gaps and lost history. Look-ups add to them, so read them last.
 const GPtrArray *pm_jit_get_warnings(const pm_jit *jit);
 
@@ -112,9 +118,6 @@ typedef struct {
 } pm_method_match;
 
 pm_method_match pm_jit_find_method(pm_jit *jit, uint64_t address, uint64_t time);
-// The same for an address inside a method's bytecodes, which names a line too: its bytecode index
-// is `address - bytecodes`. A native method is taken to have one bytecode.
-pm_method_match pm_jit_find_bytecode(pm_jit *jit, uint64_t address, uint64_t time);
 
 // The full Java name at `time` of the thread with this id in the process's own namespace, or null.
 const char *pm_jit_thread_name(pm_jit *jit, uint32_t tid, uint64_t time);

@@ -4,6 +4,7 @@
 #include "jit/names.h"
 
 #include <elf.h>
+#include <unistd.h>
 
 // The JVM's event thread takes far less for one event, so a longer pause means an empty queue.
 #define IDLE_PAUSE UINT64_C(1000000)
@@ -335,6 +336,40 @@ static bool review(void *data, pm_cursor head, uint64_t used) {
     }
     jit->incomplete = true;
     return cut_short(reader);
+}
+
+GBytes *pm_journal_find_layout(int fd, uint64_t *offset) {
+    enum { WINDOW = 64 * 1024 };
+    g_autofree uint8_t *window = g_malloc(WINDOW);
+    *offset = MAX(*offset, PM_JOURNAL_HEADER_SIZE);
+    for (;;) {
+        ssize_t count = *offset <= INT64_MAX ? pread(fd, window, WINDOW, (off_t)*offset) : -1;
+        pm_cursor bytes = pm_cursor_of(window, (size_t)MAX(count, 0));
+        uint64_t start = *offset;
+        while (pm_cursor_left(&bytes) > 0) {
+            uint64_t type = 0;
+            pm_cursor record = next_record(&bytes, &type);
+            if (bytes.failed) {
+                break;
+            }
+            *offset = start + (uint64_t)count - pm_cursor_left(&bytes);
+            if (type == PM_JOURNAL_LAYOUT) {
+                size_t size = pm_cursor_left(&record);
+                return g_bytes_new(pm_cursor_take(&record, size), size);
+            }
+        }
+        if (count < WINDOW) {
+            return NULL;
+        }
+        if (*offset == start) { // one record fills the window, and no layout is that large
+            bytes = pm_cursor_of(window, WINDOW);
+            uint64_t size = pm_cursor_varint(&bytes);
+            if (bytes.failed || size > UINT32_MAX) {
+                return NULL;
+            }
+            *offset += WINDOW - pm_cursor_left(&bytes) + size;
+        }
+    }
 }
 
 const pm_jit_format pm_journal_format = {.source = PM_JIT_JOURNAL,

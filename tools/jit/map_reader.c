@@ -50,6 +50,10 @@ static void read_line(map_reader *reader, pm_cursor line) {
     uint64_t start = 0;
     uint64_t size = 0;
     reader->line_number++;
+    if (reader->line_number == 1 && pm_cursor_left(&line) == strlen(PM_MAP_FRAME_POINTERS) &&
+        memcmp(line.at, PM_MAP_FRAME_POINTERS, pm_cursor_left(&line)) == 0) {
+        pm_jit_edit_identity(reader->jit)->frame_pointers = true;
+    }
     if (pm_cursor_left(&line) == 0 || *line.at == '#') {
         return;
     }
