@@ -4,8 +4,15 @@
 #include "jvm/attach.h"
 #include "jvm/library.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+enum {
+    TURN_SECONDS = 60, // longer than any attach
+    EXIT_SECONDS = 2,
+    TURN_PAUSE = 10000, // microseconds
+};
 
 struct pm_lease {
     pm_process *process;
@@ -123,59 +130,136 @@ static void remove_file(const pm_process *process, const char *format) {
     }
 }
 
+// The files of a JVM that has ended are replaced by those of the next one with its PID.
+static bool has_successor(const pm_process *process) {
+    if (pm_process_is_running(process)) {
+        return false;
+    }
+    g_autoptr(pm_process) next = pm_process_open(process->pid, NULL);
+    g_autoptr(pm_jvm) jvm = next != NULL ? pm_jvm_inspect(next, NULL) : NULL;
+    return jvm != NULL && jvm->agent != NULL && next->inner_pid == process->inner_pid;
+}
+
 void pm_agent_remove_files(const pm_process *process) {
-    if (has_file(process, PM_JOURNAL_PATH)) { // else a map is another runtime's
+    // Without a journal, a map is another runtime's.
+    if (has_file(process, PM_JOURNAL_PATH) && !has_successor(process)) {
         remove_file(process, PM_MAP_PATH);
         remove_file(process, PM_JOURNAL_PATH);
     }
 }
 
-// Holders of a temporary agent share a lock on /proc/PID, which leaves no file behind and ends
-// with its holder.
+static void remove_new_files(const pm_lease *lease) {
+    if (has_successor(lease->process)) {
+        return;
+    }
+    if (!lease->had_map) {
+        remove_file(lease->process, PM_MAP_PATH);
+    }
+    if (!lease->had_journal) {
+        remove_file(lease->process, PM_JOURNAL_PATH);
+    }
+}
+
+// Tools agree through two locks in /proc, which leave no file behind and end with their holder.
+// Holders of a temporary agent share one on /proc/PID.
 static bool is_only_holder(const pm_process *process) {
     bool alone = flock(process->directory, LOCK_EX | LOCK_NB) == 0;
     flock(process->directory, LOCK_UN);
     return alone;
 }
 
+// The other, on /proc/PID/task, lets one tool at a time take or end a lease. Anyone can hold it, so
+// the wait is bounded. `turn` is closed to give it up, and is -1 for a process that has ended.
+static bool await_turn(const pm_process *process, int *turn, GError **error) {
+    *turn = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int64_t deadline = g_get_monotonic_time() + TURN_SECONDS * G_TIME_SPAN_SECOND;
+    while (*turn >= 0 && flock(*turn, LOCK_EX | LOCK_NB) != 0) {
+        if (g_get_monotonic_time() >= deadline) {
+            close(*turn);
+            return pm_fail(error, "another perfmap has been attaching to JVM %d for %d s",
+                           process->pid, TURN_SECONDS);
+        }
+        g_usleep(TURN_PAUSE);
+    }
+    return true;
+}
+
+static void end_turn(int turn) {
+    if (turn >= 0) {
+        close(turn);
+    }
+}
+
+static bool begin_lease(pm_lease *lease, const pm_jvm *jvm, const char *options, GError **error) {
+    pm_process *process = lease->process;
+    bool shared = !is_only_holder(process);
+    lease->had_map = !shared && has_file(process, PM_MAP_PATH);
+    lease->had_journal = !shared && has_file(process, PM_JOURNAL_PATH);
+    bool optional = options == NULL && lease->had_journal && jvm->agent_from_start;
+    pm_attach_result result = PM_ATTACH_ALREADY;
+    bool answered = load(process, jvm, options, &result, optional ? NULL : error) || optional;
+    if (answered && pm_agent_check(process, result, error)) {
+        lease->temporary = shared || result == PM_ATTACH_OK;
+        if (lease->temporary) {
+            flock(process->directory, LOCK_SH | LOCK_NB);
+        }
+        return true;
+    }
+    // A JVM that gave no answer may still start the agent.
+    if (!shared && (answered || !pm_process_is_running(process))) {
+        remove_new_files(lease);
+    }
+    return false;
+}
+
 pm_lease *pm_lease_take(pm_process *process, const char *options, GError **error) {
     g_autoptr(pm_jvm) jvm = pm_attach_await(process, error);
-    if (jvm == NULL) {
+    int turn = -1;
+    if (jvm == NULL || !await_turn(process, &turn, error)) {
         return NULL;
     }
-    pm_lease lease = {.process = process, .temporary = !is_only_holder(process)};
-    lease.had_map = !lease.temporary && has_file(process, PM_MAP_PATH);
-    lease.had_journal = !lease.temporary && has_file(process, PM_JOURNAL_PATH);
-    bool optional = options == NULL && lease.had_journal && jvm->agent_from_start;
-    pm_attach_result result = PM_ATTACH_ALREADY;
-    if ((!load(process, jvm, options, &result, optional ? NULL : error) && !optional) ||
-        !pm_agent_check(process, result, error)) {
-        return NULL;
+    pm_lease lease = {.process = process};
+    bool begun = begin_lease(&lease, jvm, options, error);
+    end_turn(turn);
+    return begun ? g_memdup2(&lease, sizeof lease) : NULL;
+}
+
+// A JVM that is exiting answers no more, and takes its agent along.
+static bool exits_soon(const pm_process *process) {
+    int64_t deadline = g_get_monotonic_time() + EXIT_SECONDS * G_TIME_SPAN_SECOND;
+    while (pm_process_is_running(process) && g_get_monotonic_time() < deadline) {
+        g_usleep(TURN_PAUSE);
     }
-    lease.temporary = lease.temporary || result == PM_ATTACH_OK;
-    if (lease.temporary) {
-        flock(process->directory, LOCK_SH | LOCK_NB);
+    return !pm_process_is_running(process);
+}
+
+static bool end_lease(const pm_lease *lease, GError **error) {
+    if (!is_only_holder(lease->process)) {
+        return true;
     }
-    return g_memdup2(&lease, sizeof lease);
+    pm_attach_result result = PM_ATTACH_OK;
+    g_autoptr(GError) failure = NULL;
+    if (!stop(lease->process, PM_OPTION_DETACH_RECORDING, &result, &failure) &&
+        !exits_soon(lease->process)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    remove_new_files(lease);
+    return true;
 }
 
 bool pm_lease_end(pm_lease *lease, GError **error) {
     g_autofree pm_lease *ended = lease;
-    if (ended == NULL || !ended->temporary || !is_only_holder(ended->process)) {
+    if (ended == NULL || !ended->temporary) {
         return true;
     }
     g_autoptr(GError) failure = NULL;
-    pm_attach_result result = PM_ATTACH_OK;
-    if (!stop(ended->process, PM_OPTION_DETACH_RECORDING, &result, &failure) &&
-        pm_process_refresh(ended->process)) {
-        return pm_fail(error, "%s. The agent stays attached until 'perfmap detach %d'",
-                       failure->message, ended->process->pid);
+    int turn = -1;
+    if (await_turn(ended->process, &turn, &failure)) {
+        end_lease(ended, &failure);
+        end_turn(turn);
     }
-    if (!ended->had_map) {
-        remove_file(ended->process, PM_MAP_PATH);
-    }
-    if (!ended->had_journal) {
-        remove_file(ended->process, PM_JOURNAL_PATH);
-    }
-    return true;
+    return failure == NULL ||
+           pm_fail(error, "%s. The agent stays attached until 'perfmap detach %d'",
+                   failure->message, ended->process->pid);
 }
