@@ -156,9 +156,13 @@ static int open_generated(pm_target *target, const char *path, GError **error) {
                                   : pm_process_open_own(target->process, path, error);
 }
 
-static int open_thread_status(const pm_target *target, pid_t tid, GError **error) {
+pid_t pm_target_inner_tid(const pm_target *target, pid_t tid) {
     pid_t inner = GPOINTER_TO_INT(g_hash_table_lookup(target->threads, GINT_TO_POINTER(tid)));
-    inner = inner != 0 ? inner : inner_thread_id(target->process, tid);
+    return inner != 0 ? inner : inner_thread_id(target->process, tid);
+}
+
+static int open_thread_status(const pm_target *target, pid_t tid, GError **error) {
+    pid_t inner = pm_target_inner_tid(target, tid);
     int fd = inner != 0 ? memfd_create("status", MFD_CLOEXEC) : -1;
     if (fd < 0) {
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "thread %d has ended", tid);

@@ -27,6 +27,7 @@ void pm_target_hold(pm_target *target, const pm_process_mapping *mapping);
 void pm_target_poll(pm_target *target, bool keep_history);
 // As pm_files.open.
 int pm_target_open(pm_target *target, const char *path, pm_open_mode mode, GError **error);
+pid_t pm_target_inner_tid(const pm_target *target, pid_t tid);
 // A held binary alone, or -1.
 int pm_target_open_held(const pm_target *target, const char *path);
 // Writes the journal or map, and the thread ids, into a saved recording.

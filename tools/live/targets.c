@@ -1,5 +1,6 @@
 #include "live/targets.h"
 
+#include "host/mapped_file.h"
 #include "jvm/agent.h"
 #include "jvm/jvm.h"
 #include "live/perf.h"
@@ -56,10 +57,37 @@ static int open_file(pm_files *files, uint32_t pid, const char *path, pm_open_mo
                           : open_for_forgotten(targets, path, mode, error);
 }
 
+static int open_path(pm_files *files, uint32_t pid, const char *path, GError **error) {
+    return open_file(files, pid, path, PM_OPEN_FOLLOW, error);
+}
+
+static int open_mapped(pm_files *files, uint32_t pid, const char *path, uint64_t inode,
+                       GError **error) {
+    const pm_target *target = find((const pm_targets *)files, (pid_t)pid);
+    if (target == NULL) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "%s: its process has ended", path);
+        return -1;
+    }
+    return pm_mapped_file_open(target->process, path, inode, error);
+}
+
+static int open_jit(pm_files *files, uint32_t pid, const char *path, GError **error) {
+    return open_file(files, pid, path, PM_OPEN_NOFOLLOW, error);
+}
+
+static uint32_t inner_tid(pm_files *files, uint32_t pid, uint32_t tid) {
+    const pm_target *target = find((const pm_targets *)files, (pid_t)pid);
+    return target != NULL ? (uint32_t)pm_target_inner_tid(target, (pid_t)tid) : 0;
+}
+
 pm_targets *pm_targets_new(bool keep_history, bool owns_agents) {
     pm_targets *targets = g_new(pm_targets, 1);
     *targets = (pm_targets){
-        .files.open = open_file,
+        .files = {.open_path = open_path,
+                  .open_mapped = open_mapped,
+                  .open_jit = open_jit,
+                  .inner_tid = inner_tid,
+                  .open = open_file},
         .keep_history = keep_history,
         .owns_agents = owns_agents,
         .by_pid = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pm_target_free),
