@@ -4,7 +4,8 @@
 #include "cli/live_arguments.h"
 #include "cli/profile_options.h"
 #include "cli/terminal.h"
-#include "profile/stacks.h"
+#include "output/output.h"
+#include "profile/measure.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -26,22 +27,16 @@ static pm_profile *read_input(pm_profile_options *options, const char *path, GEr
     return g_steal_pointer(&profile);
 }
 
-// `cycles:P` and `cycles:u` are one event, but `sched:sched_switch` and `sched:sched_wakeup` are
-// not.
-static char *without_modifiers(const char *event) {
-    const char *colon = strrchr(event, ':');
-    bool modified = colon && colon[1 + strspn(colon + 1, "ukhpPGHSDIWeb")] == '\0';
-    return g_strndup(event, modified ? (size_t)(colon - event) : strlen(event));
-}
-
 static void note_other_event(const pm_profile *before, pm_profile *after) {
-    g_autofree char *old_event = without_modifiers(before->event);
-    g_autofree char *new_event = without_modifiers(after->event);
-    if (*old_event && *new_event && strcmp(old_event, new_event) != 0) {
+    g_autoptr(GArray) pairs = pm_report_events(&(pm_report){.profile = after, .baseline = before});
+    pm_report_event pair = g_array_index(pairs, pm_report_event, 0);
+    const pm_profile_event *old = pm_profile_event_at(before, pair.of[PM_SIDE_BASELINE]);
+    const pm_profile_event *new = pm_profile_event_at(after, pair.of[PM_SIDE_PROFILE]);
+    if (*old->name && *new->name && !pm_measure_is_same(old, new)) {
         pm_profile_note(
             after,
             "These are samples of %s, and those before of %s. That alone may change the shares.",
-            new_event, old_event);
+            new->name, old->name);
     }
 }
 

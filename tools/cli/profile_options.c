@@ -35,9 +35,10 @@ pm_profile_options *pm_profile_options_new(GOptionContext *context) {
     const GOptionEntry entries[] = {
         {"output", 'o', 0, text, &self->output, "Write the profile to FILE", "FILE"},
         {"format", 0, 0, text, &self->format_name,
-         "folded, html, svg, pprof or text (default: from the extension of -o)", "FORMAT"},
-        {"event", 0, 0, text, &self->event, "Show this event (default: the first with samples)",
-         "NAME"},
+         "folded, html, svg, text, pprof, jfr or otlp (default: from the extension of -o)",
+         "FORMAT"},
+        {"event", 0, 0, text, &self->event,
+         "Show only this event (default: all, or in folded, svg and pprof the first)", "NAME"},
         {"weight", 0, 0, text, &self->weight,
          "Count samples or period (default: samples when all periods are equal)", "WEIGHT"},
         {"threads", 0, 0, flag, &self->threads, "Add a frame with each thread's name", NULL},
@@ -90,7 +91,7 @@ static bool choose_format(pm_profile_options *options, const char *default_forma
             pm_format_named(options->format_name ? options->format_name : default_format);
     }
     return options->format ||
-           pm_fail_usage(error, "--format is folded, html, svg, pprof or text, not '%s'",
+           pm_fail_usage(error, "--format is folded, html, svg, text, pprof, jfr or otlp, not '%s'",
                          options->format_name);
 }
 
@@ -148,6 +149,11 @@ static bool check_path(const char *option, const char *path, bool is_folder, GEr
            pm_fail(error, "%s %s: %s a directory", option, path, is_folder ? "is not" : "is");
 }
 
+// With --event, that event alone is kept.
+static unsigned detail_of_format(const pm_profile_options *options) {
+    return options->format->detail & ~(options->event ? (unsigned)PM_DETAIL_EVENTS : 0);
+}
+
 static unsigned chosen_detail(const pm_profile_options *options) {
     return (options->threads ? PM_DETAIL_THREADS : 0) | (options->pids ? PM_DETAIL_PIDS : 0) |
            (options->lines ? PM_DETAIL_LINES : 0) | (options->tiers ? PM_DETAIL_KINDS : 0) |
@@ -168,7 +174,7 @@ bool pm_profile_options_check(pm_profile_options *options, const char *default_f
         !check_path("--kallsyms", options->kallsyms, false, error)) {
         return false;
     }
-    resolve->detail = chosen_detail(options) | options->format->detail;
+    resolve->detail = chosen_detail(options) | detail_of_format(options);
     resolve->event = options->event;
     resolve->jit_dir = options->jit_dir;
     resolve->symfs = options->symfs;
@@ -181,7 +187,8 @@ bool pm_profile_options_check_comparison(pm_profile_options *options, const char
     if (!pm_profile_options_check(options, default_format, error)) {
         return false;
     }
-    options->resolve.detail = chosen_detail(options);
+    options->resolve.detail =
+        chosen_detail(options) | (detail_of_format(options) & PM_DETAIL_EVENTS);
     return options->format->compares ||
            pm_fail_usage(error, "a comparison is written as html, svg, text or folded, not as %s",
                          options->format->name);
@@ -257,13 +264,9 @@ static bool write_report(const pm_profile_options *options, pm_report *report, c
 }
 
 static void say_summary(const char *prefix, const pm_profile *profile) {
-    g_autofree char *headline = pm_summary_headline(profile);
-    g_autofree char *shares = pm_summary_shares(profile);
-    pm_say("%s%s", prefix, headline);
-    pm_say("%s%s", prefix, shares);
-    g_auto(GStrv) advice = pm_summary_advice(profile);
-    for (char **sentence = advice; *sentence; sentence++) {
-        pm_say("%s%s", prefix, *sentence);
+    g_auto(GStrv) lines = pm_summary_lines(profile);
+    for (char **line = lines; *line; line++) {
+        pm_say("%s%s", prefix, *line);
     }
 }
 

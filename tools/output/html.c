@@ -140,7 +140,7 @@ static void put_tables(page *self) {
 static void append_facts(const page *self, GString *html) {
     const pm_report *report = self->report;
     const pm_profile *profile = report->profile;
-    pm_totals totals = pm_totals_of(profile, report->baseline);
+    pm_totals totals = pm_totals_of(profile, report->baseline, pm_report_shown(report).of);
     g_string_append_printf(html,
                            "<div id=\"data-facts\">{\"nodes\":%" PRIu64 ",\"stacks\":%" PRIu64
                            ",\"parts\":%" PRIu64 ",\"unit\":\"%s\",\"startTime\":%" PRId64
@@ -151,12 +151,12 @@ static void append_facts(const page *self, GString *html) {
                            profile->start_time, profile->duration, profile->slice_width,
                            (report->style & PM_BY_LINE) != 0, (report->style & PM_BY_TIER) != 0,
                            report->baseline != NULL, totals.samples[PM_SIDE_PROFILE],
-                           totals.samples[PM_SIDE_BASELINE], PM_NOISE_LIMIT, PM_NOISE_FLOOR);
+                           totals.samples[PM_SIDE_BASELINE], 4.0, 0.005);
 }
 
 static void append_summary(const pm_report *report, int side, GString *html) {
     const pm_profile *profile = side == PM_SIDE_BASELINE ? report->baseline : report->profile;
-    g_autofree char *headline = pm_report_headline(report, side);
+    g_autofree char *headline = pm_report_headline(report, pm_report_shown(report), side);
     g_autofree char *shares = pm_summary_shares(profile);
     g_auto(GStrv) advice = pm_summary_advice(profile);
     g_string_append(html, "<section class=\"summary\">\n");

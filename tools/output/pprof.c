@@ -3,16 +3,18 @@
 // it is known, and only the strings are held to the end.
 #include "base/table.h"
 #include "output/gzip.h"
+#include "output/location.h"
 #include "output/output.h"
+#include "output/sample_type.h"
 #include "output/summary.h"
 #include "pprof.pb-c.h"
 #include "profile/stacks.h"
 
 #include <string.h>
 
-#define LABELS_PER_SAMPLE 4
+#define LABELS_PER_SAMPLE 9
 #define LABEL_ROOM (3 * (1 + PM_MAX_VARINT))
-#define SAMPLE_ROOM 256 // for all of a packed sample but its locations
+#define SAMPLE_ROOM 512 // for all of a packed sample but its locations
 #define MAX_ID_SIZE 5
 
 // The state after some of a stack's frames.
@@ -46,7 +48,9 @@ typedef struct {
 
     GArray *levels;
     GByteArray *encoded; // location ids, growing from the end towards the start
-    size_t value_count;
+    const pm_profile_event *event;
+    pm_sample_type type;
+    bool has_samples, has_values; // the two columns
 } encoder;
 
 static int64_t string_id(encoder *self, const char *text) {
@@ -65,18 +69,8 @@ static void put(encoder *self, const Pprof__Profile *piece) {
     self->gzip.next += pprof__profile__pack(piece, self->gzip.next);
 }
 
-static const char *module_of(const encoder *self, const pm_label *label) {
-    if (label->module != 0) {
-        return pm_labels_string(self->labels, label->module);
-    }
-    if (label->mark == PM_MARK_NONE) {
-        return "[other]";
-    }
-    return label->mark == PM_MARK_KERNEL ? "[kernel]" : "[java]";
-}
-
 static uint32_t mapping_id(encoder *self, const pm_label *label) {
-    int64_t file = string_id(self, module_of(self, label));
+    int64_t file = string_id(self, pm_location_module(self->labels, label));
     uint32_t *id = pm_table_at(&self->mappings, (uint64_t)file);
     if (*id == 0) {
         Pprof__Mapping mapping = PPROF__MAPPING__INIT;
@@ -94,9 +88,7 @@ static uint32_t mapping_id(encoder *self, const pm_label *label) {
 
 // The system name stays empty: pprof would take a name that equals it for C++, and shorten it.
 static uint32_t add_function(encoder *self, const pm_label *label) {
-    g_autofree char *name =
-        g_strconcat(pm_labels_string(self->labels, label->name),
-                    self->style & PM_BY_TIER ? pm_mark_text(label->mark) : "", NULL);
+    g_autofree char *name = pm_location_function(self->labels, label, self->style);
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.name = string_id(self, name);
     function.file = string_id(self, pm_labels_string(self->labels, label->file));
@@ -171,13 +163,6 @@ static void make_room(encoder *self, size_t depth) {
     }
 }
 
-// Nothing is inlined in a process, a thread or `[truncated]`.
-static bool can_hold_inlined(const encoder *self, uint32_t chain) {
-    const pm_label *label = &self->labels->items[pm_tree_node(&self->chains, chain).frame];
-    return chain != PM_ROOT && label->kind > PM_FRAME_THREAD &&
-           (label->mark != PM_MARK_NONE || pm_labels_string(self->labels, label->name)[0] != '[');
-}
-
 static ProtobufCBinaryData encode_locations(encoder *self, const pm_stack *stack) {
     if (stack->shared + stack->added >= self->levels->len) {
         make_room(self, (size_t)stack->shared + stack->added);
@@ -185,7 +170,7 @@ static ProtobufCBinaryData encode_locations(encoder *self, const pm_stack *stack
     level *levels = &g_array_index(self->levels, level, stack->shared);
     for (uint32_t i = 0; i < stack->added; i++) {
         level next = levels[i];
-        if (stack->steps[i].kind != PM_FRAME_INLINED || !can_hold_inlined(self, next.chain)) {
+        if (!pm_location_continues(self->labels, &self->chains, next.chain, stack->steps[i])) {
             next = (level){PM_ROOT, encode_location(self, next)};
         }
         next.chain = pm_tree_child(&self->chains, next.chain, stack->steps[i].label);
@@ -212,31 +197,32 @@ static void add_label(encoder *self, thread_labels *labels, const char *key, uin
 static thread_labels *labels_of(encoder *self, uint32_t index) {
     thread_labels *labels = &self->of_thread[index];
     if (labels->count == 0) {
-        pm_stack_thread thread = g_array_index(self->threads, pm_stack_thread, index);
+        pm_thread thread = g_array_index(self->threads, pm_thread, index);
         add_label(self, labels, "process", thread.process_name, 0);
         add_label(self, labels, "thread", thread.name, 0);
+        add_label(self, labels, "service", thread.service, 0);
+        add_label(self, labels, "container", thread.container, 0);
+        add_label(self, labels, "pod", thread.pod, 0);
+        add_label(self, labels, "unit", thread.unit, 0);
+        add_label(self, labels, "virtual", 0, thread.is_virtual);
         add_label(self, labels, "pid", 0, thread.pid);
         add_label(self, labels, "tid", 0, thread.tid);
     }
     return labels;
 }
 
-static bool counts_samples(const pm_profile *profile) {
-    return strcmp(profile->unit, "samples") == 0;
-}
-
 static void put_samples(encoder *self, const pm_stack *stack) {
     int64_t values[2];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.location_ids = encode_locations(self, stack);
-    sample.n_values = self->value_count;
-    sample.values = values;
+    sample.n_values = (size_t)self->has_samples + self->has_values;
+    sample.values = self->has_samples ? values : values + 1;
     Pprof__OneSample piece = PPROF__ONE_SAMPLE__INIT;
     piece.sample = &sample;
-    bool by_samples = counts_samples(self->profile);
+    bool by_samples = self->event->unit == PM_PERIOD_SAMPLES;
     for (const pm_part *part = stack->parts; part < stack->parts + stack->part_count; part++) {
         values[0] = (int64_t)(by_samples ? part->weight : part->samples);
-        values[1] = (int64_t)(by_samples ? part->weight * self->profile->period : part->weight);
+        values[1] = (int64_t)(by_samples ? part->weight * self->event->period : part->weight);
         thread_labels *labels = labels_of(self, part->thread);
         sample.n_labels = labels->count;
         sample.labels = labels->list;
@@ -245,42 +231,53 @@ static void put_samples(encoder *self, const pm_stack *stack) {
     }
 }
 
-// Stores know a CPU profile by the names `cpu` and `nanoseconds`.
-static Pprof__ValueType event_type(encoder *self) {
-    const char *event = self->profile->event;
-    bool is_cpu = g_str_has_prefix(event, "cpu-clock") || g_str_has_prefix(event, "task-clock");
-    g_autofree char *name = g_strcanon(g_strdup(*event ? event : "events"),
-                                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+static Pprof__ValueType value_type(encoder *self, const char *name, const char *unit) {
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
-    type.type = string_id(self, is_cpu ? "cpu" : name);
-    type.unit = string_id(
-        self, is_cpu || strcmp(self->profile->unit, "nanoseconds") == 0 ? "nanoseconds" : "count");
+    type.type = string_id(self, name);
+    type.unit = string_id(self, unit);
     return type;
 }
 
-static void put_description(encoder *self) {
+// Takes the text.
+static void put_comment(encoder *self, char *text) {
+    Pprof__Profile piece = PPROF__PROFILE__INIT;
+    piece.n_comments = 1;
+    piece.comments = &(int64_t){string_id(self, text)};
+    put(self, &piece);
+    g_free(text);
+}
+
+// After the summary comes what perfmap needs to read the profile back.
+static void put_comments(encoder *self) {
     const pm_profile *profile = self->profile;
-    Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
-    samples.type = string_id(self, "samples");
-    samples.unit = string_id(self, "count");
-    Pprof__ValueType event = event_type(self);
-    g_autofree char *headline = pm_summary_headline(profile);
-    g_autofree char *shares = pm_summary_shares(profile);
+    put_comment(self, pm_summary_event_headline(profile, profile->shown));
+    put_comment(self, pm_summary_event_shares(profile, profile->shown));
+    put_comment(self, g_strconcat("event: ", self->event->name, NULL));
+    if (self->event->uncounted) {
+        put_comment(self, g_strdup("uncounted"));
+    }
+    for (guint i = 0; i < profile->facts->len; i++) {
+        pm_fact fact = g_array_index(profile->facts, pm_fact, i);
+        put_comment(self, g_strdup_printf("fact: %s: %s", pm_profile_string(profile, fact.topic),
+                                          pm_profile_string(profile, fact.text)));
+    }
+}
+
+static void put_description(encoder *self) {
+    const pm_profile_event *event = self->event;
+    Pprof__ValueType samples = value_type(self, self->type.samples, "count");
+    Pprof__ValueType values = value_type(self, self->type.name, self->type.unit);
+    Pprof__ValueType period = value_type(self, self->type.period_name, self->type.unit);
+    Pprof__ValueType *types[] = {&samples, &values};
 
     Pprof__Profile piece = PPROF__PROFILE__INIT;
-    piece.n_sample_types = self->value_count;
-    piece.sample_types = (Pprof__ValueType *[]){&samples, &event};
-    piece.default_sample_type = counts_samples(profile) ? samples.type : event.type;
-    piece.period_type = self->value_count > 1 ? &event : &samples;
-    uint64_t mean = pm_profile_weight(profile) / MAX(profile->quality.samples, 1);
-    piece.period = (int64_t)(profile->period != 0 ? profile->period : mean);
-    piece.start_time = profile->start_time;
-    piece.duration = (int64_t)profile->duration;
-    int64_t comments[2];
-    comments[0] = string_id(self, headline);
-    comments[1] = string_id(self, shares);
-    piece.n_comments = G_N_ELEMENTS(comments);
-    piece.comments = comments;
+    piece.n_sample_types = (size_t)self->has_samples + self->has_values;
+    piece.sample_types = self->has_samples ? types : types + 1;
+    piece.default_sample_type = event->unit == PM_PERIOD_SAMPLES ? samples.type : values.type;
+    piece.period_type = self->has_values ? &period : &samples;
+    piece.period = (int64_t)self->type.period;
+    piece.start_time = self->profile->start_time;
+    piece.duration = (int64_t)self->profile->duration;
     piece.n_strings = self->strings->len;
     piece.strings = (char **)self->strings->pdata;
     put(self, &piece);
@@ -301,6 +298,7 @@ static void clear_encoder(encoder *self) {
 
 void pm_write_pprof(const pm_report *report, pm_sink *sink) {
     g_autoptr(pm_stacks) stacks = pm_stacks_new(report->profile, NULL, PM_BY_ALL | PM_STACKS_PARTS);
+    const pm_profile_event *event = pm_profile_event_at(report->profile, report->profile->shown);
     encoder self = {
         .profile = report->profile,
         .labels = pm_stacks_labels(stacks),
@@ -313,7 +311,10 @@ void pm_write_pprof(const pm_report *report, pm_sink *sink) {
         .of_thread = g_new0(thread_labels, pm_stacks_threads(stacks)->len),
         .levels = g_array_new(false, true, sizeof(level)),
         .encoded = g_byte_array_sized_new(1),
-        .value_count = counts_samples(report->profile) && report->profile->period == 0 ? 1 : 2,
+        .event = event,
+        .type = pm_sample_type_of(event),
+        .has_samples = event->unit == PM_PERIOD_SAMPLES || !event->uncounted,
+        .has_values = event->unit != PM_PERIOD_SAMPLES || event->period != 0,
     };
     pm_tree_init(&self.chains);
     pm_gzip_init(&self.gzip);
@@ -321,6 +322,7 @@ void pm_write_pprof(const pm_report *report, pm_sink *sink) {
     for (const pm_stack *stack = NULL; (stack = pm_stacks_next(stacks));) {
         put_samples(&self, stack);
     }
+    put_comments(&self);
     put_description(&self);
     g_autoptr(GByteArray) file = pm_gzip_finish(&self.gzip);
     pm_sink_write(sink, file->data, file->len);

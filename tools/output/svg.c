@@ -1,11 +1,12 @@
 // A static flame graph. It has no script, so it also works where it is shown as an image.
+#include "output/amount.h"
 #include "output/markup.h"
 #include "output/output.h"
 #include "output/summary.h"
 #include "profile/change.h"
+#include "profile/role.h"
 #include "profile/stacks.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -27,11 +28,18 @@ typedef struct {
     int hue, saturation, lightness;
 } colour;
 
-// By pm_frame_kind.
-static const colour kind_colours[] = {
-    {NULL, 220, 14, 84},      {NULL, 220, 14, 84},          {"compiled", 135, 48, 68},
-    {"inlined", 183, 52, 69}, {"interpreted", 258, 72, 81}, {"JVM", 47, 85, 68},
-    {"native", 355, 80, 79},  {"kernel", 26, 92, 69},       {"unknown", 220, 6, 74},
+static const colour kind_colours[PM_FRAME_KINDS] = {
+    [PM_FRAME_PROCESS] = {NULL, 220, 14, 84},
+    [PM_FRAME_THREAD] = {NULL, 220, 14, 84},
+    [PM_FRAME_COMPILED] = {"compiled", 135, 48, 68},
+    [PM_FRAME_INLINED] = {"inlined", 183, 52, 69},
+    [PM_FRAME_INTERPRETED] = {"interpreted", 258, 72, 81},
+    [PM_FRAME_JVM] = {"JVM", 47, 85, 68},
+    [PM_FRAME_NATIVE] = {"native", 355, 80, 79},
+    [PM_FRAME_KERNEL] = {"kernel", 26, 92, 69},
+    [PM_FRAME_MARK] = {"unknown", 220, 6, 74},
+    [PM_FRAME_LABEL] = {"class or state", 212, 85, 78},
+    [PM_FRAME_JAVA] = {"Java", 150, 48, 68},
 };
 enum { GREW, SAME, SHRANK };
 static const colour change_colours[] = {
@@ -54,6 +62,7 @@ typedef struct {
     uint64_t sums[PM_SIDES];
     GArray *open, *boxes;
     uint32_t deepest;
+    unsigned kinds; // a bit for each pm_frame_kind that has a box
     GString *svg;
 } graph;
 
@@ -71,8 +80,13 @@ static void close_boxes(graph *self, uint32_t depth) {
         if (pixels(self, done->weights) < NARROWEST) {
             break; // and so are the boxes on top of it
         }
+        const pm_label *label = &self->labels->items[done->step.label];
+        if (strcmp(pm_labels_string(self->labels, label->name), PM_NAME_INTERPRETED) == 0) {
+            done->step.kind = PM_FRAME_INTERPRETED;
+        }
         g_array_append_val(self->boxes, *done);
         self->deepest = MAX(self->deepest, done->depth);
+        self->kinds |= 1U << done->step.kind;
     }
 }
 
@@ -110,8 +124,7 @@ static void append_fill(GString *svg, colour fill) {
 
 static colour colour_of(const graph *self, const box *item, const char *name) {
     if (!self->report->baseline) {
-        bool interpreted = strcmp(name, PM_NAME_INTERPRETED) == 0;
-        colour fill = kind_colours[interpreted ? PM_FRAME_INTERPRETED : item->step.kind];
+        colour fill = kind_colours[item->step.kind];
         fill.lightness += (int)(g_str_hash(name) % SHADES) * 2 - SHADES;
         return fill;
     }
@@ -130,10 +143,12 @@ static void append_tooltip(const graph *self, const box *item, const char *name)
         g_string_append_printf(text, " (%.2f%% before, %.2f%% after, %+.2f points%s)",
                                100 * change.before, 100 * change.after,
                                100 * (change.after - change.before),
-                               change.real ? "" : ", within noise");
+                               self->totals.counted && !change.real ? ", within noise" : "");
     } else {
-        g_string_append_printf(text, " (%" PRIu64 " %s, %.2f%%)", item->weights[0],
-                               self->report->profile->unit,
+        const pm_profile *profile = self->report->profile;
+        pm_amount amount = pm_amount_with_unit(item->weights[0],
+                                               pm_profile_event_at(profile, profile->shown)->unit);
+        g_string_append_printf(text, " (%s, %.2f%%)", amount.text,
                                pm_percent(item->weights[0], self->totals.weights[0]));
     }
     pm_markup_append_element(self->svg, "title", text->str);
@@ -188,19 +203,17 @@ static void append_box(const graph *self, const box *item, const char *name) {
     if (columns >= FEWEST_CHARACTERS) {
         g_string_append_printf(self->svg, "<text x=\"%.1f\" y=\"%u\">", left + PADDING,
                                top + ROW - 5);
-        append_caption(self->svg, name,
-                       item->step.kind >= PM_FRAME_COMPILED &&
-                           item->step.kind <= PM_FRAME_INTERPRETED,
-                       columns);
+        append_caption(self->svg, name, pm_is_java(item->step.kind), columns);
         g_string_append(self->svg, "</text>");
     }
     g_string_append(self->svg, "</g>\n");
 }
 
-static void append_legend(GString *svg, const colour *colours, size_t count) {
+// `shown` has a bit for each colour.
+static void append_legend(GString *svg, const colour *colours, size_t count, unsigned shown) {
     int left = MARGIN;
     for (size_t i = 0; i < count; i++) {
-        if (colours[i].name) {
+        if (colours[i].name && (shown & 1U << i)) {
             g_string_append_printf(svg,
                                    "<rect x=\"%d\" y=\"%d\" width=\"10\" height=\"10\" rx=\"2\"",
                                    left, 3 * ROW - 5);
@@ -224,10 +237,12 @@ static void append_header(const graph *self) {
                            "<style>g:hover rect{stroke:#1b212b}</style>\n"
                            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
                            WIDTH, height, WIDTH, height);
+    pm_report_event event = pm_report_shown(report);
     g_autofree char *first =
-        pm_report_headline(report, report->baseline ? PM_SIDE_BASELINE : PM_SIDE_PROFILE);
-    g_autofree char *second = report->baseline ? pm_report_headline(report, PM_SIDE_PROFILE)
-                                               : pm_summary_shares(report->profile);
+        pm_report_headline(report, event, report->baseline ? PM_SIDE_BASELINE : PM_SIDE_PROFILE);
+    g_autofree char *second =
+        report->baseline ? pm_report_headline(report, event, PM_SIDE_PROFILE)
+                         : pm_summary_event_shares(report->profile, report->profile->shown);
     const char *lines[] = {first, second};
     for (int i = 0; i < 2; i++) {
         g_string_append_printf(self->svg, "<text x=\"%d\" y=\"%d\">", MARGIN, (i + 1) * ROW + 2);
@@ -235,9 +250,10 @@ static void append_header(const graph *self) {
         g_string_append(self->svg, "</text>\n");
     }
     if (report->baseline) {
-        append_legend(self->svg, change_colours, G_N_ELEMENTS(change_colours));
+        append_legend(self->svg, change_colours, G_N_ELEMENTS(change_colours),
+                      self->totals.counted ? ~0U : ~(1U << SAME));
     } else {
-        append_legend(self->svg, kind_colours, G_N_ELEMENTS(kind_colours));
+        append_legend(self->svg, kind_colours, G_N_ELEMENTS(kind_colours), self->kinds);
     }
 }
 
@@ -248,9 +264,10 @@ void pm_write_svg(const pm_report *report, pm_sink *sink) {
     g_autoptr(GArray) open = g_array_new(false, false, sizeof(box));
     g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(box));
     g_autoptr(GString) svg = g_string_new(NULL);
+    pm_report_event event = pm_report_shown(report);
     graph self = {.report = report,
                   .labels = pm_stacks_labels(stacks),
-                  .totals = pm_totals_of(report->profile, report->baseline),
+                  .totals = pm_totals_of(report->profile, report->baseline, event.of),
                   .open = open,
                   .boxes = boxes,
                   .svg = svg};

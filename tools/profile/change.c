@@ -1,74 +1,74 @@
 #include "profile/change.h"
 
-#include "profile/stacks.h"
-
 #include <math.h>
 
-#define FAINTEST_NEW_OR_GONE 0.25
-#define SHORTEST_PERIOD 1000
-#define FEWEST_STACKS 20
+// Among thousands of methods, the usual two or three would often be reached by chance.
+#define STANDARD_ERRORS 4.0
+// Samples come in bursts, such as one collection or a run of interrupts. So two runs of one job
+// differ however many samples they have: by this part of a share, within these limits.
+#define BURST 0.25
+#define SMALLEST_BURST 0.001
+#define LARGEST_BURST 0.005
 
-// Folded text does not say whether it counts samples or adds up their periods. But among many
-// stacks some have a single sample, so a large smallest count is a period.
-static double counts_per_sample(const pm_profile *profile) {
-    uint64_t smallest = UINT64_MAX;
-    for (guint i = 0; i < profile->counts->len; i++) {
-        smallest = MIN(smallest, g_array_index(profile->counts, pm_count, i).samples);
-    }
-    return profile->counts->len >= FEWEST_STACKS && smallest >= SHORTEST_PERIOD ? (double)smallest
-                                                                                : 1;
-}
+#define FAINTEST 0.3
 
 // Kish's effective sample size: a few heavy samples are noisier than their number suggests.
-static double effective_samples(const pm_profile *profile, uint64_t weight) {
+static double effective_samples(const pm_profile *profile, uint32_t event) {
     double squares = 0;
     for (guint i = 0; i < profile->counts->len; i++) {
         const pm_count *count = &g_array_index(profile->counts, pm_count, i);
-        squares += (double)count->weight * (double)count->weight / (double)MAX(count->samples, 1);
+        if (count->event == event) {
+            squares += pow((double)count->weight, 2) / (double)MAX(count->samples, 1);
+        }
     }
-    return squares > 0 ? (double)weight * (double)weight / squares / counts_per_sample(profile) : 0;
+    return squares > 0 ? pow((double)pm_profile_event_at(profile, event)->weight, 2) / squares : 0;
 }
 
-pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline) {
+pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline,
+                       const uint32_t events[PM_SIDES]) {
     const pm_profile *profiles[PM_SIDES] = {profile, baseline};
-    pm_totals totals = {0};
+    pm_totals totals = {.counted = baseline != NULL};
     for (int side = 0; side < PM_SIDES && profiles[side]; side++) {
-        totals.weights[side] = pm_profile_weight(profiles[side]);
-        totals.samples[side] = effective_samples(profiles[side], totals.weights[side]);
+        const pm_profile_event *event = pm_profile_event_at(profiles[side], events[side]);
+        totals.weights[side] = event->weight;
+        totals.samples[side] = baseline ? effective_samples(profiles[side], events[side]) : 0;
+        totals.counted = totals.counted && !event->uncounted && totals.samples[side] > 0;
     }
     return totals;
+}
+
+// The two-proportion z-test.
+double pm_noise(const pm_totals *totals, double mean_share) {
+    double burst = CLAMP(BURST * mean_share, SMALLEST_BURST, LARGEST_BURST);
+    if (!totals->counted) {
+        return burst;
+    }
+    double variance =
+        mean_share * (1 - mean_share) * (1 / totals->samples[0] + 1 / totals->samples[1]);
+    return MAX(STANDARD_ERRORS * sqrt(variance), burst);
 }
 
 static double share(const pm_totals *totals, const uint64_t weights[PM_SIDES], int side) {
     return (double)weights[side] / (double)MAX(totals->weights[side], 1);
 }
 
-static bool exceeds(const pm_change *change, double errors) {
-    return change->errors > errors && fabs(change->after - change->before) > PM_NOISE_FLOOR;
+static double size_of(const pm_change *change) {
+    return fabs(change->after - change->before);
 }
 
-// The two-proportion z-test.
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]) {
     pm_change change = {.before = share(totals, weights, PM_SIDE_BASELINE),
                         .after = share(totals, weights, PM_SIDE_PROFILE)};
-    double before = totals->samples[PM_SIDE_BASELINE];
-    double after = totals->samples[PM_SIDE_PROFILE];
-    if (before > 0 && after > 0) {
-        double pooled = (change.before * before + change.after * after) / (before + after);
-        double variance = pooled * (1 - pooled) * (1 / before + 1 / after);
-        change.errors = variance > 0 ? fabs(change.after - change.before) / sqrt(variance) : 0;
-    }
-    change.real = exceeds(&change, PM_NOISE_LIMIT);
+    change.noise = pm_noise(totals, (change.before + change.after) / 2);
+    change.real = totals->counted && size_of(&change) > change.noise;
     return change;
 }
 
 double pm_change_strength(const pm_change *change) {
-    double certainty = pow(MIN(change->errors / PM_NOISE_LIMIT, 1), 2);
-    if (change->before == 0 || change->after == 0) {
-        return MAX(certainty, FAINTEST_NEW_OR_GONE);
+    if (size_of(change) <= change->noise) {
+        return 0;
     }
-    return certainty *
-           cbrt(fabs(change->after - change->before) / MAX(change->after, change->before));
+    return MAX(cbrt(size_of(change) / MAX(change->after, change->before)), FAINTEST);
 }
 
 // Self alone would miss a method that calls more, and total alone would put every caller beside the
@@ -77,7 +77,7 @@ double pm_change_strength(const pm_change *change) {
 double pm_change_score(const pm_change *self, const pm_change *total) {
     double own = self->after - self->before;
     double sure = own > 0 ? 2 : -2;
-    bool likely = exceeds(self, PM_NOISE_LIMIT / 2);
+    bool likely = size_of(self) > MAX(self->noise / 2, LARGEST_BURST);
     return own + (likely ? sure : (total->after - total->before) / 2);
 }
 

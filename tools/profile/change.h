@@ -5,31 +5,31 @@
 
 G_BEGIN_DECLS
 
-// A change of this many standard errors is more than sampling noise. Among thousands of methods,
-// the usual two or three would often be reached by chance.
-#define PM_NOISE_LIMIT 4.0
-// Samples come in bursts, such as one collection or a run of interrupts. Two runs of one job differ
-// by this share however many samples they have.
-#define PM_NOISE_FLOOR 0.005
-
-// What the two profiles of a comparison add up to.
+// What one event of the two profiles of a comparison adds up to.
 typedef struct {
     uint64_t weights[PM_SIDES];
+    bool counted; // both say how many samples they have; else no change is called real, or noise
     // As many samples of equal weight would be as noisy as the profile's own.
     double samples[PM_SIDES];
 } pm_totals;
 
-pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline);
+// `baseline` may be null.
+pm_totals pm_totals_of(const pm_profile *profile, const pm_profile *baseline,
+                       const uint32_t events[PM_SIDES]);
+
+// The noise rule: by how much two shares with this mean may differ in equal runs. The page reads
+// its values from a table.
+double pm_noise(const pm_totals *totals, double mean_share);
 
 typedef struct {
     double before, after; // shares, from 0 to 1
-    double errors;        // the size of the change, in standard errors
-    bool real;            // beyond sampling noise
+    double noise;
+    bool real; // beyond sampling noise
 } pm_change;
 
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]);
-// How strong a change's colour is, from 0 to 1. It grows with the changed part of the whole box,
-// and fades into sampling noise.
+// How strong a change's colour is, up to 1. It grows with the changed part of the whole box, and is
+// 0 for noise.
 double pm_change_strength(const pm_change *change);
 // What a method is ranked by: the higher, the likelier it is to be the cause of a slowdown.
 double pm_change_score(const pm_change *self, const pm_change *total);

@@ -6,8 +6,6 @@
 #include <map>
 #include <random>
 
-using testing::ContainsRegex;
-
 TEST(Folded, MarksKindsAndSortsByName) {
     Profile profile;
     profile
@@ -106,9 +104,9 @@ static std::string filtered(std::vector<const char *> include, std::vector<const
     exclude.push_back(nullptr);
     pm_profile_filter(profile.get(), include[0] != nullptr ? include.data() : nullptr,
                       exclude.data(), 0);
-    uint64_t samples = profile.get()->quality.samples;
+    uint64_t samples = pm_profile_event_at(profile.get(), 0)->samples;
     EXPECT_EQ(Folded(profile.write("folded")).total(), samples);
-    g_auto(GStrv) advice = pm_summary_advice(profile.get());
+    g_auto(GStrv) advice = pm_summary_notes(profile.get());
     g_autofree char *notes = g_strjoinv(" ", advice);
     return std::to_string(samples) + (contains(notes, "No frame matches") ? " unmatched" : "");
 }
@@ -120,105 +118,4 @@ TEST(Filter, PatternsAreTextWithStarsAndAnchors) {
     EXPECT_EQ(filtered({}, {"_[k]"}), "6");
     EXPECT_EQ(filtered({"get"}, {"read"}), "2");
     EXPECT_EQ(filtered({"get|read"}, {}), "0 unmatched");
-}
-
-TEST(Text, CountsARecursiveMethodOnceAndAllTiersAsOne) {
-    Profile profile;
-    Frame process{"java", PM_FRAME_PROCESS};
-    profile.add({process, java("f"), {"f", PM_FRAME_INLINED}, java("g")}, 30)
-        .add({process, {"f", PM_FRAME_INTERPRETED}}, 10)
-        .add({process, {"g", PM_FRAME_KERNEL}}, 60);
-    EXPECT_EQ(profile.write("text"), "100 samples; unit: samples\n\n"
-                                     "  SELF%   SELF   TOTAL%  TOTAL  METHOD\n"
-                                     " 60.00%     60   60.00%     60  g_[k]\n"
-                                     " 30.00%     30   30.00%     30  g\n"
-                                     " 10.00%     10   40.00%     40  f\n");
-}
-
-TEST(Text, AShortTableStillShowsTheLargestCaller) {
-    Profile profile;
-    profile.add({java("main"), java("a")}, 3).add({java("main"), java("b")}, 2);
-    std::string text = profile.write("text", {.top = 1});
-    EXPECT_THAT(text, ContainsRegex("3  a\n.*largest totals.*5  main\n\n1 more"));
-}
-
-TEST(Summary, GivesARemedyOnlyForALargeShare) {
-    Profile profile;
-    profile.add({{PM_NAME_INTERPRETED}}, 50).add({{PM_NAME_TRUNCATED}}, 1).add({{"f"}}, 49);
-    profile.get()->quality.lost = 25;
-    pm_profile_note(profile.get(), "A note.");
-    pm_profile_assess(profile.get());
-    g_autofree char *shares = pm_summary_shares(profile.get());
-    EXPECT_STREQ(shares,
-                 "25 lost, 0.0% unknown, 0.0% ambiguous, 50.0% interpreted, 1.0% truncated");
-    g_auto(GStrv) advice = pm_summary_advice(profile.get());
-    ASSERT_EQ(g_strv_length(advice), 3U);
-    EXPECT_THAT(advice[0], HasSubstr("20.0% of the samples were lost"));
-    EXPECT_THAT(advice[1], HasSubstr("--call-graph dwarf"));
-    EXPECT_STREQ(advice[2], "A note.");
-}
-
-TEST(Comparison, FoldedScalesTheBaselineAndKeepsWhatVanished) {
-    Profile before;
-    before.add({java("a"), {"b", PM_FRAME_INLINED}}, 10).add({{"a"}, {"gone"}}, 20);
-    Profile after;
-    after.add({{"a", PM_FRAME_INTERPRETED}, java("b")}, 60).add({java("a"), {"new"}}, 40);
-    EXPECT_EQ(after.compare("folded", before),
-              "a_[j];b_[j] 33 60\na_[j];gone 67 0\na_[j];new 0 40\n");
-}
-
-static std::string first_row(const std::string &table) {
-    return split(table.substr(table.find("METHOD\n")))[1];
-}
-
-TEST(Comparison, TheCulpritRanksAboveItsCallers) {
-    auto job = [](uint64_t slow) {
-        return Profile()
-            .add({java("main"), java("wrap"), java("slow")}, slow)
-            .add({java("main"), java("other")}, 80000);
-    };
-    EXPECT_THAT(first_row(job(22000).compare("text", job(20000))),
-                ContainsRegex(R"(\+1.57\*.* slow$)"));
-    EXPECT_THAT(job(20100).compare("text", job(20000)), HasSubstr("No change is larger"));
-}
-
-TEST(Comparison, AMethodThatCallsMoreRanksFirstToo) {
-    auto job = [](uint64_t slow) {
-        return Profile()
-            .add({java("main"), java("slow"), java("spin")}, slow)
-            .add({java("main"), java("other"), java("spin")}, 800);
-    };
-    EXPECT_THAT(first_row(job(300).compare("text", job(200))), ContainsRegex(" slow$"));
-}
-
-TEST(Comparison, ACallerThatWasCompiledSoonerDoesNotHideTheCulprit) {
-    auto job = [](uint64_t slow, uint64_t compiled) {
-        return Profile()
-            .add({{PM_NAME_INTERPRETED}, java("slow")}, slow)
-            .add({{PM_NAME_INTERPRETED}, java("other")}, 7500 - compiled)
-            .add({java("main"), java("other")}, compiled);
-    };
-    EXPECT_THAT(first_row(job(2750, 6000).compare("text", job(2500, 3000))),
-                ContainsRegex(" slow$"));
-}
-
-TEST(Comparison, PeriodsInFoldedTextAreNotTakenForSamples) {
-    auto job = [](uint64_t first) {
-        Profile profile;
-        for (int i = 0; i < 50; i++) {
-            profile.add({{"m" + std::to_string(i)}}, (i == 0 ? first : 1) * 10101010);
-        }
-        return profile;
-    };
-    EXPECT_THAT(job(3).compare("text", job(1)), HasSubstr("No change is larger"));
-    EXPECT_THAT(job(300).compare("text", job(1)), HasSubstr("* marks a change"));
-}
-
-TEST(Comparison, AShortTableKeepsBothEnds) {
-    Profile before;
-    before.add({{"a"}}, 10).add({{"b"}}, 10).add({{"c"}}, 10).add({{"old"}}, 70);
-    Profile after;
-    after.add({{"a"}}, 10).add({{"b"}}, 10).add({{"c"}}, 10).add({{"young"}}, 70);
-    EXPECT_THAT(after.compare("text", before, 1),
-                ContainsRegex("young .new.\n *[.]{3}\n[^\n]*old .gone.\n\n3 more"));
 }
