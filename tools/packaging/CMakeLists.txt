@@ -7,6 +7,10 @@ install(FILES perfmap.bash RENAME perfmap
 install(FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/LICENSE" copyright TYPE DOC)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/doc" TYPE DOC)
 
+# For `tools/dev dist`.
+add_executable(launcher EXCLUDE_FROM_ALL launcher.c)
+target_link_options(launcher PRIVATE -static -s)
+
 # The man page `name`(`section`), made of the manual's page doc/`topic`.md.
 function(pm_add_man_page name section topic summary)
   set(source "${PROJECT_SOURCE_DIR}/doc/${topic}.md")
