@@ -43,6 +43,14 @@ int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error) 
     return fd;
 }
 
+int pm_file_share(int fd, const char *name, GError **error) {
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) {
+        pm_fail_errno(error, "cannot read %s", name);
+    }
+    return copy;
+}
+
 void pm_file_allow_many(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {

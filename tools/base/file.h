@@ -21,6 +21,9 @@ int pm_file_locate(int root, const char *path, int flags);
 // Returns a descriptor, or -1 with an error (G_FILE_ERROR_NOENT when the file is missing).
 int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error);
 
+// Another descriptor for the same open file, or -1. `name` is for the message.
+int pm_file_share(int fd, const char *name, GError **error);
+
 // Raises this process's limit on open files as far as it may. Later children inherit that.
 void pm_file_allow_many(void);
 

@@ -1,6 +1,7 @@
 #include "base/source.h"
 
 #include "base/error.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,9 +17,8 @@ enum {
 };
 
 static pm_source *source_new(int fd, const char *name, GError **error) {
-    int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int own = pm_file_share(fd, name, error);
     if (own < 0) {
-        pm_fail_errno(error, "cannot read %s", name);
         return NULL;
     }
     pm_source *source = g_new0(pm_source, 1);

@@ -263,7 +263,7 @@ static bool write_report(const pm_profile_options *options, pm_report *report, c
     return pm_sink_commit(sink, error);
 }
 
-static void say_summary(const char *prefix, const pm_profile *profile) {
+void pm_say_summary(const char *prefix, const pm_profile *profile) {
     g_auto(GStrv) lines = pm_summary_lines(profile);
     for (char **line = lines; *line; line++) {
         pm_say("%s%s", prefix, *line);
@@ -276,7 +276,7 @@ bool pm_profile_options_write(const pm_profile_options *options, pm_profile *pro
     if (!write_report(options, &(pm_report){.profile = profile}, path, error)) {
         return false;
     }
-    say_summary("", profile);
+    pm_say_summary("", profile);
     return true;
 }
 
@@ -293,7 +293,7 @@ bool pm_profile_options_write_comparison(const pm_profile_options *options,
     if (!write_report(options, &report, options->output, error)) {
         return false;
     }
-    say_summary("before: ", before);
-    say_summary("after: ", after);
+    pm_say_summary("before: ", before);
+    pm_say_summary("after: ", after);
     return true;
 }

@@ -32,6 +32,8 @@ const char *pm_profile_options_output(const pm_profile_options *options);
 // quality summary.
 bool pm_profile_options_write(const pm_profile_options *options, pm_profile *profile,
                               const char *path, GError **error);
+// Prints the quality summary, with `prefix` before each line.
+void pm_say_summary(const char *prefix, const pm_profile *profile);
 // Applies --include and --exclude alone, for a command that shows the profile in its own way.
 void pm_profile_options_filter(const pm_profile_options *options, pm_profile *profile);
 // Whether some option leaves samples out.

@@ -22,9 +22,8 @@ typedef enum { IN_TARGET, ON_HOST } place;
 
 static pm_binary *open_binary(const pm_search *search, place where, const char *path,
                               GError **error) {
-    int fd = where == IN_TARGET
-                 ? search->files->open(search->files, search->pid, path, PM_OPEN_FOLLOW, error)
-                 : pm_file_open(AT_FDCWD, path, PM_OPEN_FOLLOW, error);
+    int fd = where == IN_TARGET ? search->files->open_path(search->files, search->pid, path, error)
+                                : pm_file_open(AT_FDCWD, path, PM_OPEN_FOLLOW, error);
     return fd >= 0 ? pm_binary_open(fd, path, error) : NULL;
 }
 

@@ -20,7 +20,8 @@ _perfmap_words() {
     fi
     [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
     case $previous in
-    --format) echo folded html svg pprof text ;;
+    --format) echo folded html svg pprof text jfr otlp ;;
+    -e | --sample) echo cpu wall off-cpu lock alloc live native-memory all ;;
     --weight) echo samples period ;;
     --call-graph) echo dwarf fp ;;
     -p | --pid) _perfmap_jvms ;;

@@ -53,12 +53,12 @@ std::string Library::id_path() const {
 }
 
 Modules::Modules(const std::string &root)
-    : pm_files{[](pm_files *files, uint32_t, const char *path, pm_open_mode mode, GError **error) {
-          return pm_file_open(static_cast<Modules *>(files)->root_, path, mode, error);
-      }},
-      modules(pm_modules_new(this, &origin)),
+    : pm_files{}, modules(pm_modules_new(this, &origin)),
       root_(root.empty() ? AT_FDCWD : ::open(root.c_str(), O_PATH)) {
     origin.vouched = !root.empty();
+    open_path = [](pm_files *files, uint32_t, const char *path, GError **error) {
+        return pm_file_open(static_cast<Modules *>(files)->root_, path, PM_OPEN_FOLLOW, error);
+    };
     open_mapped = [](pm_files *, uint32_t, const char *path, uint64_t inode, GError **error) {
         g_autoptr(pm_process) self = pm_process_open(getpid(), error);
         return pm_mapped_file_open(self, path, inode, error);
