@@ -34,7 +34,7 @@ static uint64_t start_ticks(void) {
 }
 
 // The first line is "monotonic SECONDS NANOSECONDS" (time_namespaces(7)).
-static int64_t clock_shift(void) {
+int64_t pm_process_clock_shift(void) {
     char text[TEXT_SIZE];
     pm_file_read_text("/proc/self/timens_offsets", text, sizeof text);
     const char *at = text + strcspn(text, "-0123456789");
@@ -81,7 +81,7 @@ void pm_process_describe(JavaVM *vm, pm_buffer *out) {
     pm_buffer_add_varint(out, jvm.address);
     pm_buffer_add_varint(out, jvm.offset);
     pm_buffer_add_zigzag(out, (int64_t)(pm_clock_read(CLOCK_REALTIME) - pm_now()));
-    pm_buffer_add_zigzag(out, clock_shift());
+    pm_buffer_add_zigzag(out, pm_process_clock_shift());
     pm_buffer_add_varint(out, pm_hotspot_has_frame_pointers());
     pm_buffer_add_varint(out, own_header.e_machine);
 }

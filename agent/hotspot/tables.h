@@ -45,6 +45,9 @@ static inline uintptr_t pm_vm_read(uintptr_t base, pm_vm_field field) {
     }
 }
 
+// The same for memory that may not be there, at the price of system calls. 0 when it is not.
+uintptr_t pm_vm_read_safely(uintptr_t base, pm_vm_field field);
+
 // Item `index` of an array of pointers.
 static inline uintptr_t pm_vm_item(uintptr_t array, size_t index) {
     return pm_vm_read(array, (pm_vm_field){true, sizeof array, index * sizeof array});

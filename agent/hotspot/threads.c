@@ -40,6 +40,17 @@ static uintptr_t read_through(const int channel[2], uintptr_t base, pm_vm_field 
     return pm_vm_read((uintptr_t)&value, field);
 }
 
+uintptr_t pm_vm_read_safely(uintptr_t base, pm_vm_field field) {
+    int channel[2];
+    if (base == 0 || pipe2(channel, O_CLOEXEC | O_NONBLOCK) != 0) {
+        return 0;
+    }
+    uintptr_t value = read_through(channel, base, field);
+    close(channel[0]);
+    close(channel[1]);
+    return value;
+}
+
 uint32_t pm_hotspot_thread_id(JNIEnv *jni, jthread thread) {
     jlong address = eetop != NULL ? (*jni)->GetLongField(jni, thread, eetop) : 0;
     int channel[2];
