@@ -2,6 +2,7 @@
 
 #include "callbacks.h"
 #include "clock_thread.h"
+#include "events/sessions.h"
 #include "hotspot/hotspot.h"
 #include "jitdump.h"
 #include "keeper.h"
@@ -29,6 +30,7 @@ static void stop(JNIEnv *jni, pm_stop_cause cause) {
     }
     if (cause != PM_STOP_EXIT) {
         pm_callbacks_stop(environment);
+        pm_sessions_leave_probes(jni);
     }
     pm_recording_release(pm_recording_make_current(NULL));
     if (ours) {
@@ -88,6 +90,7 @@ static pm_attach_result go_live(JNIEnv *jni, bool at_launch) {
         }
     }
     state = RECORDING;
+    pm_sessions_follow_probes(jni);
     keeper = pm_keeper_start(environment, jni, &settings, at_launch);
     if (keeper == NULL) {
         pm_log("cannot start a thread, so nothing more is recorded");
@@ -105,11 +108,13 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
         go_live(jni, true);
     }
     pthread_mutex_unlock(&lock);
+    pm_sessions_begin(jni);
 }
 
 static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     (void)jvmti;
     pm_probe_vm_death();
+    pm_sessions_finish(jni);
     pthread_mutex_lock(&lock);
     if (state == LAUNCHING || state == RECORDING) {
         stop(jni, PM_STOP_EXIT);
@@ -185,12 +190,19 @@ static pm_attach_result apply(JavaVM *vm, const pm_options *options, bool at_lau
     if (options->trace_socket != NULL) {
         return pm_trace_connect(vm, options->trace_socket) ? PM_ATTACH_OK : PM_ATTACH_TRACE_FAILED;
     }
+    if (options->events_socket != NULL) {
+        bool served = pm_sessions_connect(vm, options->events_socket, at_launch);
+        if (!at_launch) { // a launch goes on to record, since events need the journal
+            return served ? PM_ATTACH_OK : PM_ATTACH_EVENTS_FAILED;
+        }
+    }
     JNIEnv *jni = NULL;
     if (!at_launch && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK) {
         return PM_ATTACH_UNSUPPORTED;
     }
     if (options->detach && !options->keep_tracing) {
         pm_trace_stop();
+        pm_sessions_stop();
     }
     if (!options->detach && options->trace_pattern_count > 0 &&
         !pm_trace_add_patterns(vm, options->trace_patterns, options->trace_pattern_count)) {

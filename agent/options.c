@@ -2,6 +2,7 @@
 
 #include "decimal.h"
 #include "log.h"
+#include "perfmap/events.h"
 #include "perfmap/options.h"
 
 #include <stdlib.h>
@@ -81,6 +82,10 @@ static bool set_option(pm_options *options, const char *name, const char *value)
     }
     if (strcmp(name, "trace_socket") == 0) {
         options->trace_socket = value;
+        return has_value(name, value);
+    }
+    if (strcmp(name, PM_OPTION_EVENTS_SOCKET) == 0) {
+        options->events_socket = value;
         return has_value(name, value);
     }
     pm_log("unknown option '%s'. The options are journal_limit=MIB, jitdump, trace=PATTERN, "

@@ -19,8 +19,9 @@ typedef struct {
     pm_map_style map;
     const char **trace_patterns;
     size_t trace_pattern_count;
-    const char *trace_socket; // or null
-    char *text;               // holds the strings above
+    const char *trace_socket;  // or null
+    const char *events_socket; // or null
+    char *text;                // holds the strings above
 } pm_options;
 
 #define PM_DEFAULT_OPTIONS ((pm_options){.journal_limit = UINT64_C(64) << 20})

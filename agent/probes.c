@@ -29,18 +29,24 @@ void pm_probe_gc_end(void) {
     STAP_PROBE(perfmap, gc_end);
 }
 
-void pm_probe_method_compiled(const char *class_signature, const char *name, const char *descriptor,
-                              const void *code, uint64_t size) {
-    char dotted[MAX_CLASS_NAME];
+// As Class.getName() spells it: com.shop.Cart, or [Lcom.shop.Cart; for an array.
+static const char *name_class(const char *signature, char dotted[MAX_CLASS_NAME]) {
+    bool is_plain = signature[0] == 'L';
     size_t length = 0;
-    const char *at = class_signature + (class_signature[0] == 'L');
-    for (; *at != '\0' && *at != ';' && length < sizeof dotted - 1; at++) {
+    for (const char *at = signature + is_plain;
+         *at != '\0' && !(is_plain && *at == ';') && length < MAX_CLASS_NAME - 1; at++) {
         dotted[length++] = (char)(*at == '/' ? '.' : *at);
     }
     dotted[length] = '\0';
-    const char *class_name = dotted;
-    // The probe's assembly names only the pointer, so the compiler could drop the stores above.
-    __asm__ volatile("" : : "r"(class_name) : "memory");
+    // A probe's assembly names only the pointer, so the compiler could drop the stores above.
+    __asm__ volatile("" : : "r"(dotted) : "memory");
+    return dotted;
+}
+
+void pm_probe_method_compiled(const char *class_signature, const char *name, const char *descriptor,
+                              const void *code, uint64_t size) {
+    char text[MAX_CLASS_NAME];
+    const char *class_name = name_class(class_signature, text);
     STAP_PROBE5(perfmap, method_compiled, class_name, name, descriptor, code, size);
 }
 
@@ -64,4 +70,16 @@ void pm_probe_method_return(const pm_probe_method *method, uint64_t nanoseconds,
     uint64_t exception = threw;
     STAP_PROBE5(perfmap, method_return, method->class_name, method->name, method->descriptor,
                 nanoseconds, exception);
+}
+
+void pm_probe_alloc(const char *signature, uint64_t size, uint64_t weight) {
+    char text[MAX_CLASS_NAME];
+    const char *class_name = name_class(signature, text);
+    STAP_PROBE3(perfmap, alloc, class_name, size, weight);
+}
+
+void pm_probe_lock_wait(const char *signature, uint64_t nanoseconds) {
+    char text[MAX_CLASS_NAME];
+    const char *class_name = name_class(signature, text);
+    STAP_PROBE2(perfmap, lock_wait, class_name, nanoseconds);
 }

@@ -22,7 +22,9 @@ extern "C" {
     X(thread_start)                                                                                \
     X(thread_end)                                                                                  \
     X(method_entry)                                                                                \
-    X(method_return)
+    X(method_return)                                                                               \
+    X(alloc)                                                                                       \
+    X(lock_wait)
 
 // sys/sdt.h fixes these names.
 #define PM_PROBE_DECLARE(probe)                                                                    \
@@ -50,6 +52,9 @@ void pm_probe_thread_start(const char *name);
 void pm_probe_thread_end(const char *name);
 void pm_probe_method_entry(const pm_probe_method *method);
 void pm_probe_method_return(const pm_probe_method *method, uint64_t nanoseconds, bool threw);
+// `signature` is that of the object's class. `weight` is the bytes that the sample stands for.
+void pm_probe_alloc(const char *signature, uint64_t size, uint64_t weight);
+void pm_probe_lock_wait(const char *signature, uint64_t nanoseconds);
 
 #ifdef __cplusplus
 }

@@ -7,7 +7,7 @@
 
 // Stops all work. The files stay.
 #define PM_OPTION_DETACH "detach"
-// The same, but method tracing goes on.
+// The same, but method tracing and events go on.
 #define PM_OPTION_DETACH_RECORDING "detach=recording"
 
 // The agent's files. The number is the JVM's process id in its own namespace.
@@ -23,4 +23,5 @@ typedef enum {
     PM_ATTACH_NO_FILES = 203,      // nothing changed: the journal cannot be written
     PM_ATTACH_UNSUPPORTED = 204,   // nothing changed: the JVM lacks JVMTI support, or is exiting
     PM_ATTACH_TRACE_FAILED = 205,  // nothing changed: the tracing options were refused
+    PM_ATTACH_EVENTS_FAILED = 206, // nothing changed: the tool that wants events cannot be served
 } pm_attach_result;

@@ -1,0 +1,109 @@
+#include "allocations.h"
+
+#include "channels.h"
+#include "java.h"
+#include "probes.h"
+#include "survivors.h"
+
+#include <stdatomic.h>
+
+enum { FIRST_RELEASE_WITH_SAMPLING = 11 };
+
+static const jvmtiCapabilities capability = {.can_generate_sampled_object_alloc_events = 1};
+
+static bool sampling;
+static atomic_uint wanted; // pm_agent_event
+static _Atomic uint64_t interval = PM_ALLOC_INTERVAL;
+
+// 1 - exp(-x), without the maths library: the series for a small part of x, doubled again.
+static double probability_of(double x) {
+    enum { CERTAIN = 40, DOUBLINGS = 12 };
+    if (x > CERTAIN) {
+        return 1;
+    }
+    double part = x / (1 << DOUBLINGS);
+    double probability = part * (1 - part / 2 * (1 - part / 3));
+    for (int i = 0; i < DOUBLINGS; i++) {
+        probability *= 2 - probability;
+    }
+    return probability;
+}
+
+// The JVM draws the gaps between sampled bytes from an exponential distribution, and reports an
+// object once, however many of its bytes were drawn (threadHeapSampler.cpp).
+static uint64_t weight_of(uint64_t size, uint64_t mean_gap) {
+    return (uint64_t)((double)size / probability_of((double)size / (double)mean_gap));
+}
+
+void JNICALL pm_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
+                                      jclass type, jlong size) {
+    char *signature = NULL;
+    if (size <= 0 || (*jni)->ExceptionCheck(jni) ||
+        (*jvmti)->GetClassSignature(jvmti, type, &signature, NULL) != JVMTI_ERROR_NONE) {
+        return;
+    }
+    uint64_t gap = interval;
+    uint64_t weight = weight_of((uint64_t)size, gap);
+    if (PM_PROBE_ENABLED(alloc)) {
+        pm_probe_alloc(signature, (uint64_t)size, weight);
+    }
+    pm_event_message samples[2];
+    unsigned count = 0;
+    unsigned events = wanted;
+    if ((events & PM_AGENT_ALLOC) != 0) {
+        samples[count++] = (pm_event_message){.event = PM_AGENT_ALLOC, .weight = weight};
+    }
+    pm_survivor *survivor =
+        (events & PM_AGENT_LIVE) != 0 ? pm_survivor_new(jni, object, &weight, gap) : NULL;
+    if (survivor != NULL) {
+        samples[count++] = (pm_event_message){
+            .event = PM_AGENT_LIVE, .weight = weight, .id = pm_survivor_id(survivor)};
+    }
+    if (count > 0) {
+        pm_java_send_own(jni, thread, signature, samples, count);
+    }
+    if (survivor != NULL) {
+        pm_survivors_add(jni, survivor);
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
+}
+
+static void set_mode(jvmtiEnv *jvmti, jvmtiEventMode mode, uint64_t bytes) {
+    (*jvmti)->SetHeapSamplingInterval(jvmti, (jint)bytes);
+    (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, NULL);
+}
+
+// Only one agent can hold the capability, so it is given back.
+static void stop(jvmtiEnv *jvmti) {
+    set_mode(jvmti, JVMTI_DISABLE, PM_ALLOC_INTERVAL);
+    (*jvmti)->RelinquishCapabilities(jvmti, &capability);
+    sampling = false;
+}
+
+static bool acquire(jvmtiEnv *jvmti, unsigned events) {
+    if (pm_java_release() < FIRST_RELEASE_WITH_SAMPLING) {
+        pm_channels_report_lack(events, PM_LACKS_HEAP_SAMPLING);
+        return false;
+    }
+    if ((*jvmti)->AddCapabilities(jvmti, &capability) != JVMTI_ERROR_NONE) {
+        pm_channels_report_lack(events, PM_LACKS_HEAP_SAMPLER);
+        return false;
+    }
+    return true;
+}
+
+void pm_allocations_serve(jvmtiEnv *jvmti, JNIEnv *jni, pm_demand demand) {
+    pm_survivors_follow(jni, (demand.events & PM_AGENT_LIVE) != 0);
+    wanted = demand.events;
+    if (!pm_demand_exists(demand)) {
+        if (sampling) {
+            stop(jvmti);
+        }
+        return;
+    }
+    sampling = sampling || acquire(jvmti, demand.events);
+    if (sampling) {
+        interval = demand.interval < INT32_MAX ? demand.interval : INT32_MAX;
+        set_mode(jvmti, JVMTI_ENABLE, interval);
+    }
+}
