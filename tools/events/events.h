@@ -5,19 +5,10 @@
 #pragma once
 
 #include "host/process.h"
+#include "perfmap/events.h"
 #include "record/source.h"
 
 G_BEGIN_DECLS
-
-typedef enum {
-    PM_AGENT_ALLOC = 1 << 0,
-    PM_AGENT_LIVE = 1 << 1,
-    PM_AGENT_LOCK = 1 << 2,
-    PM_AGENT_NATIVE_MEMORY = 1 << 3,
-    // The sampler has the threads of Linux. The agent adds the virtual threads that are unmounted.
-    PM_AGENT_WALL = 1 << 4,
-    PM_AGENT_OFF_CPU = 1 << 5,
-} pm_agent_event;
 
 // The event that `-e` calls `name`, or 0.
 pm_agent_event pm_agent_event_named(const char *name);
@@ -25,7 +16,7 @@ pm_agent_event pm_agent_event_named(const char *name);
 typedef struct {
     unsigned events;   // pm_agent_event
     unsigned optional; // those of them that a JVM may lack, at the price of a note
-    uint64_t interval; // between samples: bytes, or for `lock` nanoseconds; 0 for the defaults
+    uint64_t interval; // as in pm_events_request
 } pm_events_settings;
 
 // The error of a JVM that lacks an event which is not optional.

@@ -1,0 +1,1 @@
+pm_add_library(events pm_jvm pm_jit pm_record Threads::Threads)
