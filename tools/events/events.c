@@ -1,8 +1,8 @@
 #include "events/events.h"
 
 #include "base/error.h"
-#include "events/feed.h"
 #include "events/kinds.h"
+#include "events/subscription.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -25,10 +25,10 @@ struct pm_events {
 
     GMutex lock; // guards the rest
     GCond pumped;
-    GPtrArray *feeds;
+    GPtrArray *subscriptions;
     int listener;   // or -1
     GQueue started; // pm_process
-    pm_feed_news news;
+    pm_events_news news;
     GError *failure;
     bool stopped, freeing;
 };
@@ -49,15 +49,15 @@ static void accept_jvms(pm_events *events) {
         if (process != NULL) {
             g_queue_push_tail(&events->started, process);
         }
-        g_ptr_array_add(events->feeds, pm_feed_new(link, &events->settings));
+        g_ptr_array_add(events->subscriptions, pm_subscription_new(link, &events->settings));
     }
 }
 
 // What goes wrong with one JVM after its start does not spoil the recording of the rest.
-static void pump_feed(pm_events *events, pm_feed *feed) {
+static void pump_subscription(pm_events *events, pm_subscription *subscription) {
     g_autoptr(GError) error = NULL;
-    bool was_ready = pm_feed_is_ready(feed);
-    if (pm_feed_pump(feed, &events->news, &error)) {
+    bool was_ready = pm_subscription_is_ready(subscription);
+    if (pm_subscription_pump(subscription, &events->news, &error)) {
         return;
     }
     if (was_ready || all_are_optional(events) || events->failure != NULL) {
@@ -72,8 +72,8 @@ static void *run_pump(void *data) {
     g_mutex_lock(&events->lock);
     while (!events->freeing) {
         accept_jvms(events);
-        for (guint i = 0; i < events->feeds->len; i++) {
-            pump_feed(events, g_ptr_array_index(events->feeds, i));
+        for (guint i = 0; i < events->subscriptions->len; i++) {
+            pump_subscription(events, g_ptr_array_index(events->subscriptions, i));
         }
         g_cond_broadcast(&events->pumped);
         struct pollfd listener = {.fd = events->listener, .events = POLLIN};
@@ -85,18 +85,19 @@ static void *run_pump(void *data) {
     return NULL;
 }
 
-// The feed with the earliest sample up to `horizon`, or null. Drops those that are exhausted.
-static pm_feed *find_earliest(pm_events *events, uint64_t horizon) {
-    pm_feed *earliest = NULL;
+// The subscription with the earliest sample up to `horizon`, or null. Drops those that are
+// exhausted.
+static pm_subscription *find_earliest(pm_events *events, uint64_t horizon) {
+    pm_subscription *earliest = NULL;
     uint64_t earliest_time = UINT64_MAX;
-    for (guint i = events->feeds->len; i-- > 0;) {
-        pm_feed *feed = g_ptr_array_index(events->feeds, i);
-        uint64_t time = pm_feed_next_time(feed, horizon, &events->news);
+    for (guint i = events->subscriptions->len; i-- > 0;) {
+        pm_subscription *subscription = g_ptr_array_index(events->subscriptions, i);
+        uint64_t time = pm_subscription_next_time(subscription, horizon, &events->news);
         if (time < earliest_time) {
-            earliest = feed;
+            earliest = subscription;
             earliest_time = time;
-        } else if (pm_feed_is_exhausted(feed)) {
-            g_ptr_array_remove_index_fast(events->feeds, i);
+        } else if (pm_subscription_is_exhausted(subscription)) {
+            g_ptr_array_remove_index_fast(events->subscriptions, i);
         }
     }
     return earliest;
@@ -112,15 +113,15 @@ static pm_read_status next_record(pm_record_source *source, uint64_t horizon, pm
         g_propagate_error(error, g_error_copy(events->failure));
         return PM_READ_ERROR;
     }
-    pm_feed *feed = find_earliest(events, events->stopped ? UINT64_MAX : horizon);
-    if (feed == NULL) {
+    pm_subscription *subscription = find_earliest(events, events->stopped ? UINT64_MAX : horizon);
+    if (subscription == NULL) {
         return events->stopped ? PM_READ_END : PM_READ_AGAIN;
     }
     g_free(events->current);
-    events->current = pm_feed_take(feed);
+    events->current = pm_subscription_take(subscription);
     const pm_event_message *header = &events->current->header;
     *record = (pm_record){.kind = PM_RECORD_SAMPLE,
-                          .pid = (uint32_t)pm_feed_pid(feed),
+                          .pid = (uint32_t)pm_subscription_pid(subscription),
                           .tid = (uint32_t)events->current->tid,
                           .time = header->time,
                           .sample = pm_message_decode(events->decoder, events->current)};
@@ -142,7 +143,7 @@ static void free_source(pm_record_source *source) {
     g_mutex_unlock(&events->lock);
     g_thread_join(events->pump);
     close_listener(events);
-    g_ptr_array_unref(events->feeds);
+    g_ptr_array_unref(events->subscriptions);
     g_queue_clear_full(&events->started, (GDestroyNotify)pm_process_free);
     g_ptr_array_unref(events->news.notes);
     g_clear_error(&events->failure);
@@ -168,7 +169,7 @@ pm_events *pm_events_new(pm_recording *recording, const pm_events_settings *sett
     events->decoder = pm_message_decoder_new();
     g_mutex_init(&events->lock);
     g_cond_init(&events->pumped);
-    events->feeds = g_ptr_array_new_with_free_func((GDestroyNotify)pm_feed_free);
+    events->subscriptions = g_ptr_array_new_with_free_func((GDestroyNotify)pm_subscription_free);
     events->listener = -1;
     events->news.notes = g_ptr_array_new_with_free_func(g_free);
     events->pump = g_thread_new("events", run_pump, events);
@@ -183,17 +184,17 @@ static int64_t deadline_after(int milliseconds) {
     return g_get_monotonic_time() + (int64_t)milliseconds * MICROSECONDS_PER_MILLISECOND;
 }
 
-static bool await_start(pm_events *events, pm_feed *feed, GError **error) {
+static bool await_start(pm_events *events, pm_subscription *subscription, GError **error) {
     int64_t deadline = deadline_after(START_MILLISECONDS);
-    while (!pm_feed_is_ready(feed)) {
-        struct pollfd answer = {.fd = pm_feed_socket(feed), .events = POLLIN};
+    while (!pm_subscription_is_ready(subscription)) {
+        struct pollfd answer = {.fd = pm_subscription_socket(subscription), .events = POLLIN};
         if (answer.fd < 0 || g_get_monotonic_time() > deadline) {
             return pm_fail(error, "the agent in JVM %d did not start its events",
-                           pm_feed_pid(feed));
+                           pm_subscription_pid(subscription));
         }
         poll(&answer, 1, PUMP_MILLISECONDS);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
-        if (!pm_feed_pump(feed, &events->news, error)) {
+        if (!pm_subscription_pump(subscription, &events->news, error)) {
             return false;
         }
     }
@@ -204,11 +205,12 @@ bool pm_events_attach(pm_events *events, pm_process *process, GError **error) {
     g_autoptr(GError) failure = NULL;
     pm_agent_link *link =
         pm_agent_link_attach(process, PM_OPTION_EVENTS_SOCKET, events->request, &failure);
-    g_autoptr(pm_feed) feed = link != NULL ? pm_feed_new(link, &events->settings) : NULL;
-    bool started = feed != NULL && await_start(events, feed, &failure);
+    g_autoptr(pm_subscription) subscription =
+        link != NULL ? pm_subscription_new(link, &events->settings) : NULL;
+    bool started = subscription != NULL && await_start(events, subscription, &failure);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     if (started && !events->stopped) {
-        g_ptr_array_add(events->feeds, g_steal_pointer(&feed));
+        g_ptr_array_add(events->subscriptions, g_steal_pointer(&subscription));
     } else if (!started && all_are_optional(events)) {
         g_ptr_array_add(events->news.notes,
                         g_strdup_printf("the agent's events, such as the waits of virtual threads, "
@@ -235,14 +237,15 @@ pm_process *pm_events_take_started(pm_events *events) {
 
 void pm_events_end_interval(pm_events *events, uint64_t time) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
-    for (guint i = 0; i < events->feeds->len; i++) {
-        pm_feed_end_interval(g_ptr_array_index(events->feeds, i), time, &events->news);
+    for (guint i = 0; i < events->subscriptions->len; i++) {
+        pm_subscription_end_interval(g_ptr_array_index(events->subscriptions, i), time,
+                                     &events->news);
     }
 }
 
 static bool any_is_open(const pm_events *events) {
-    for (guint i = 0; i < events->feeds->len; i++) {
-        if (pm_feed_socket(g_ptr_array_index(events->feeds, i)) >= 0) {
+    for (guint i = 0; i < events->subscriptions->len; i++) {
+        if (pm_subscription_socket(g_ptr_array_index(events->subscriptions, i)) >= 0) {
             return true;
         }
     }
@@ -252,15 +255,15 @@ static bool any_is_open(const pm_events *events) {
 void pm_events_stop(pm_events *events) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     close_listener(events);
-    for (guint i = 0; i < events->feeds->len; i++) {
-        pm_feed_stop(g_ptr_array_index(events->feeds, i));
+    for (guint i = 0; i < events->subscriptions->len; i++) {
+        pm_subscription_stop(g_ptr_array_index(events->subscriptions, i));
     }
     int64_t deadline = deadline_after(STOP_MILLISECONDS);
     while (any_is_open(events) && g_get_monotonic_time() < deadline) {
         g_cond_wait_until(&events->pumped, &events->lock, deadline);
     }
-    for (guint i = 0; i < events->feeds->len; i++) {
-        pm_feed_abandon(g_ptr_array_index(events->feeds, i));
+    for (guint i = 0; i < events->subscriptions->len; i++) {
+        pm_subscription_abandon(g_ptr_array_index(events->subscriptions, i));
     }
     events->stopped = true;
 }

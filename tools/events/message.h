@@ -11,7 +11,7 @@ G_BEGIN_DECLS
 // One block, for g_free.
 typedef struct {
     pm_event_message header;
-    pid_t tid; // in the tool's namespace, once a feed has set it
+    pid_t tid; // in the tool's namespace, once a subscription has set it
     const char *type, *virtual_name;
     const uint8_t *stack; // header.stack_size bytes
 } pm_message;
