@@ -1,12 +1,11 @@
-// kallsyms comes from the user, from perf's build-id cache or from the running kernel. The cache is
-// tried before the kernel, which needs ten times as long to print the list as we need to read it.
-// But its copy may be from an earlier boot, with other modules, so it serves only the kernel
-// proper.
+// kallsyms comes from the user, from a cache or from the running kernel. The cache is tried before
+// the kernel, which needs ten times as long to print the list as we need to read it. But its copy
+// may be from an earlier boot, with other modules, so it serves only the kernel proper.
 #include "native/kernel.h"
 
 #include "base/error.h"
 #include "native/identity.h"
-#include "native/kallsyms.h"
+#include "native/kallsyms_cache.h"
 
 #include <time.h>
 
@@ -105,7 +104,7 @@ static void set_image(pm_kernel *kernel, const char *reference, kernel_image ima
     kernel->image = image;
     kernel->image.reference = g_strdup(reference);
     if (!kernel->user_supplied && image.build_id.size > 0) {
-        kernel->cached.path = pm_build_id_path(&image.build_id, NULL, "/kallsyms");
+        kernel->cached.path = pm_kallsyms_cache_find(&image.build_id);
     }
 }
 
@@ -225,6 +224,9 @@ static bool check_source(const pm_kernel *kernel, source *from) {
     if (listed_id != NULL && image->build_id.size > 0) {
         return g_str_has_prefix(recorded_id, listed_id) ||
                pm_fail(&from->error, "%s is of another kernel (its build id differs)", from->path);
+    }
+    if (running && same_build && kernel->cached.path == NULL) {
+        pm_kallsyms_cache_store(from->kallsyms, &image->build_id);
     }
     if (running && !same_build && from->shift != 0) {
         return pm_fail(&from->error, "the recording is from another boot or machine, and has no "

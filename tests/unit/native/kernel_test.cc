@@ -182,6 +182,17 @@ TEST_F(Kernel, RunningKernelIsUsedOnlyWhenItIsTheRecordedOne) {
     record("", text + slide, id, size);
     EXPECT_EQ(name(schedule + slide), "schedule");
 
+    // That left a private copy, which serves the next recording of this kernel.
+    g_autofree char *hex = pm_build_id_hex(&id);
+    std::string copy = dir / "own-cache/perfmap/kallsyms/" + hex;
+    struct stat status = {};
+    ASSERT_EQ(stat(copy.c_str(), &status), 0);
+    EXPECT_EQ(status.st_mode & 0777, 0600U);
+    std::string copied = read_file(copy);
+    write_file(copy, copied.replace(copied.find(" T schedule\n"), 12, " T imitated\n"));
+    record("", text + slide, id, size);
+    EXPECT_EQ(name(schedule + slide), "imitated");
+
     auto expect_refusal = [&](const std::string &cause) {
         EXPECT_EQ(name(schedule), "[kernel]");
         EXPECT_THAT(problem(), HasSubstr(cause));

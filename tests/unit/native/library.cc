@@ -88,5 +88,7 @@ std::string Modules::problem(const pm_module_key &key) const {
 
 NativeTest::NativeTest() {
     setenv("PERF_BUILDID_DIR", cache.c_str(), 1);
+    dir.write("own-cache/.keep", "");
+    setenv("XDG_CACHE_HOME", (dir / "own-cache").c_str(), 1);
     unsetenv("DEBUGINFOD_URLS");
 }
