@@ -4,6 +4,8 @@
 
 #include "disasm/arch.h"
 
+#include <string.h>
+
 G_BEGIN_DECLS
 
 // A piece of code. The bytes are borrowed.
@@ -12,6 +14,12 @@ typedef struct {
     const uint8_t *bytes;
     uint32_t size;
 } pm_machine_code;
+
+static inline bool pm_code_has_bytes(const pm_machine_code *code, uint32_t offset,
+                                     const void *bytes, size_t size) {
+    return offset < code->size && size <= code->size - offset &&
+           memcmp(code->bytes + offset, bytes, size) == 0;
+}
 
 typedef enum {
     PM_FLOW_NEXT,

@@ -13,11 +13,19 @@ pm_cfi *pm_cfi_new(pm_module *module);
 // Does not use the module, which may be gone by then.
 void pm_cfi_free(pm_cfi *cfi);
 
-// The rule at an offset; off x86-64, only a root has one. `next`, when not null, gets the offset at
-// which the rule ends.
-pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, uint64_t *next);
-// The code around an offset as a stub, in which that offset is `at`. It has no bytes when the file
-// is missing or not for x86-64.
+// The offsets for which a rule holds, the end excluded.
+typedef struct {
+    uint64_t start, end;
+} pm_cfi_span;
+
+// Null when the file is missing, or for a processor whose frames cannot be passed.
+const pm_processor *pm_cfi_processor(const pm_cfi *cfi);
+// The rule that the tables give; without a processor, only a root has one. `span` may be null.
+pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, pm_cfi_span *span);
+// The rule that the instructions give, for code without tables.
+pm_rule pm_cfi_follow(pm_cfi *cfi, uint64_t offset);
+// The code around an offset as a stub, in which that offset is `at`. It has no bytes when there is
+// no processor.
 pm_facts pm_cfi_code(pm_cfi *cfi, uint64_t offset, uint32_t *at);
 
 G_END_DECLS

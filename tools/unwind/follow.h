@@ -6,23 +6,21 @@
 // that leaves, and sees where the return address has come from.
 #pragma once
 
+#include "base/table.h"
 #include "unwind/facts.h"
 
 G_BEGIN_DECLS
 
 // Remembers rules by the address of the code's bytes, so it must be cleared when any are freed.
-typedef struct pm_follower pm_follower;
+// All zero is an empty one.
+typedef struct {
+    pm_table known; // the address of an instruction's bytes, to its place in `rules` plus one
+    GArray *rules;
+} pm_follower;
 
-pm_follower *pm_follower_new(void);
-void pm_follower_free(pm_follower *follower);
 void pm_follower_clear(pm_follower *follower);
 
 // `code` is a stub, an adapter or the interpreter, and an instruction starts at `offset`.
 pm_rule pm_follower_rule(pm_follower *follower, const pm_facts *code, uint32_t offset);
-
-typedef enum { PM_CALL_NONE, PM_CALL_DIRECT, PM_CALL_INDIRECT } pm_call;
-
-// The kind of call instruction that ends at `offset`.
-pm_call pm_call_before(const pm_facts *code, uint32_t offset);
 
 G_END_DECLS

@@ -1,14 +1,20 @@
-// The kernel follows rbp blindly. These say, for each address that it reports, whether the next one
-// is really its caller.
+// The kernel follows the frame pointer blindly. These say, for each address that it reports,
+// whether the next one is really its caller.
 #include "unwind/unwinder.h"
 
-#include <string.h>
+// With a link register, PM_LINK_CALLERS also promises that it holds the address which is skipped.
+static pm_link skipping(const pm_processor *processor, pm_value return_address) {
+    bool is_elsewhere =
+        processor->has_link_register && !pm_value_equal(return_address, processor->at_entry.pc);
+    return is_elsewhere ? PM_LINK_UNSURE : PM_LINK_CALLERS;
+}
 
-static pm_link link_of_rule(const pm_rule *rule) {
-    if (pm_value_equal(rule->pc, pm_value_at(PM_RBP, PM_WORD))) {
+static pm_link link_of_rule(const pm_processor *processor, const pm_rule *rule) {
+    if (pm_value_equal(rule->pc, pm_value_at(PM_FP, PM_WORD))) {
         return PM_LINK_OWN;
     }
-    return pm_value_equal(rule->fp, pm_value_of(PM_RBP, 0)) ? PM_LINK_CALLERS : PM_LINK_BROKEN;
+    return pm_value_equal(rule->fp, pm_value_of(PM_FP, 0)) ? skipping(processor, rule->pc)
+                                                           : PM_LINK_BROKEN;
 }
 
 static pm_link link_of_method(const pm_facts *facts, bool leaf) {
@@ -29,18 +35,31 @@ static pm_link link_of_method(const pm_facts *facts, bool leaf) {
     }
 }
 
-// Of the stubs that save rbp and pop it again, some point it at their frame and some leave it.
-static bool has_linked(const pm_facts *facts, uint32_t offset) {
-    const size_t length = strlen(PM_MOV_RBP_RSP);
-    size_t before = MIN(offset, facts->size);
-    bool links_next = memmem(facts->bytes + before, MIN(length, facts->size - before),
-                             PM_MOV_RBP_RSP, length) != NULL;
-    return !links_next && memmem(facts->bytes, before, PM_MOV_RBP_RSP, length) != NULL;
+// Whether the caller's frame pointer and the return address lie side by side on the stack.
+static bool has_saved_record(const pm_rule *rule) {
+    return rule->fp.base == PM_SP && rule->fp.loads == 1 &&
+           pm_value_equal(rule->pc, pm_value_at(PM_SP, rule->fp.offsets[0] + PM_WORD));
 }
 
-static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32_t offset,
-                            bool leaf) {
-    pm_rule rule = pm_sites_stub_rule(&unwinder->sites, facts, leaf ? offset : offset + 1, leaf);
+// Whether one of the next `count` instructions points the frame pointer at the stack.
+static bool links_soon(const pm_machine_code *code, uint32_t offset, int count) {
+    pm_followed next;
+    for (; count > 0 && pm_disasm_decode_effects(code, offset, &next.is, &next.effects) &&
+           next.is.flow == PM_FLOW_NEXT;
+         count--, offset += next.is.length) {
+        const pm_move *move = next.effects.moves;
+        if (next.effects.move_count == 1 && move->kind == PM_MOVE_ADD && move->operand == PM_FP &&
+            move->base == PM_SP) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static pm_link link_of_stub(pm_sites *sites, const pm_facts *facts, uint32_t offset, bool leaf) {
+    const pm_processor *processor = facts->processor;
+    uint32_t next = leaf ? offset : offset + 1;
+    pm_rule rule = pm_sites_stub_rule(sites, facts, next, leaf);
     if (rule.kind == PM_RULE_INTERPRETED) {
         return rule.fp.loads == 0 ? PM_LINK_OWN : PM_LINK_BROKEN;
     }
@@ -48,14 +67,17 @@ static pm_link link_of_stub(pm_unwinder *unwinder, const pm_facts *facts, uint32
         return PM_LINK_UNSURE;
     }
     if (rule.pc.loads == 2 && rule.pc.offsets[1] == PM_WORD) {
-        return PM_LINK_OWN; // rbp is reloaded with all the other registers, and then used to leave
+        return PM_LINK_OWN; // fp is reloaded with all the other registers, and then used to leave
     }
-    bool pops = rule.fp.base == PM_RSP && rule.fp.loads == 1 &&
-                pm_value_equal(rule.pc, pm_value_at(PM_RSP, rule.fp.offsets[0] + PM_WORD));
-    if (pops) {
-        return has_linked(facts, offset) ? PM_LINK_OWN : PM_LINK_CALLERS;
+    if (!has_saved_record(&rule)) {
+        return link_of_rule(processor, &rule);
     }
-    return link_of_rule(&rule);
+    // Of the stubs that save fp and pop it again, some point it at their frame and some leave it.
+    if (links_soon(&facts->code, next, 1)) {
+        return PM_LINK_CALLERS;
+    }
+    return processor->links_before(&facts->code, offset) ? PM_LINK_OWN
+                                                         : skipping(processor, rule.pc);
 }
 
 static pm_link link_without_facts(const pm_jit_identity *identity, const pm_code *code) {
@@ -73,8 +95,13 @@ bool pm_is_call_in_code(const pm_code *code, uint32_t offset) {
     if (facts.kind == PM_FACTS_METHOD) {
         return facts.phase == PM_PHASE_BODY;
     }
-    return facts.kind == 0 || facts.kind == PM_FACTS_INTERPRETER ||
-           pm_call_before(&facts, offset + 1) != PM_CALL_NONE;
+    pm_instruction call;
+    return facts.kind == 0 || facts.kind == PM_FACTS_INTERPRETER || pm_code_thaws(code) ||
+           pm_disasm_call_before(&facts.code, offset + 1, &call);
+}
+
+bool pm_is_virtual_gap(const pm_code *code) {
+    return pm_code_thaws(code);
 }
 
 pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code *code,
@@ -84,49 +111,66 @@ pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code 
     if (facts.kind == 0) {
         return link_without_facts(identity, code);
     }
+    // The outermost thawed frame is linked to the one that entered the virtual thread.
+    if (pm_code_thaws(code)) {
+        return identity->frame_pointers && !leaf ? PM_LINK_OWN : PM_LINK_BROKEN;
+    }
     if (!leaf && !pm_is_call_in_code(code, offset)) {
         return PM_LINK_BROKEN;
     }
-    pm_link link = facts.kind == PM_FACTS_METHOD ? link_of_method(&facts, leaf)
-                                                 : link_of_stub(unwinder, &facts, offset, leaf);
-    // A compiled caller without a frame pointer may hold anything in rbp.
+    pm_link link = facts.kind == PM_FACTS_METHOD
+                       ? link_of_method(&facts, leaf)
+                       : link_of_stub(pm_unwinder_sites(unwinder, jit), &facts, offset, leaf);
+    // A compiled caller without a frame pointer may hold anything in its register.
     return link == PM_LINK_OWN || identity->frame_pointers ? link : PM_LINK_BROKEN;
 }
 
-bool pm_is_virtual_gap(const pm_code *code) {
-    return code->name != NULL && (strstr(code->name, "return barrier") != NULL ||
-                                  strstr(code->name, "returnBarrier") != NULL);
+// The tables of such code count from sp even when it has a frame pointer, and its stubs have none.
+static pm_link link_with_link_register(pm_cfi *cfi, uint64_t offset, pm_rule rule) {
+    enum { SCHEDULED_AMONG = 12 }; // instructions that a compiler may put before the link
+    const uint64_t alignment = 4;
+    offset -= offset % alignment;
+    uint32_t at = 0;
+    pm_facts code = pm_cfi_code(cfi, offset, &at);
+    if (rule.kind == PM_RULE_NONE) {
+        rule = pm_cfi_follow(cfi, offset);
+    }
+    if (rule.kind == PM_RULE_NONE || rule.kind == PM_RULE_SIGNAL) {
+        return PM_LINK_UNSURE;
+    }
+    if (has_saved_record(&rule)) {
+        return links_soon(&code.code, at, SCHEDULED_AMONG) ? PM_LINK_CALLERS : PM_LINK_OWN;
+    }
+    return rule.sp.base == PM_FP ? PM_LINK_OWN : link_of_rule(code.processor, &rule);
 }
 
-bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code) {
-    if (code->kind != PM_CODE_METHOD || code->tier != 0) {
-        return false;
-    }
-    size_t count = 0;
-    const pm_method *method = pm_jit_frames(jit, code, 0, &count)->method;
-    const char *name = pm_method_name(jit, method, false);
-    return strcmp(name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
+static pm_cfi *cfi_of(pm_unwinder *unwinder, pm_module *module) {
+    return pm_sites_cfi(pm_unwinder_sites(unwinder, NULL), module);
 }
 
 pm_link pm_link_of_native(pm_unwinder *unwinder, pm_module *module, uint64_t offset) {
-    pm_cfi *cfi = pm_sites_cfi(&unwinder->sites, module);
-    uint64_t next = 0;
-    pm_rule rule = pm_cfi_rule(cfi, offset, &next);
+    pm_cfi *cfi = cfi_of(unwinder, module);
+    const pm_processor *processor = pm_cfi_processor(cfi);
+    pm_cfi_span span;
+    pm_rule rule = pm_cfi_rule(cfi, offset, &span);
+    if (rule.kind == PM_RULE_ROOT) {
+        return PM_LINK_BROKEN;
+    }
+    if (processor != NULL && processor->has_link_register) {
+        return link_with_link_register(cfi, offset, rule);
+    }
     if (rule.kind == PM_RULE_SIGNAL) {
-        return PM_LINK_CALLERS; // rbp is the interrupted code's
+        return PM_LINK_CALLERS; // fp is the interrupted code's
     }
-    if (rule.kind != PM_RULE_RETURN) {
-        return rule.kind == PM_RULE_ROOT ? PM_LINK_BROKEN : PM_LINK_OWN;
-    }
-    if (rule.sp.base == PM_RBP) {
+    if (rule.kind != PM_RULE_RETURN || rule.sp.base == PM_FP) {
         return PM_LINK_OWN;
     }
     // Between `push rbp` and `mov rbp, rsp`, the register is saved but not yet changed.
-    if (pm_value_equal(rule.fp, pm_value_at(PM_RSP, 0)) &&
-        pm_cfi_rule(cfi, next, NULL).sp.base == PM_RBP) {
+    if (pm_value_equal(rule.fp, pm_value_at(PM_SP, 0)) &&
+        pm_cfi_rule(cfi, span.end, NULL).sp.base == PM_FP) {
         return PM_LINK_CALLERS;
     }
-    return link_of_rule(&rule);
+    return link_of_rule(processor, &rule);
 }
 
 static bool is_c_library(const pm_module *module) {
@@ -144,23 +188,25 @@ static bool is_c_library(const pm_module *module) {
 static bool calls_and_never_returns(pm_cfi *cfi, uint64_t offset) {
     uint32_t at = 0;
     pm_facts code = pm_cfi_code(cfi, offset + 1, &at);
-    if (pm_call_before(&code, at) != PM_CALL_INDIRECT) {
+    pm_instruction instruction;
+    if (!pm_disasm_call_before(&code.code, at, &instruction) || instruction.is_direct) {
         return false;
     }
-    uint64_t next = 0;
-    pm_rule here = pm_cfi_rule(cfi, offset, &next);
-    pm_rule after = pm_cfi_rule(cfi, next, NULL);
-    code = pm_cfi_code(cfi, next, &at);
-    enum { RET = 0xc3 };
-    return here.kind == PM_RULE_RETURN && at < code.size && code.bytes[at] != RET &&
-           (after.kind == PM_RULE_NONE || pm_value_equal(after.sp, pm_value_of(PM_RSP, PM_WORD)));
+    pm_cfi_span span;
+    pm_rule here = pm_cfi_rule(cfi, offset, &span);
+    pm_rule after = pm_cfi_rule(cfi, span.end, NULL);
+    code = pm_cfi_code(cfi, span.end, &at);
+    bool returns =
+        pm_disasm_decode(&code.code, at, &instruction) && instruction.flow == PM_FLOW_RETURN;
+    return here.kind == PM_RULE_RETURN && at < code.code.size && !returns &&
+           (after.kind == PM_RULE_NONE || pm_value_equal(after.sp, code.processor->at_entry.sp));
 }
 
 bool pm_is_thread_root(pm_unwinder *unwinder, pm_module *module, uint64_t offset) {
     static const char *const starters[] = {"start_thread",           "start",
                                            "__libc_start_call_main", "__libc_start_main",
                                            "libc_start_main_stage2", NULL};
-    pm_cfi *cfi = pm_sites_cfi(&unwinder->sites, module);
+    pm_cfi *cfi = cfi_of(unwinder, module);
     if (pm_cfi_rule(cfi, offset, NULL).kind == PM_RULE_ROOT) {
         return true;
     }

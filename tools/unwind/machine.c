@@ -7,6 +7,7 @@ void pm_machine_init(pm_machine *machine) {
     machine->store_count = 0;
     machine->next_base = PM_REGISTERS;
     machine->popped = PM_NO_REGISTER;
+    machine->looked_up = PM_NO_REGISTER;
     machine->overflowed = false;
 }
 
@@ -27,8 +28,8 @@ static pm_value load(const pm_machine *machine, pm_value address) {
 }
 
 static void store(pm_machine *machine, pm_value address, pm_value value) {
-    if (address.base != machine->registers[PM_RSP].base &&
-        address.base != machine->registers[PM_RBP].base) {
+    if (address.base != machine->registers[PM_SP].base &&
+        address.base != machine->registers[PM_FP].base) {
         return; // not on the stack
     }
     size_t i = find_store(machine, address);
@@ -41,7 +42,7 @@ static void store(pm_machine *machine, pm_value address, pm_value value) {
     machine->stores[i].value = value;
 }
 
-pm_value pm_machine_evaluate(const pm_machine *machine, pm_value value) {
+static pm_value evaluate(const pm_machine *machine, pm_value value) {
     if (value.base >= PM_REGISTERS) {
         return pm_value_unknown();
     }
@@ -52,40 +53,20 @@ pm_value pm_machine_evaluate(const pm_machine *machine, pm_value value) {
     return result;
 }
 
-static uint8_t number_of(ZydisRegister name) {
-    if (name == ZYDIS_REGISTER_RSP || name == ZYDIS_REGISTER_RBP) {
-        return name == ZYDIS_REGISTER_RSP ? PM_SP : PM_FP;
-    }
-    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
-               ? (uint8_t)(name - ZYDIS_REGISTER_RAX)
-               : PM_NO_REGISTER;
-}
-
-uint8_t pm_register_of(const ZydisDecodedOperand *operand) {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value)
-                                                        : PM_NO_REGISTER;
-}
-
-static pm_value address_of(const pm_machine *machine, const ZydisDecodedOperand *operand) {
-    uint8_t base = number_of(operand->mem.base);
-    return base != PM_NO_REGISTER && operand->mem.index == ZYDIS_REGISTER_NONE
-               ? pm_value_plus(machine->registers[base], operand->mem.disp.value)
-               : pm_value_unknown();
-}
-
-static pm_value read_operand(const pm_machine *machine, const ZydisDecodedOperand *operand) {
-    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64) {
-        return load(machine, address_of(machine, operand));
-    }
-    return pm_machine_evaluate(machine, pm_value_of(pm_register_of(operand), 0));
+pm_rule pm_machine_restate(const pm_machine *machine, pm_rule rule) {
+    rule.pc = evaluate(machine, rule.pc);
+    rule.sp = evaluate(machine, rule.sp);
+    rule.fp = evaluate(machine, rule.fp);
+    rule.method = evaluate(machine, rule.method);
+    return rule;
 }
 
 static void set_register(pm_machine *machine, uint8_t number, pm_value value) {
     // What is pushed on an unknown stack can still be popped.
-    if (number == PM_RSP && value.base == PM_NO_REGISTER && machine->next_base < PM_NO_REGISTER) {
+    if (number == PM_SP && value.base == PM_NO_REGISTER && machine->next_base < PM_NO_REGISTER) {
         value = pm_value_of(machine->next_base++, 0);
     }
-    if (number == PM_RSP) {
+    if (number == PM_SP) {
         machine->popped = PM_NO_REGISTER;
     }
     if (number < PM_REGISTERS) {
@@ -93,89 +74,32 @@ static void set_register(pm_machine *machine, uint8_t number, pm_value value) {
     }
 }
 
-static void write_operand(pm_machine *machine, const ZydisDecodedOperand *operand, pm_value value) {
-    if (operand->size != 64) {
-        value = pm_value_unknown();
-    }
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-        ZydisRegister whole =
-            ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
-        set_register(machine, number_of(whole), value);
-    } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64) {
-        store(machine, address_of(machine, operand), value);
+static void run_move(pm_machine *machine, const pm_move *move) {
+    pm_value sum = evaluate(machine, pm_value_of(move->base, move->offset));
+    if (move->kind == PM_MOVE_STORE) {
+        store(machine, sum, evaluate(machine, pm_value_of(move->operand, 0)));
+    } else {
+        set_register(machine, move->operand, move->kind == PM_MOVE_LOAD ? load(machine, sum) : sum);
     }
 }
 
-static void push(pm_machine *machine, pm_value value) {
-    set_register(machine, PM_RSP, pm_value_plus(machine->registers[PM_RSP], -PM_WORD));
-    store(machine, machine->registers[PM_RSP], value);
+// A load from the top of the stack, which then shrinks.
+static bool is_pop(const pm_move *load, const pm_move *next) {
+    return load->kind == PM_MOVE_LOAD && load->base == PM_SP && next->kind == PM_MOVE_ADD &&
+           next->operand == PM_SP;
 }
 
-static pm_value pop(pm_machine *machine) {
-    pm_value value = load(machine, machine->registers[PM_RSP]);
-    set_register(machine, PM_RSP, pm_value_plus(machine->registers[PM_RSP], PM_WORD));
-    return value;
-}
-
-static pm_value add(const pm_machine *machine, const ZydisDecodedOperand *operands, int sign) {
-    if (operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        return pm_value_unknown();
+void pm_machine_run(pm_machine *machine, const pm_effects *effects) {
+    const pm_move *moves = effects->moves;
+    for (size_t i = 0; i < effects->move_count; i++) {
+        run_move(machine, &moves[i]);
     }
-    return pm_value_plus(read_operand(machine, &operands[0]),
-                         sign * (int64_t)(int32_t)operands[1].imm.value.s);
-}
-
-static void clobber(pm_machine *machine, const ZydisDecodedOperand *operands, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) {
-            write_operand(machine, &operands[i], pm_value_unknown());
-        }
+    if (effects->move_count == 2 && is_pop(&moves[0], &moves[1])) {
+        machine->popped = moves[0].operand;
     }
-}
-
-void pm_machine_run(pm_machine *machine, const ZydisDecodedInstruction *instruction,
-                    const ZydisDecodedOperand *operands) {
-    switch (instruction->mnemonic) {
-    case ZYDIS_MNEMONIC_MOV:
-        write_operand(machine, &operands[0], read_operand(machine, &operands[1]));
-        break;
-    case ZYDIS_MNEMONIC_LEA:
-        write_operand(machine, &operands[0], address_of(machine, &operands[1]));
-        break;
-    case ZYDIS_MNEMONIC_ADD:
-        write_operand(machine, &operands[0], add(machine, operands, 1));
-        break;
-    case ZYDIS_MNEMONIC_SUB:
-        write_operand(machine, &operands[0], add(machine, operands, -1));
-        break;
-    case ZYDIS_MNEMONIC_AND:
-        // Code that aligns rsp must also work when it was aligned already.
-        if (pm_register_of(&operands[0]) != PM_RSP) {
-            clobber(machine, operands, instruction->operand_count);
-        }
-        break;
-    case ZYDIS_MNEMONIC_PUSH:
-        push(machine, read_operand(machine, &operands[0]));
-        break;
-    case ZYDIS_MNEMONIC_PUSHFQ:
-        push(machine, pm_value_unknown());
-        break;
-    case ZYDIS_MNEMONIC_POP:
-        write_operand(machine, &operands[0], pop(machine));
-        machine->popped = pm_register_of(&operands[0]);
-        break;
-    case ZYDIS_MNEMONIC_POPFQ:
-        pop(machine);
-        break;
-    case ZYDIS_MNEMONIC_LEAVE:
-        set_register(machine, PM_RSP, machine->registers[PM_RBP]);
-        set_register(machine, PM_RBP, pop(machine));
-        break;
-    case ZYDIS_MNEMONIC_CALL:
-        set_register(machine, PM_RAX, pm_value_unknown());
-        break;
-    default:
-        clobber(machine, operands, instruction->operand_count);
+    bool looks_up = effects->is_indexed && effects->move_count > 0 && moves[0].kind == PM_MOVE_LOAD;
+    machine->looked_up = looks_up ? moves[0].operand : PM_NO_REGISTER;
+    for (uint32_t left = effects->clobbered; left != 0; left &= left - 1) {
+        set_register(machine, (uint8_t)__builtin_ctz(left), pm_value_unknown());
     }
 }

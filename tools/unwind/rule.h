@@ -5,7 +5,6 @@
 
 G_BEGIN_DECLS
 
-enum { PM_RSP = PM_SP, PM_RBP = PM_FP };
 enum { PM_WORD = 8, PM_MAX_LOADS = 2 };
 
 // The register `base` plus offsets[0]; then, `loads` times, the word there plus the next offset.
@@ -54,20 +53,18 @@ typedef enum {
     PM_RULE_JUMP,        // the code jumps elsewhere, and `pc` is presumably the return address
     PM_RULE_INTERPRETED, // `fp` points at an interpreted frame
     PM_RULE_ENTERING,    // as a return, from the interpreted `method` that has no frame yet
-    PM_RULE_SIGNAL,      // the kernel's record of the interrupted code is at rsp
+    PM_RULE_SIGNAL,      // the kernel's record of the interrupted code is on the stack
     PM_RULE_ROOT,        // there is no caller
 } pm_rule_kind;
 
-// The other registers that native code preserves. Stubs keep the stack pointer in them.
 enum { PM_PRESERVED = 3 };
-static const uint8_t pm_preserved[PM_PRESERVED] = {PM_RBX, PM_R12, PM_R13};
 
 typedef struct {
     pm_rule_kind kind;
     pm_value pc, sp, fp; // the caller's
     pm_value method;
-    // In native code: how many words below the caller's sp each of pm_preserved is saved; 0 when it
-    // is still in the register.
+    // In native code: how many words below the caller's sp each of the processor's `preserved`
+    // registers is saved; 0 when it is still in the register.
     uint8_t saved[PM_PRESERVED];
 } pm_rule;
 
@@ -76,9 +73,15 @@ static inline pm_rule pm_rule_of_frame(uint8_t base, int32_t size, bool has_save
     pm_rule rule = {PM_RULE_RETURN,
                     pm_value_at(base, size - PM_WORD),
                     pm_value_of(base, size),
-                    has_saved_fp ? pm_value_at(base, size - 2 * PM_WORD) : pm_value_of(PM_RBP, 0),
+                    has_saved_fp ? pm_value_at(base, size - 2 * PM_WORD) : pm_value_of(PM_FP, 0),
                     pm_value_unknown(),
                     {0}};
+    return rule;
+}
+
+static inline pm_rule pm_rule_of_interpreted(void) {
+    pm_rule rule = {PM_RULE_INTERPRETED,   pm_value_unknown(), pm_value_unknown(),
+                    pm_value_of(PM_FP, 0), pm_value_unknown(), {0}};
     return rule;
 }
 

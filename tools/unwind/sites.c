@@ -1,48 +1,37 @@
 #include "unwind/sites.h"
 
-#include <string.h>
+#include "unwind/processor.h"
 
 enum { MAX_ENTRIES = 1 << 19 };
 
-static void free_cfi(void *cfi) {
-    pm_cfi_free(cfi);
+pm_sites *pm_sites_new(GHashTable *tables) {
+    pm_sites *sites = g_new0(pm_sites, 1);
+    sites->sites = g_array_new(FALSE, TRUE, sizeof(pm_site));
+    sites->rules = g_array_new(FALSE, TRUE, sizeof(pm_rule));
+    sites->methods = g_array_new(FALSE, TRUE, sizeof(pm_method_site));
+    sites->tables = tables;
+    g_array_set_size(sites->sites, 1); // site 0 is nobody's caller
+    g_array_set_size(sites->rules, 1); // rule 0 is PM_RULE_NONE
+    return sites;
 }
 
-void pm_sites_init(pm_sites *sites) {
-    *sites = (pm_sites){
-        .sites = g_array_new(FALSE, TRUE, sizeof(pm_site)),
-        .rules = g_array_new(FALSE, TRUE, sizeof(pm_rule)),
-        .methods = g_array_new(FALSE, TRUE, sizeof(pm_method_site)),
-        .tables = g_hash_table_new_full(NULL, NULL, NULL, free_cfi),
-        .follower = pm_follower_new(),
-    };
-    pm_sites_forget(sites);
-}
-
-void pm_sites_forget(pm_sites *sites) {
+void pm_sites_free(pm_sites *sites) {
+    if (sites == NULL) {
+        return;
+    }
     pm_table_clear(&sites->by_address[0]);
     pm_table_clear(&sites->by_address[1]);
     pm_table_clear(&sites->methods_by_address);
     pm_table_clear(&sites->rules_by_hash);
-    g_array_set_size(sites->sites, 1); // site 0 is nobody's caller
-    g_array_set_size(sites->methods, 0);
-    g_array_set_size(sites->rules, 1); // rule 0 is PM_RULE_NONE
-    pm_follower_clear(sites->follower);
-}
-
-void pm_sites_clear(pm_sites *sites) {
-    pm_sites_forget(sites);
     g_array_unref(sites->sites);
     g_array_unref(sites->rules);
     g_array_unref(sites->methods);
-    g_hash_table_unref(sites->tables);
-    pm_follower_free(sites->follower);
+    pm_follower_clear(&sites->follower);
+    g_free(sites);
 }
 
-void pm_sites_trim(pm_sites *sites) {
-    if (sites->sites->len + sites->rules->len + sites->methods->len > MAX_ENTRIES) {
-        pm_sites_forget(sites);
-    }
+bool pm_sites_are_full(const pm_sites *sites) {
+    return sites->sites->len + sites->rules->len + sites->methods->len > MAX_ENTRIES;
 }
 
 pm_cfi *pm_sites_cfi(pm_sites *sites, pm_module *module) {
@@ -80,17 +69,16 @@ static uint32_t add_rule(pm_sites *sites, pm_rule rule) {
 
 pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offset, bool is_top) {
     if (facts->kind == PM_FACTS_FRAMELESS) {
-        return pm_rule_of_frame(PM_RSP, PM_WORD, false);
+        return facts->processor->at_entry;
     }
-    pm_rule rule = pm_follower_rule(sites->follower, facts, offset);
+    pm_rule rule = pm_follower_rule(&sites->follower, facts, offset);
     if (facts->kind == PM_FACTS_INTERPRETER) {
         bool is_usual = rule.kind == PM_RULE_NONE || (rule.kind == PM_RULE_JUMP && !is_top);
-        return is_usual ? (pm_rule){.kind = PM_RULE_INTERPRETED, .fp = pm_value_of(PM_RBP, 0)}
-                        : rule;
+        return is_usual ? pm_rule_of_interpreted() : rule;
     }
     // A stub that deoptimises its caller never returns, but HotSpot knows its size at its calls.
     if (rule.kind != PM_RULE_RETURN && !is_top && facts->frame_size >= 2 * PM_WORD) {
-        return pm_rule_of_frame(PM_RSP, (int32_t)facts->frame_size, true);
+        return pm_rule_of_frame(PM_SP, (int32_t)facts->frame_size, true);
     }
     return rule;
 }
@@ -113,45 +101,86 @@ static bool is_named(const pm_code *code, const char *part) {
     return code->name != NULL && strstr(code->name, part) != NULL;
 }
 
-static void describe_generated(pm_sites *sites, pm_site *site, const pm_code *code, bool is_top) {
+bool pm_code_thaws(const pm_code *code) {
+    return code->kind == PM_CODE_STUB &&
+           (is_named(code, "return barrier") || is_named(code, "returnBarrier") ||
+            is_named(code, "Cont thaw") || is_named(code, "cont_thaw"));
+}
+
+// Both are native methods, whose wrappers HotSpot writes by hand.
+static void describe_continuation(pm_site *site, pm_jit *jit, const pm_code *code) {
+    if (code->kind == PM_CODE_METHOD && code->tier == 0) {
+        size_t count = 0;
+        const char *name = pm_method_name(jit, pm_jit_frames(jit, code, 0, &count)->method, false);
+        site->enters = strcmp(name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
+        site->yields = strcmp(name, "jdk.internal.vm.Continuation.doYield") == 0;
+    }
+}
+
+// Code that is known only from a map can be passed as the kernel would, where it keeps the frame
+// pointer: another runtime's is taken to, and a JVM's map says whether it does.
+static void describe_without_facts(pm_sites *sites, pm_site *site, const pm_jit *jit,
+                                   const pm_code *code) {
+    const pm_jit_identity *identity = pm_jit_get_identity(jit);
+    site->kind = PM_SITE_STUB;
+    if (code->kind == PM_CODE_OTHER ||
+        (identity->source != PM_JIT_JOURNAL && identity->frame_pointers)) {
+        site->rule = add_rule(sites, pm_rule_of_frame(PM_FP, 2 * PM_WORD, true));
+    }
+}
+
+static void describe_generated(pm_sites *sites, pm_site *site, pm_jit *jit, const pm_code *code,
+                               bool is_top) {
     uint32_t offset = (uint32_t)(site->address - code->start);
     pm_facts facts = pm_facts_at(code, offset);
+    pm_instruction call;
     site->frame_size = facts.frame_size;
     if (facts.kind == PM_FACTS_METHOD) {
         describe_method(sites, site, &facts, is_top);
-    } else if (is_named(code, "return barrier") || is_named(code, "returnBarrier")) {
+        describe_continuation(site, jit, code);
+    } else if (pm_code_thaws(code)) {
         site->kind = PM_SITE_BARRIER;
     } else if (facts.kind == 0) {
-        site->kind = PM_SITE_STUB; // it can be named, but not passed
+        describe_without_facts(sites, site, jit, code);
     } else if (is_top || facts.kind == PM_FACTS_INTERPRETER ||
-               pm_call_before(&facts, offset) != PM_CALL_NONE) {
-        // The interpreter pushes its return addresses itself, so they follow no call.
+               pm_disasm_call_before(&facts.code, offset, &call)) {
+        // The interpreter makes up its return addresses itself, so they follow no call.
         site->kind = facts.kind == PM_FACTS_INTERPRETER ? PM_SITE_INTERPRETER : PM_SITE_STUB;
         pm_rule rule = pm_sites_stub_rule(sites, &facts, offset, is_top);
-        if (is_named(code, "slow_subtype_check")) { // C1 pushes its two arguments
+        // C1 pushes this stub's two arguments, which the x86-64 facts of a method do not show.
+        if (facts.processor == &pm_x86_64 && is_named(code, "slow_subtype_check")) {
             rule.sp = pm_value_plus(rule.sp, PM_WORD + PM_WORD);
         }
         site->rule = add_rule(sites, rule);
     }
 }
 
+static bool is_signal_return(pm_cfi *cfi, const pm_site *site, bool is_top) {
+    if (pm_cfi_rule(cfi, site->offset - 1, NULL).kind == PM_RULE_SIGNAL) {
+        return true; // also in the system call with which the trampoline ends
+    }
+    uint32_t at = 0;
+    pm_facts code = pm_cfi_code(cfi, site->offset, &at);
+    if (code.code.size != 0) {
+        return code.processor->is_signal_return(&code.code, at);
+    }
+    // Another AArch64 machine's vDSO, which seldom calls anything, and holds the trampoline.
+    return !is_top && strcmp(pm_module_path(site->module), "[vdso]") == 0;
+}
+
 static void describe_native(pm_sites *sites, pm_site *site, bool is_top) {
     pm_cfi *cfi = pm_sites_cfi(sites, site->module);
     pm_rule rule = pm_cfi_rule(cfi, is_top ? site->offset : site->offset - 1, NULL);
-    if (rule.kind == PM_RULE_NONE &&
-        pm_cfi_rule(cfi, site->offset - 1, NULL).kind == PM_RULE_SIGNAL) {
-        rule.kind = PM_RULE_SIGNAL; // in the system call with which the trampoline ends
-    }
-    if (!is_top || rule.kind == PM_RULE_NONE) {
-        uint32_t at = 0;
-        pm_facts code = pm_cfi_code(cfi, site->offset, &at);
-        if (!is_top && code.size != 0 && rule.kind != PM_RULE_SIGNAL &&
-            pm_call_before(&code, at) == PM_CALL_NONE) {
-            return;
-        }
-        if (rule.kind == PM_RULE_NONE) {
-            rule = pm_follower_rule(sites->follower, &code, at);
-        }
+    uint32_t at = 0;
+    pm_facts code = is_top ? (pm_facts){0} : pm_cfi_code(cfi, site->offset, &at);
+    pm_instruction call;
+    bool follows_no_call = code.code.size != 0 && !pm_disasm_call_before(&code.code, at, &call);
+    if ((rule.kind == PM_RULE_NONE || follows_no_call) && is_signal_return(cfi, site, is_top)) {
+        rule.kind = PM_RULE_SIGNAL;
+    } else if (follows_no_call) {
+        return;
+    } else if (rule.kind == PM_RULE_NONE) {
+        rule = pm_cfi_follow(cfi, site->offset);
     }
     site->kind = PM_SITE_NATIVE;
     site->rule = add_rule(sites, rule);
@@ -159,13 +188,13 @@ static void describe_native(pm_sites *sites, pm_site *site, bool is_top) {
 
 static void describe(pm_sites *sites, pm_site *site, const pm_unwind_target *target,
                      uint64_t address, bool is_top) {
-    *site = (pm_site){.jit = target->jit, .address = address, .until = UINT64_MAX};
+    *site = (pm_site){.address = address, .until = UINT64_MAX};
     if (target->jit != NULL) {
         pm_code_match match = pm_jit_find(target->jit, address, target->time);
         if (match.code != NULL) {
             site->from = match.from;
             site->until = match.until;
-            describe_generated(sites, site, match.code, is_top);
+            describe_generated(sites, site, target->jit, match.code, is_top);
             return;
         }
     }
@@ -185,17 +214,15 @@ static bool is_within(uint64_t time, uint64_t from, uint64_t until) {
 
 static bool is_current(const pm_site *site, const pm_unwind_target *target, uint64_t address) {
     uint64_t offset = 0;
-    return site->address == address && site->jit == target->jit &&
-           is_within(target->time, site->from, site->until) &&
+    return site->address == address && is_within(target->time, site->from, site->until) &&
            (site->module == NULL ||
             (target->find_module(target, address, &offset) == site->module &&
              offset == site->offset));
 }
 
-// The place of an address's entry, which is all zero when new. Processes seldom share a key, and
-// each entry says whose it is.
-static uint32_t place_of(pm_table *table, GArray *entries, const pm_jit *jit, uint64_t address) {
-    uint32_t *place = pm_table_at(table, address ^ (uintptr_t)jit << 20);
+// The place of an address's entry, which is all zero when new.
+static uint32_t place_of(pm_table *table, GArray *entries, uint64_t address) {
+    uint32_t *place = pm_table_at(table, address);
     if (G_UNLIKELY(*place == 0)) {
         *place = g_array_set_size(entries, entries->len + 1)->len;
     }
@@ -204,7 +231,7 @@ static uint32_t place_of(pm_table *table, GArray *entries, const pm_jit *jit, ui
 
 const pm_site *pm_sites_find(pm_sites *sites, const pm_unwind_target *target, uint64_t address,
                              bool is_top) {
-    uint32_t place = place_of(&sites->by_address[is_top], sites->sites, target->jit, address);
+    uint32_t place = place_of(&sites->by_address[is_top], sites->sites, address);
     pm_site *site = &g_array_index(sites->sites, pm_site, place);
     if (G_UNLIKELY(!is_current(site, target, address))) {
         describe(sites, site, target, address, is_top);
@@ -225,14 +252,12 @@ const pm_site *pm_sites_find_caller(pm_sites *sites, const pm_unwind_target *tar
     return site;
 }
 
-const pm_method_match *pm_sites_find_method(pm_sites *sites, const pm_unwind_target *target,
-                                            uint64_t address) {
-    uint32_t place = place_of(&sites->methods_by_address, sites->methods, target->jit, address);
+const pm_method_site *pm_sites_find_method(pm_sites *sites, const pm_unwind_target *target,
+                                           uint64_t address) {
+    uint32_t place = place_of(&sites->methods_by_address, sites->methods, address);
     pm_method_site *site = &g_array_index(sites->methods, pm_method_site, place);
-    if (site->address != address || site->jit != target->jit ||
-        !is_within(target->time, site->match.from, site->match.until)) {
-        *site = (pm_method_site){target->jit, address,
-                                 pm_jit_find_method(target->jit, address, target->time)};
+    if (site->address != address || !is_within(target->time, site->match.from, site->match.until)) {
+        *site = (pm_method_site){address, pm_jit_find_method(target->jit, address, target->time)};
     }
-    return &site->match;
+    return site;
 }

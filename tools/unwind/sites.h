@@ -1,4 +1,5 @@
-// What is known of each address that a walk has met, worked out once.
+// What is known of each address that a walk has met in one JVM, worked out once. Processes without
+// generated code share one pm_sites.
 #pragma once
 
 #include "base/table.h"
@@ -20,7 +21,6 @@ typedef enum {
 } pm_site_kind;
 
 typedef struct {
-    const pm_jit *jit;
     uint64_t address;
     uint64_t from, until;
     pm_module *module; // of native code
@@ -30,11 +30,12 @@ typedef struct {
     uint32_t place;       // its own in pm_sites.sites
     uint32_t last_caller; // the place of the site to which its frame returned last time
     uint8_t kind;         // pm_site_kind
-    bool links;           // rbp points at a compiled method's frame
+    bool links;           // fp points at a compiled method's frame
+    bool enters;          // the method through which a carrier enters a virtual thread
+    bool yields;          // the one through which a virtual thread leaves it
 } pm_site;
 
 typedef struct {
-    const pm_jit *jit;
     uint64_t address;
     pm_method_match match;
 } pm_method_site;
@@ -46,19 +47,22 @@ typedef struct {
     GArray *rules; // few are different, so they stay in the processor's cache
     pm_table methods_by_address;
     GArray *methods;
-    GHashTable *tables; // pm_module * to pm_cfi *
-    pm_follower *follower;
+    GHashTable *tables; // pm_module * to pm_cfi *; shared
+    pm_follower follower;
 } pm_sites;
 
-void pm_sites_init(pm_sites *sites);
-void pm_sites_clear(pm_sites *sites);
-void pm_sites_forget(pm_sites *sites);
-// Keeps memory bounded over many processes. Sites and rules found before are invalid after it.
-void pm_sites_trim(pm_sites *sites);
+// `tables` is borrowed.
+pm_sites *pm_sites_new(GHashTable *tables);
+void pm_sites_free(pm_sites *sites);
+// Whether it has grown so large that it should be replaced.
+bool pm_sites_are_full(const pm_sites *sites);
 
 pm_cfi *pm_sites_cfi(pm_sites *sites, pm_module *module);
 // The rule at an instruction of generated code that is not a compiled method.
 pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offset, bool is_top);
+
+// Whether the code is one of the stubs that thaw a virtual thread's frames.
+bool pm_code_thaws(const pm_code *code);
 
 // `is_top` is true for an interrupted instruction, and false for a return address. The results
 // are valid until the next look-up.
@@ -67,8 +71,8 @@ const pm_site *pm_sites_find(pm_sites *sites, const pm_unwind_target *target, ui
 // The same for the address to which a frame at `callee` returns, and quicker.
 const pm_site *pm_sites_find_caller(pm_sites *sites, const pm_unwind_target *target,
                                     const pm_site *callee, uint64_t address);
-const pm_method_match *pm_sites_find_method(pm_sites *sites, const pm_unwind_target *target,
-                                            uint64_t address);
+const pm_method_site *pm_sites_find_method(pm_sites *sites, const pm_unwind_target *target,
+                                           uint64_t address);
 
 static inline const pm_rule *pm_sites_rule(const pm_sites *sites, uint32_t place) {
     return &g_array_index(sites->rules, pm_rule, place);

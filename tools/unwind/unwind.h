@@ -26,36 +26,29 @@ typedef struct {
     const uint8_t *holes;
     const pm_stack_chunk *chunks; // null when the source cannot copy any
     uint32_t chunk_count;
-    pm_arch arch;
+    pm_arch arch; // not PM_ARCH_OTHER, for a walk
 } pm_stack_copy;
 
 typedef struct {
     uint64_t address;        // inside the instruction: return addresses have one taken off
     const pm_method *method; // of an interpreted frame, when known
-    uint64_t bytecode;       // with `method`: the address of the bytecode that it is at
+    uint64_t method_address; // of an interpreted frame's Method, when the journal has it; else 0
+    int32_t bci;             // with that; else -1
     uint32_t line;           // with `method`; 0 when unknown
 } pm_walked_frame;
-
-// Why the frames that a virtual thread has on the heap are missing.
-typedef enum {
-    PM_GAP_NONE,
-    PM_GAP_NOT_COPIED, // the source does not read the heap
-    PM_GAP_UNREADABLE, // a collector was moving them
-    PM_GAP_IN_TRANSIT, // the thread was moving them, to or from its stack
-} pm_gap;
 
 // Innermost first, and never empty. Valid until the next walk.
 //
 // The whole stack of a virtual thread ends at its own root, `Continuation.enter`. One with a gap
-// has the thawed frames, then one that stands for the gap, and then those of the carrier.
+// has the thawed frames, then one in code for which pm_is_virtual_gap holds, and then the
+// carrier's.
 typedef struct {
     const pm_walked_frame *frames;
     uint32_t depth;
     bool truncated;    // the walk did not reach the thread's root
     bool out_of_stack; // because the copy was too short
     bool is_virtual;   // the sample is in a virtual thread
-    pm_gap gap;
-    uint32_t gap_at; // the frame for which pm_is_virtual_gap holds
+    pm_frozen_cause frozen;
 } pm_walk;
 
 typedef struct pm_unwinder pm_unwinder;
@@ -66,6 +59,8 @@ void pm_unwinder_free(pm_unwinder *unwinder);
 void pm_unwinder_skip_lines(pm_unwinder *unwinder);
 // Drops what is cached about generated code. Call it whenever a pm_jit has changed or been freed.
 void pm_unwinder_forget(pm_unwinder *unwinder);
+// The same for one pm_jit alone.
+void pm_unwinder_forget_code(pm_unwinder *unwinder, const pm_jit *jit);
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                          const pm_stack_copy *copy);
 
@@ -76,13 +71,10 @@ bool pm_is_in_outermost_method(pm_jit *jit, const pm_code *code, uint32_t offset
 // For frame-pointer chains, which run on from a virtual thread into its carrier. Whether an outer
 // frame in this code stands for frames that are on the heap; the carrier's come next.
 bool pm_is_virtual_gap(const pm_code *code);
-// Whether this is the code through which a carrier enters a virtual thread. If an outer frame is in
-// it, the frames inside are the virtual thread's whole stack.
-bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code);
 
 // The return address that a frame-pointer chain has skipped, if the sample's registers have it:
 // AArch64 keeps it in the link register. Else 0. Only for a leaf whose link is PM_LINK_CALLERS.
-uint64_t pm_skipped_return_address(const pm_stack_copy *copy);
+uint64_t pm_skipped_return_address(const pm_stack_copy *copy, uint64_t leaf);
 
 // What the frame pointer holds while an instruction runs.
 typedef enum {

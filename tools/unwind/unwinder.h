@@ -1,13 +1,14 @@
 // The state that the walker and the judge of frame-pointer chains share.
 #pragma once
 
-#include "unwind/sites.h"
-
-// The largest stack copy has fewer words than this, and every frame but the first takes one.
-enum { PM_MAX_WALK = 8192 };
+#include "unwind/walker.h"
 
 struct pm_unwinder {
-    pm_sites sites;
+    GHashTable *sites;  // a pm_jit *, or null, to its pm_sites *
+    GHashTable *tables; // pm_module * to pm_cfi *
     bool skip_lines;
-    pm_walked_frame frames[PM_MAX_WALK];
+    pm_walked_frame *frames; // PM_MAX_WALK of them
 };
+
+// Valid until the next call.
+pm_sites *pm_unwinder_sites(pm_unwinder *unwinder, const pm_jit *jit);

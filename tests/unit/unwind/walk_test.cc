@@ -295,13 +295,6 @@ TEST_F(Walk, AcceptsOnlyAddressesThatACallReturnsTo) {
     }
 }
 
-TEST_F(Walk, StopsWhereAVirtualThreadsFramesAreOnTheHeap) {
-    Words stack(5, JUNK);
-    stack.push_back(stub("cont_returnBarrier", "90 c3").at(0));
-    EXPECT_THAT(walk(caller, then_callers(stack)), ElementsAre(caller));
-    EXPECT_TRUE(last.truncated);
-}
-
 TEST_F(Walk, UsesTheCodeOfTheSamplesTime) {
     uint64_t pc = stub("old", "5b c3").at(0);
     stub("new", "90 c3");
