@@ -1,3 +1,4 @@
+#include "base/out_of_memory.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 
@@ -12,9 +13,9 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-    {"record", pm_command_record, "profile running JVMs, or a command"},
+    {"record", pm_command_record, "profile processes, a command or the whole host"},
     {"resolve", pm_command_resolve, "turn a perf recording into a profile"},
-    {"top", pm_command_top, "show a JVM's hottest methods, live"},
+    {"top", pm_command_top, "show the hottest methods, live"},
     {"diff", pm_command_diff, "compare two profiles"},
     {"trace", pm_command_trace, "count and time the calls of chosen methods"},
     {"attach", pm_command_attach, "load the agent into a running JVM"},
@@ -30,16 +31,25 @@ static void print_usage(FILE *out) {
     (void)fputs("\n`perfmap COMMAND --help` lists a command's options.\n", out);
 }
 
-// Recordings are mapped, and this is how the kernel reports that a mapped page is gone.
-static void on_lost_page(int number) {
-    (void)number;
-    static const char message[] =
-        "perfmap: an input was shortened, or its disk failed, while it was read\n";
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+// Safe in a signal handler, and without memory.
+G_GNUC_NORETURN static void die(const char *message) {
+    (void)!write(STDERR_FILENO, message, strlen(message));
     _exit(1);
 }
 
+// Recordings are mapped, and this is how the kernel reports that a mapped page is gone.
+static void on_lost_page(int number) {
+    (void)number;
+    die("perfmap: an input was shortened, or its disk failed, while it was read\n");
+}
+
+static void on_out_of_memory(void) {
+    die("perfmap: out of memory; raise its limit (ulimit -v or -d, or the container's), or ask for "
+        "a smaller profile\n");
+}
+
 int main(int argc, char **argv) {
+    pm_out_of_memory_catch(on_out_of_memory);
     (void)signal(SIGBUS, on_lost_page);
     // Only the character set: numbers in the results must not depend on the user's locale.
     (void)setlocale(LC_CTYPE, "");
