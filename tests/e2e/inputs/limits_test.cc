@@ -1,4 +1,6 @@
 // Input past a stated limit is refused, and long input needs no more memory than short input.
+#include <filesystem>
+
 #include "support/support.h"
 #include "unit/perfdata/bytes.h"
 
@@ -86,5 +88,18 @@ TEST(Limits, ALargeFileIsNotKeptInMemory) {
         Result result = run_ok({perfmap(), "resolve", "-i", path});
         EXPECT_GE(Folded(result.out).total(), 10000U);
         EXPECT_LT(result.peak_kib, 100 * 1024); // a third of the file
+    }
+}
+
+TEST(Limits, RunningOutOfMemoryIsAnError) {
+    TempDir dir;
+    for (const char *kib : {"60000", "100000", "170000"}) {
+        Result result = run(
+            {"sh", "-c",
+             R"(seq -f 'a;frame%.0f 1' 100000000 | (ulimit -d $1 && exec "$0" resolve -i - -o "$2"))",
+             perfmap(), kib, dir / "out"});
+        expect_refused(result, "perfmap: out of memory");
+        EXPECT_THAT(result.err, Not(HasSubstr("GLib-ERROR")));
+        EXPECT_TRUE(std::filesystem::is_empty(dir.path()));
     }
 }
