@@ -19,6 +19,30 @@ lint_tidy() {
         --extra-arg=-Wno-unknown-warning-option 2>&1 | sed '/ warnings\? generated\.$/d'
 }
 
+# A folder under tools/ includes only from itself and from those before it. The agent and the headers
+# that it shares include from none of them.
+layers=(base record disasm host native jit unwind profile import sampler jvm resolve output events
+    trace live cli)
+
+lint_includes() {
+    awk -v layers="${layers[*]}" '
+        BEGIN { for (i = split(layers, names); i > 0; i--) rank[names[i]] = i }
+        FNR == 1 { split(FILENAME, path, "/"); own = path[1] == "tools" ? path[2] : "" }
+        FNR == 1 && own != "" && own != "packaging" && !(own in rank) {
+            print FILENAME ": " own " has no place among the layers"; failed = 1
+        }
+        /^#include "[a-z]+\// {
+            split($2, included, /["\/]/)
+            folder = included[2]
+            # The agent has folders of its own with these names.
+            if (path[1] == "agent" && (folder == "events" || folder == "trace")) next
+            if (folder in rank && !(own in rank && rank[folder] <= rank[own])) {
+                print FILENAME ":" FNR ": must not include from " folder; failed = 1
+            }
+        }
+        END { exit failed }' "$@"
+}
+
 lint_shell() {
     shellcheck --external-sources "$@"
 }
@@ -58,6 +82,7 @@ task_lint() {
     local files=("$@") failed=()
     (($# > 0)) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
     lint_matching format '\.(c|h|cc)$' "${files[@]}" || failed+=(clang-format)
+    lint_matching includes '^(tools|agent|include)/.*\.[ch]$' "${files[@]}" || failed+=(includes)
     lint_matching shell '\.(sh|bash)$|^tools/dev$|^\.ci/' "${files[@]}" || failed+=(shellcheck)
     lint_matching java '\.java$' "${files[@]}" || failed+=(checkstyle)
     lint_matching cmake 'CMakeLists\.txt$|\.cmake$' "${files[@]}" || failed+=(cmake-lint)
