@@ -1,0 +1,13 @@
+// Turns the BPF programs' messages into records.
+#pragma once
+
+#include "sampler/ledger.h"
+#include "sampler/sorter.h"
+
+G_BEGIN_DECLS
+
+// Gives a sighting of a wait to `ledger`, and any other record to `sorter`.
+void pm_bpf_message_deliver(const void *message, const pm_sampling_plan *plan,
+                            pm_record_sorter *sorter, pm_wait_ledger *ledger);
+
+G_END_DECLS
