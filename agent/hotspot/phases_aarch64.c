@@ -13,6 +13,7 @@ static const uint32_t link_frame = 0x910003fd;  // mov fp, sp
 static const uint32_t drop_frame = 0x910003bf;  // mov sp, fp
 static const uint32_t grow_by_x8 = 0xcb2863ff;  // sub sp, sp, x8
 static const uint32_t shrink_by_x8 = 0x8b2863ff;
+static const uint32_t push_vectors = 0x0c882fe0; // st1 {v0.1d-v3.1d}, [sp], x8; x8 is -32
 
 static uint32_t word_at(const pm_phases *phases, uint32_t at) {
     uint32_t word = 0;
@@ -45,10 +46,10 @@ static int32_t growth_of(uint32_t word) {
     if ((word & 0x3b2007e0) == 0x380007e0) { // one register, with write-back
         return -signed_field(word, 12, 9);
     }
-    if ((word & 0xbfbfb3e0) == 0x0c9f23e0) { // ld1 of two or four vectors, with write-back
+    if ((word & 0xbfbf73e0) == 0x0c9f23e0) { // ld1 of two or four vectors, with write-back
         return -((word >> 15 & 1) != 0 ? 2 : 4) * (8 << (word >> 30 & 1));
     }
-    return 0;
+    return (word & ~31U) == push_vectors ? 4 * PM_FRAME_WORD : 0;
 }
 
 // sub sp, sp, #size; stp fp, lr, [sp, #size - 16]; [add fp, sp, #size - 16]

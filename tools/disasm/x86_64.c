@@ -27,11 +27,13 @@ static pm_flow flow_of(const ZydisDecodedInstruction *decoded) {
 }
 
 static pm_work work_of(const ZydisDecodedInstruction *decoded) {
-    enum { TEST_OPCODE = 0x85, MOD_REGISTER = 3 };
+    enum { LOCK = 0xf0, TEST_OPCODE = 0x85, MOD_REGISTER = 3 };
     bool has_memory = (decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) != 0 &&
                       decoded->raw.modrm.mod != MOD_REGISTER;
-    if ((decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK) != 0) {
-        return PM_WORK_ATOMIC;
+    for (size_t i = 0; i < decoded->raw.prefix_count; i++) {
+        if (decoded->raw.prefixes[i].value == LOCK) {
+            return PM_WORK_ATOMIC;
+        }
     }
     switch (decoded->mnemonic) {
     case ZYDIS_MNEMONIC_NOP:

@@ -1,29 +1,10 @@
-// Code in the forms that HotSpot generates goes through the agent's summary and then the walker.
-#include "support/support.h"
-
-#include <array>
-#include <deque>
-#include <map>
-#include <random>
-
-#include "agent/hotspot/unwind_facts.h"
-#include "fake_jit.h"
+#include "walking.h"
 
 namespace {
 
-using Words = std::vector<uint64_t>;
-using testing::ElementsAre;
-
 // Bits of perf's register mask.
 enum Register { RAX = 0, RBX = 1, RDX = 3, RBP = 6, RSP = 7, RIP = 8, R13 = 21, REGISTERS = 24 };
-using Registers = std::map<Register, uint64_t>;
 
-constexpr uint64_t SP = 0x7000000;
-constexpr uint64_t JUNK = 0x1234;
-constexpr uint64_t METHOD = 0x5000000;
-constexpr uint64_t BYTECODES = 0x6000000;
-
-// Instructions are in hexadecimal, with spaces between them.
 const std::string PUSHING = "89842400c0feff 55 4883ec20";
 const std::string LINKING = "89842400c0feff 55 488bec 4883ec20";
 const std::string STORING = "4881ec28000000 48896c2420 488bec 4883c520";
@@ -31,76 +12,10 @@ const std::string BODY = " e800000000 90 ";
 const std::string EPILOGUE = "4883c420 5d 493b6728 0f8701000000 c3 90";
 const std::string DISPATCH = " 41ff24da";
 
-struct Code {
-    const pm_code *code = nullptr;
-    std::vector<uint32_t> offsets; // of each instruction
-
-    uint64_t at(size_t instruction) const {
-        return code->start + offsets.at(instruction);
-    }
-};
-
-class Walk : public testing::Test {
+class Walk : public Walking {
   protected:
-    void SetUp() override {
-        jit.identity.frame_pointers = true;
-        jit.methods[0] = {METHOD, BYTECODES, 100};
+    Walk() : Walking({PM_ARCH_X86_64, &pm_x86_64_reader, RSP, RIP, REGISTERS}) {
         caller = method(PUSHING + BODY + EPILOGUE).at(4);
-    }
-
-    ~Walk() override {
-        pm_unwinder_free(unwinder);
-    }
-
-    // A compiled method with a frame of six words.
-    Code method(const std::string &hex, pm_method_shape shape = {}) {
-        return add(hex, "", [&](const uint8_t *bytes, pm_hotspot_code *out) {
-            shape.code = bytes;
-            shape.size = out->size;
-            shape.frame_words = 6;
-            pm_unwind_facts_of_method(&pm_x86_64_reader, &shape, out);
-        });
-    }
-
-    Code stub(const char *name, const std::string &hex, uint32_t frame_words = 0) {
-        return add(hex, name, [&](const uint8_t *bytes, pm_hotspot_code *out) {
-            pm_unwind_facts_of_stub(&pm_x86_64_reader, name, bytes, frame_words, out);
-        });
-    }
-
-    // The addresses of the frames, with return addresses as they were on the stack.
-    Words walk(uint64_t pc, const Words &stack, const Registers &others = {}) {
-        std::array<uint64_t, REGISTERS> registers{};
-        registers[RSP] = SP;
-        registers[RIP] = pc;
-        for (const auto &[name, value] : others) {
-            registers.at(name) = value;
-        }
-        pm_stack_copy copy{(1U << REGISTERS) - 1, reinterpret_cast<uint8_t *>(registers.data()),
-                           reinterpret_cast<const uint8_t *>(stack.data()),
-                           static_cast<uint32_t>(stack.size() * sizeof stack[0])};
-        last = pm_unwinder_walk(unwinder, &target, &copy);
-        Words addresses;
-        for (uint32_t i = 0; i < last.depth; i++) {
-            uint64_t address = last.frames[i].address;
-            addresses.push_back(address == pc ? pc : address + 1);
-        }
-        return addresses;
-    }
-
-    // `words`, a return address, and `count` frames of the caller, which calls itself.
-    Words then_callers(Words words, int count = 6) const {
-        for (int i = 0; i < count; i++) {
-            words.insert(words.end(), {caller, JUNK, JUNK, JUNK, JUNK, JUNK});
-        }
-        return words;
-    }
-
-    void expect_callers(uint64_t pc, const Words &frame, const Registers &registers = {}) {
-        Words expected(7, caller);
-        expected[0] = pc;
-        EXPECT_EQ(walk(pc, then_callers(frame), registers), expected) << "at " << std::hex << pc;
-        EXPECT_TRUE(last.out_of_stack);
     }
 
     // `depths` has the number of words below the return address at each instruction.
@@ -114,49 +29,40 @@ class Walk : public testing::Test {
     static Words interpreted_frame(uint64_t method, uint64_t bytecode) {
         return {bytecode, SP, JUNK, JUNK, JUNK, method, 0, SP + 80, JUNK};
     }
+};
 
-    // A letter for each instruction: Own, Caller's, Unsure or Broken.
-    std::string links(const Code &code) {
-        std::string letters;
-        for (uint32_t offset : code.offsets) {
-            letters += "OCUB"[pm_link_of_code(unwinder, &jit, code.code, offset, true)];
+// A virtual thread with one thawed frame, on a carrier.
+class Frozen : public Walk {
+  protected:
+    // The chunks start at addresses that have nothing to do with the stack's.
+    Words walk_with(const std::vector<Words> &heap, uint64_t pc = 0) {
+        std::vector<pm_stack_chunk> chunks(heap.size() + 1);
+        for (size_t i = 0; i < heap.size(); i++) {
+            chunks[i] = {(i + 1) << 32, reinterpret_cast<const uint8_t *>(heap[i].data()),
+                         static_cast<uint32_t>(heap[i].size() * sizeof(uint64_t))};
         }
-        return letters;
+        copy.chunks = chunks.data();
+        copy.chunk_count = heap.size();
+        return walk(pc != 0 ? pc : caller, stack);
     }
 
-    pm_jit jit{};
-    pm_unwind_target target = fake_target(&jit);
-    pm_unwinder *unwinder = pm_unwinder_new();
-    pm_walk last{};
-    uint64_t caller = 0; // a return address
-
-  private:
-    Code add(const std::string &hex, const char *name,
-             const std::function<void(const uint8_t *, pm_hotspot_code *)> &describe) {
-        Code added;
-        std::vector<uint8_t> bytes;
-        for (const std::string &instruction : split(hex, ' ')) {
-            added.offsets.push_back(bytes.size());
-            for (size_t i = 0; i < instruction.size(); i += 2) {
-                bytes.push_back(std::stoi(instruction.substr(i, 2), nullptr, 16));
-            }
+    // A chunk of compiled frames. The last one's return address means nothing.
+    static Words compiled(const Words &addresses) {
+        Words words;
+        for (uint64_t address : addresses) {
+            words.insert(words.end(), {JUNK, address, JUNK, JUNK, JUNK, JUNK});
         }
-        pm_hotspot_code out{.size = static_cast<uint32_t>(bytes.size())};
-        describe(bytes.data(), &out);
-        auto &kept = facts.emplace_back(out.facts, out.facts + out.facts_size);
-        kept.insert(kept.end(), bytes.begin(), bytes.begin() + out.code_size);
-        pm_code &code = jit.codes[facts.size() - 1];
-        code = {.start = facts.size() << 16,
-                .size = out.size,
-                .kind = PM_CODE_STUB,
-                .name = name,
-                .facts = kept.data(),
-                .facts_size = static_cast<uint32_t>(kept.size())};
-        added.code = &code;
-        return added;
+        words.insert(words.end(), {JUNK, JUNK});
+        return words;
     }
 
-    std::deque<std::vector<uint8_t>> facts;
+    const uint64_t barrier = stub("cont_returnBarrier", "90 c3").at(0);
+    const uint64_t root = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.enter").at(4);
+    const uint64_t run = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.run").at(4);
+    // Between the barrier and the carrier lies a stale return address.
+    const Words stack = then_callers(
+        {JUNK, JUNK, JUNK, JUNK, JUNK, barrier, JUNK, caller, JUNK, run, 0, 0, 0, 0, 0}, 1);
+    const Words with_gap{caller, barrier + 1, run, caller};
 };
 
 } // namespace
@@ -225,20 +131,20 @@ TEST_F(Walk, NamesAnInterpretedFrameFromItsFirstInstruction) {
     for (size_t i = 0; i < frames.size(); i++) {
         uint64_t end = SP + 8 * (frames[i].size() + 1);
         expect_callers(interpreter.at(i), frames[i], {{RBX, METHOD}, {R13, end}, {RBP, end - 16}});
-        EXPECT_EQ(last.frames[0].method, &jit.methods[0]) << i;
+        EXPECT_EQ(last.frames[0].method_address, METHOD) << i;
     }
 }
 
-TEST_F(Walk, GivesAnInterpretedFrameItsLineOrNoName) {
+TEST_F(Walk, GivesAnInterpretedFrameItsBytecodeOrNoName) {
     uint64_t pc = stub("Interpreter", "90" + DISPATCH).at(0);
     expect_callers(pc, interpreted_frame(METHOD, BYTECODES + 7), {{RBP, SP + 64}});
-    EXPECT_EQ(last.frames[0].line, 8);
+    EXPECT_EQ(last.frames[0].bci, 7);
     expect_callers(pc, interpreted_frame(METHOD, BYTECODES),
                    {{RBP, SP + 64}, {R13, BYTECODES + 9}});
-    EXPECT_EQ(last.frames[0].line, 10);
+    EXPECT_EQ(last.frames[0].bci, 9);
     // The Method's memory now holds another one, with other bytecodes.
     expect_callers(pc, interpreted_frame(METHOD, BYTECODES + 500), {{RBP, SP + 64}});
-    EXPECT_EQ(last.frames[0].method, nullptr);
+    EXPECT_EQ(last.frames[0].method_address, 0);
 }
 
 TEST_F(Walk, LeavesOutAnInterpretedFrameThatIsGone) {
@@ -295,6 +201,86 @@ TEST_F(Walk, AcceptsOnlyAddressesThatACallReturnsTo) {
     }
 }
 
+TEST_F(Walk, KnowsAnAdapterFromAnAotCacheByItsName) {
+    Code adapter = stub("LI(0xba)", "58 4c8bec 4883ec10 50 ffe1");
+    EXPECT_THAT(walk(adapter.at(3), then_callers({JUNK}, 2), {{RAX, caller}, {R13, SP + 16}}),
+                ElementsAre(adapter.at(3), caller, caller));
+}
+
+TEST_F(Walk, CrossesAHoleButReadsNothingInIt) {
+    // sub rsp, 0x2000; add rsp, 0x2000; ret
+    uint64_t pc = stub("large", "4881ec00200000 4881c400200000 c3").at(1);
+    std::vector<uint8_t> holes{0b0011};
+    copy.holes = holes.data();
+    expect_callers(pc, Words(1024, caller));
+    holes[0] = 0b0100;
+    EXPECT_THAT(walk(pc, then_callers(Words(1024, caller))), ElementsAre(pc));
+    EXPECT_FALSE(last.out_of_stack);
+}
+
+TEST_F(Walk, ReachesTheEndOfAMegabyte) {
+    const int frames = (1 << 20) / 48;
+    EXPECT_EQ(walk(caller, then_callers(Words(5, JUNK), frames)).size(), frames + 1);
+}
+
+TEST_F(Walk, FollowsTheFramePointerThroughAMapOnlyWhereItIsKept) {
+    uint64_t pc = stub("scratch", "90 90").at(1); // it has no facts
+    const Words stack{SP + 16, pc, SP + 16, pc};  // the second link leads nowhere
+    jit.identity.source = PM_JIT_MAP;
+    EXPECT_EQ(walk(pc, stack, {{RBP, SP}}).size(), 3);
+    jit.identity.frame_pointers = false;
+    pm_unwinder_forget_code(unwinder, &jit);
+    EXPECT_EQ(walk(pc, stack, {{RBP, SP}}).size(), 1);
+    jit.codes[1].kind = PM_CODE_OTHER;
+    pm_unwinder_forget_code(unwinder, &jit);
+    EXPECT_EQ(walk(pc, stack, {{RBP, SP}}).size(), 3);
+}
+
+TEST_F(Frozen, FramesOfEveryChunkFollowTheThawedOnes) {
+    EXPECT_THAT(walk_with({compiled({caller, caller}), compiled({caller, root})}),
+                ElementsAre(caller, caller, caller, caller, root));
+    EXPECT_TRUE(last.is_virtual);
+    EXPECT_FALSE(last.truncated);
+    EXPECT_EQ(last.frozen, PM_FROZEN_WHOLE);
+}
+
+TEST_F(Frozen, InterpretedFramesCountInWords) {
+    uint64_t pc = stub("Interpreter", "90" + DISPATCH).at(0);
+    // The way to fp, the return address, and the frame: its locals and its caller's sp are 2 words
+    // above fp.
+    Words chunk{10, pc, BYTECODES + 7, 2, JUNK, JUNK, JUNK, METHOD, 0, 2};
+    Words rest = compiled({root});
+    chunk.insert(chunk.end(), rest.begin(), rest.end());
+    EXPECT_THAT(walk_with({chunk}), ElementsAre(caller, pc, root));
+    EXPECT_EQ(last.frames[1].bci, 7);
+}
+
+TEST_F(Frozen, FramesThatAreMissingLeaveAGapAndItsCause) {
+    EXPECT_EQ(walk(caller, stack), with_gap);
+    EXPECT_EQ(last.frozen, PM_FROZEN_NOT_COPIED);
+    EXPECT_TRUE(last.is_virtual);
+    for (const std::vector<Words> &heap :
+         {std::vector<Words>{}, {compiled({caller})}, {compiled({caller, JUNK, root})}, {{JUNK}}}) {
+        EXPECT_EQ(walk_with(heap), with_gap);
+        EXPECT_EQ(last.frozen, PM_FROZEN_UNREADABLE);
+    }
+}
+
+TEST_F(Frozen, FramesAreNotTrustedWhileTheyAreMoved) {
+    uint64_t yield = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.doYield").at(4);
+    EXPECT_THAT(walk_with({compiled({root})}, yield), ElementsAre(yield, barrier + 1, run, caller));
+    EXPECT_EQ(last.frozen, PM_FROZEN_IN_TRANSIT);
+    EXPECT_THAT(walk_with({compiled({root})}, barrier), ElementsAre(barrier, run, caller));
+    EXPECT_EQ(last.frozen, PM_FROZEN_IN_TRANSIT);
+}
+
+TEST_F(Frozen, AThreadWithNoneEndsAtItsOwnRoot) {
+    uint64_t entry = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.enterSpecial").at(4);
+    EXPECT_THAT(walk(root, {0, 0, 0, 0, 0, entry, 0, 0, 0, 0, 0, run}), ElementsAre(root));
+    EXPECT_TRUE(last.is_virtual);
+    EXPECT_FALSE(last.truncated);
+}
+
 TEST_F(Walk, UsesTheCodeOfTheSamplesTime) {
     uint64_t pc = stub("old", "5b c3").at(0);
     stub("new", "90 c3");
@@ -334,7 +320,7 @@ TEST_F(Walk, GivesAPrefixOfTheStackForEveryCutOfCopyOrFacts) {
     }
     for (pm_code *code : {&jit.codes[0], &jit.codes[1]}) {
         for (; code->facts_size > 0; code->facts_size--) {
-            pm_unwinder_forget(unwinder);
+            pm_unwinder_forget_code(unwinder, &jit);
             expect_prefix(stack);
         }
     }
