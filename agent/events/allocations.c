@@ -1,6 +1,8 @@
 #include "allocations.h"
 
+#include "chance.h"
 #include "channels.h"
+#include "heap_odds.h"
 #include "java.h"
 #include "probes.h"
 #include "survivors.h"
@@ -15,35 +17,21 @@ static bool sampling;
 static atomic_uint wanted; // pm_agent_event
 static _Atomic uint64_t interval = PM_ALLOC_INTERVAL;
 
-// 1 - exp(-x), without the maths library: the series for a small part of x, doubled again.
-static double probability_of(double x) {
-    enum { CERTAIN = 40, DOUBLINGS = 12 };
-    if (x > CERTAIN) {
-        return 1;
-    }
-    double part = x / (1 << DOUBLINGS);
-    double probability = part * (1 - part / 2 * (1 - part / 3));
-    for (int i = 0; i < DOUBLINGS; i++) {
-        probability *= 2 - probability;
-    }
-    return probability;
-}
-
-// The JVM draws the gaps between sampled bytes from an exponential distribution, and reports an
-// object once, however many of its bytes were drawn (threadHeapSampler.cpp).
-static uint64_t weight_of(uint64_t size, uint64_t mean_gap) {
-    return (uint64_t)((double)size / probability_of((double)size / (double)mean_gap));
+void JNICALL pm_allocations_on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+    (void)jvmti, (void)jni, (void)thread;
+    pm_heap_odds_start_thread();
 }
 
 void JNICALL pm_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
                                       jclass type, jlong size) {
+    uint64_t gap = interval;
+    uint64_t weight = size > 0 ? pm_heap_odds_weigh(jni, thread, (uint64_t)size) : 0;
+    weight = pm_chance_weigh(pm_chance_draw(), weight, gap, 0);
     char *signature = NULL;
-    if (size <= 0 || (*jni)->ExceptionCheck(jni) ||
+    if (weight == 0 || (*jni)->ExceptionCheck(jni) ||
         (*jvmti)->GetClassSignature(jvmti, type, &signature, NULL) != JVMTI_ERROR_NONE) {
         return;
     }
-    uint64_t gap = interval;
-    uint64_t weight = weight_of((uint64_t)size, gap);
     if (PM_PROBE_ENABLED(alloc)) {
         pm_probe_alloc(signature, (uint64_t)size, weight);
     }
@@ -68,20 +56,21 @@ void JNICALL pm_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thre
     (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
 }
 
-static void set_mode(jvmtiEnv *jvmti, jvmtiEventMode mode, uint64_t bytes) {
-    (*jvmti)->SetHeapSamplingInterval(jvmti, (jint)bytes);
+static void set_mode(jvmtiEnv *jvmti, jvmtiEventMode mode) {
+    (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_THREAD_START, NULL);
     (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, NULL);
 }
 
 // Only one agent can hold the capability, so it is given back.
 static void stop(jvmtiEnv *jvmti) {
-    set_mode(jvmti, JVMTI_DISABLE, PM_ALLOC_INTERVAL);
+    set_mode(jvmti, JVMTI_DISABLE);
+    pm_heap_odds_reset(jvmti);
     (*jvmti)->RelinquishCapabilities(jvmti, &capability);
     sampling = false;
 }
 
-static bool acquire(jvmtiEnv *jvmti, unsigned events) {
-    if (pm_java_release() < FIRST_RELEASE_WITH_SAMPLING) {
+static bool acquire(jvmtiEnv *jvmti, JNIEnv *jni, unsigned events) {
+    if (pm_java_release() < FIRST_RELEASE_WITH_SAMPLING || !pm_heap_odds_init(jni)) {
         pm_channels_report_lack(events, PM_LACKS_HEAP_SAMPLING);
         return false;
     }
@@ -101,9 +90,10 @@ void pm_allocations_serve(jvmtiEnv *jvmti, JNIEnv *jni, pm_demand demand) {
         }
         return;
     }
-    sampling = sampling || acquire(jvmti, demand.events);
+    sampling = sampling || acquire(jvmti, jni, demand.events);
     if (sampling) {
-        interval = demand.interval < INT32_MAX ? demand.interval : INT32_MAX;
-        set_mode(jvmti, JVMTI_ENABLE, interval);
+        interval = demand.interval;
+        pm_heap_odds_set_interval(jvmti, demand.interval);
+        set_mode(jvmti, JVMTI_ENABLE);
     }
 }

@@ -23,7 +23,8 @@ static void JNICALL on_bind(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmetho
 
 static jvmtiEnv *make_environment(JNIEnv *jni) {
     const jvmtiCapabilities capabilities = {.can_generate_native_method_bind_events = 1};
-    const jvmtiEventCallbacks callbacks = {.SampledObjectAlloc = pm_allocations_on_sample,
+    const jvmtiEventCallbacks callbacks = {.ThreadStart = pm_allocations_on_thread_start,
+                                           .SampledObjectAlloc = pm_allocations_on_sample,
                                            .MonitorContendedEnter = pm_locks_on_enter,
                                            .MonitorContendedEntered = pm_locks_on_entered,
                                            .NativeMethodBind = on_bind};
