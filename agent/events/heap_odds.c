@@ -16,25 +16,34 @@ enum {
     FIRST_RELEASE_WITH_FAIR_BUFFERS = 25,
     OVERSAMPLING = 16,
     SHORT_GAP = PM_ALLOC_INTERVAL / OVERSAMPLING,
-    // Before it, a gap that is longer than the object just reported is shortened by that object.
+    // Before it there are two more flaws, which the thread's count of its bytes makes up for. A gap
+    // that is longer than the object just reported is shortened by that object. And after an object
+    // that did not fit into the buffer, the rest of the buffer is not sampled.
     FIRST_RELEASE_WITH_PLAIN_GAPS = 14,
 };
 
 // A thread's present gap.
 typedef struct {
-    uint64_t mean;       // when it was drawn
-    uint64_t start;      // the bytes that the thread had allocated by then, if it was shortened
-    uint64_t shortening; // or 0
+    uint64_t mean; // when it was drawn
+    // The rest is for the older flaws.
+    unsigned run;       // of the sampling
+    uint64_t start;     // the bytes that the thread had allocated by then; 0 when not known
+    uint64_t last_size; // of the object that ends there
+    bool blind;         // that object may be outside the buffer
+    int64_t unsampled;  // bytes of such gaps that no report has stood for yet
 } gap;
+
+static const gap older_than_sampling = {.mean = PM_ALLOC_INTERVAL};
 
 static bool initialised;
 static pthread_key_t gaps;
 static _Atomic uint64_t mean_gap = PM_ALLOC_INTERVAL;
-static bool shortens_gaps;
+static atomic_uint run;
+static bool has_older_flaws;
 
 bool pm_heap_odds_init(JNIEnv *jni) {
     if (!initialised) {
-        shortens_gaps =
+        has_older_flaws =
             pm_java_release() < FIRST_RELEASE_WITH_PLAIN_GAPS && pm_hotspot_heap_init(jni);
         initialised = pthread_key_create(&gaps, free) == 0;
     }
@@ -56,24 +65,29 @@ void pm_heap_odds_set_interval(jvmtiEnv *jvmti, uint64_t interval) {
 
 void pm_heap_odds_reset(jvmtiEnv *jvmti) {
     set_mean_gap(jvmti, PM_ALLOC_INTERVAL);
+    run++;
 }
 
-// Returns the calling thread's last gap. One that has none is older than the sampling.
-static gap exchange_gap(gap next) {
+// Null when memory has run out.
+static gap *own_gap(void) {
     gap *own = pthread_getspecific(gaps);
-    gap last = own != NULL ? *own : (gap){.mean = PM_ALLOC_INTERVAL};
-    if (own == NULL && (own = malloc(sizeof *own)) != NULL && pthread_setspecific(gaps, own) != 0) {
-        free(own);
-        own = NULL;
-    }
     if (own != NULL) {
-        *own = next;
+        return own;
     }
-    return last;
+    own = malloc(sizeof *own);
+    if (own == NULL || pthread_setspecific(gaps, own) != 0) {
+        free(own);
+        return NULL;
+    }
+    *own = older_than_sampling;
+    return own;
 }
 
 void pm_heap_odds_start_thread(void) {
-    exchange_gap((gap){.mean = mean_gap});
+    gap *own = own_gap();
+    if (own != NULL) {
+        own->mean = mean_gap;
+    }
 }
 
 // The probability that a plain gap is shorter than `x` means: 1 - exp(-x). The agent has no maths
@@ -98,24 +112,51 @@ static double outlasts(double x, double cut) {
     return shortened + too_short_to_cut;
 }
 
+static uint64_t weigh_plainly(uint64_t size, uint64_t mean) {
+    return (uint64_t)((double)size / ends_within((double)size / (double)mean));
+}
+
+// `distance` is that from the last object's end.
+static uint64_t weigh_in_shortened(const gap *last, uint64_t distance, uint64_t size) {
+    double mean = (double)last->mean;
+    double cut = (double)last->last_size / mean;
+    double reached = outlasts((double)distance / mean, cut);
+    double passed = outlasts((double)(distance + size) / mean, cut);
+    if (distance >= last->last_size || passed >= reached) {
+        return weigh_plainly(size, last->mean);
+    }
+    return (uint64_t)((double)size / (1 - passed / reached));
+}
+
+// The first object that is sampled in the next buffer stands for the blind rest of the last one.
+static uint64_t weigh_with_flaws(const gap *last, gap *next) {
+    uint64_t size = next->last_size;
+    if (last->run != next->run || last->start == 0 || next->start < last->start + size) {
+        return weigh_plainly(size, last->mean);
+    }
+    uint64_t bytes = next->start - last->start;
+    uint64_t weight = weigh_in_shortened(last, bytes - size, size);
+    int64_t unsampled = last->blind ? last->unsampled + (int64_t)(bytes - weight) : 0;
+    if (next->blind) {
+        next->unsampled = unsampled;
+        return weight;
+    }
+    return unsampled > 0 ? weight + (uint64_t)unsampled : weight;
+}
+
+// The JVM has drawn the next gap already.
 uint64_t pm_heap_odds_weigh(JNIEnv *jni, jthread thread, uint64_t size) {
-    // The JVM has drawn the next gap already.
-    gap next = {.mean = mean_gap};
-    if (shortens_gaps && thread != NULL) {
-        next.start = pm_hotspot_allocated_bytes(jni, thread);
-        next.shortening = size;
+    gap *own = own_gap();
+    gap last = own != NULL ? *own : older_than_sampling;
+    gap next = {.mean = mean_gap, .run = run, .last_size = size};
+    if (has_older_flaws) {
+        pm_thread_allocation now = pm_hotspot_thread_allocation(jni, thread);
+        next.start = now.allocated;
+        next.blind = size > now.room;
     }
-    gap last = exchange_gap(next);
-    double mean = (double)last.mean;
-    double probability = ends_within((double)size / mean);
-    uint64_t distance = next.start - size - last.start; // from the last object's end
-    if (distance < last.shortening) {
-        double cut = (double)last.shortening / mean;
-        double reached = outlasts((double)distance / mean, cut);
-        double passed = outlasts((double)(distance + size) / mean, cut);
-        if (passed < reached * (1 - probability)) {
-            probability = 1 - passed / reached;
-        }
+    uint64_t weight = weigh_with_flaws(&last, &next);
+    if (own != NULL) {
+        *own = next;
     }
-    return (uint64_t)((double)size / probability);
+    return weight;
 }

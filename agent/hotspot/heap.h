@@ -14,6 +14,11 @@ pm_address_range pm_hotspot_heap_range(void);
 
 // Whether the next function works on this JVM. Call it first, and not from two threads at once.
 bool pm_hotspot_heap_init(JNIEnv *jni);
-// The bytes that `thread`, the calling platform thread, has allocated so far. The answer can be
-// wrong if a collection runs meanwhile.
-uint64_t pm_hotspot_allocated_bytes(JNIEnv *jni, jthread thread);
+
+typedef struct {
+    uint64_t allocated; // bytes so far
+    uint64_t room;      // what is left of the thread's buffer
+} pm_thread_allocation;
+
+// `thread` is the calling platform thread. All zero when that is not known.
+pm_thread_allocation pm_hotspot_thread_allocation(JNIEnv *jni, jthread thread);
