@@ -29,6 +29,7 @@ typedef struct {
     uint64_t interval;   // between samples, in `unit`, if `weighted`; 0 when unknown
     bool monotonic;      // timestamps are CLOCK_MONOTONIC
     bool has_chains;     // call chains were asked for
+    bool lacks_stacks;   // perf was asked for neither chains nor copies
     uint32_t max_stack;  // the kernel's depth limit for chains
     uint64_t regs_mask;  // which user registers the samples hold, by PERF_REG_* bit
     uint32_t stack_size; // bytes of stack copy asked for

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "import/perfdata/event_names.h"
+#include "import/perfdata/saved.h"
 
 #include <time.h>
 
@@ -56,7 +57,10 @@ static void parse_attr(pm_attr *attr, pm_cursor *bytes) {
     attr->sample_type = pm_cursor_u64(bytes);
     attr->read_format = pm_cursor_u64(bytes);
     uint64_t flags = pm_cursor_u64(bytes);
-    pm_cursor_take(bytes, 24); // wake-up and breakpoint settings
+    pm_cursor_u64(bytes); // wake-up settings and the kind of breakpoint
+    attr->saved = pm_cursor_u64(bytes) == PM_SAVED_MAGIC && attr->type == PERF_TYPE_SOFTWARE;
+    attr->holds_notes = attr->saved && attr->config == PERF_COUNT_SW_DUMMY;
+    pm_cursor_u64(bytes); // config2
     attr->branch_type = pm_cursor_u64(bytes);
     uint64_t regs_mask = pm_cursor_u64(bytes);
     uint32_t stack_size = pm_cursor_u32(bytes);
@@ -76,6 +80,7 @@ static void parse_attr(pm_attr *attr, pm_cursor *bytes) {
     attr->event = (pm_event){
         .monotonic = (flags & FLAG_USE_CLOCKID) && clock == CLOCK_MONOTONIC,
         .has_chains = attr->sample_type & PERF_SAMPLE_CALLCHAIN,
+        .lacks_stacks = !(attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)),
         .max_stack = max_stack > 0 ? max_stack : DEFAULT_MAX_STACK,
         .regs_mask = attr->sample_type & PERF_SAMPLE_REGS_USER ? regs_mask : 0,
         .stack_size = attr->sample_type & PERF_SAMPLE_STACK_USER ? stack_size : 0,
@@ -94,7 +99,7 @@ static void locate_time(pm_attr *attr) {
         return; // the order of the file is the only one that relates samples to mappings
     }
     attr->trailer_size = size_of(attr, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | from_id);
-    if (attr->sample_type & PERF_SAMPLE_TIME) {
+    if (attr->sample_type & PERF_SAMPLE_TIME && !attr->saved) {
         attr->time_from_start = (int)size_of(attr, before_time);
         attr->time_from_end = size_of(attr, PERF_SAMPLE_TIME | from_id);
     }
@@ -166,7 +171,7 @@ static void list_event(pm_attr *attr, GPtrArray *events, GHashTable *halves) {
         (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK);
     attr->event.unit = counts_time ? PM_PERIOD_NANOSECONDS : PM_PERIOD_EVENTS;
 
-    char *whole = pm_event_without_core(attr->event.name);
+    char *whole = attr->saved ? NULL : pm_event_without_core(attr->event.name);
     pm_attr *half = whole != NULL ? g_hash_table_lookup(halves, whole) : NULL;
     if (half != NULL && g_strcmp0(half->name, attr->name) != 0) {
         attr->event_index = half->event_index;
@@ -187,7 +192,10 @@ void pm_attrs_list_events(pm_attrs *attrs, GPtrArray *events, bool settle) {
     }
     g_autoptr(GHashTable) halves = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = attrs->listed; i < attrs->all->len; i++) {
-        list_event(g_ptr_array_index(attrs->all, i), events, halves);
+        pm_attr *attr = g_ptr_array_index(attrs->all, i);
+        if (!attr->holds_notes) {
+            list_event(attr, events, halves);
+        }
     }
     if (settle || attrs->listed > 0) {
         attrs->listed = attrs->all->len;

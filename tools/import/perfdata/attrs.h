@@ -11,6 +11,7 @@ typedef struct {
     bool inherit, sample_id_all;
     bool exclude_user, exclude_kernel, exclude_hv, exclude_host, exclude_guest;
     unsigned precision;
+    bool saved, holds_notes; // see saved.h
 
     // Where the time is, in bytes from a sample's start and from another record's end; -1 and 0
     // when records cannot be ordered.

@@ -69,6 +69,7 @@ static uint64_t advance(pm_counters *counters, counter now) {
 // A member's samples have the leader's chain, registers and stack, whatever it asked for itself.
 static void describe_as(pm_event *member, const pm_event *leader) {
     member->has_chains = leader->has_chains;
+    member->lacks_stacks = leader->lacks_stacks;
     member->max_stack = leader->max_stack;
     member->regs_mask = leader->regs_mask;
     member->stack_size = leader->stack_size;
@@ -86,7 +87,7 @@ bool pm_counters_next(pm_counters *counters, pm_attrs *attrs, pm_record *record)
         pm_cursor_take(values, size_of(leader, PM_READ_FORMAT_LOST));
 
         pm_attr *member = attrs->all->len > 1 ? pm_attrs_by_id(attrs, now.id) : attrs->first;
-        uint64_t period = member != NULL ? advance(counters, now) : 0;
+        uint64_t period = member != NULL && !member->saved ? advance(counters, now) : 0;
         if (period > 0) {
             describe_as(&member->event, &leader->event);
             *record = counters->sample;

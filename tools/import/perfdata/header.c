@@ -117,7 +117,7 @@ static bool read_features(const header_file *file, uint64_t table_offset, uint64
     static const uint64_t wanted = 1U << PM_FEATURE_TRACING_DATA | 1U << PM_FEATURE_BUILD_ID |
                                    1U << PM_FEATURE_OS_RELEASE | 1U << PM_FEATURE_ARCH |
                                    1U << PM_FEATURE_CPU_COUNT | 1U << PM_FEATURE_EVENT_DESC |
-                                   1U << PM_FEATURE_CLOCK_DATA;
+                                   1U << PM_FEATURE_CLOCK_DATA | 1U << PM_FEATURE_COMMAND_LINE;
     section table = {table_offset, SECTION_SIZE * (uint64_t)__builtin_popcountll(present)};
     pm_cursor entries;
     g_autofree uint8_t *table_data = load(file, table, &entries, NULL);

@@ -2,12 +2,14 @@
 
 #include "import/perfdata/tracepoints.h"
 
-enum { UPDATE_NAME = 2 }; // a kind of EVENT_UPDATE record
+enum { MAX_COMMAND = 4096 };
 
 static const char kernel_path[] = "[kernel.kallsyms]";
 
 void pm_metadata_init(pm_metadata *metadata) {
     metadata->recording.events = g_ptr_array_new();
+    metadata->recording.frames = g_array_new(FALSE, FALSE, sizeof(pm_frame_spec));
+    metadata->recording.frame_text = g_string_chunk_new(MAX_COMMAND);
     metadata->recording.warnings = g_ptr_array_new_with_free_func(g_free);
     metadata->build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     pm_attrs_init(&metadata->attrs);
@@ -18,6 +20,9 @@ void pm_metadata_clear(pm_metadata *metadata) {
     g_hash_table_unref(metadata->build_ids);
     g_ptr_array_unref(metadata->recording.events);
     g_ptr_array_unref(metadata->recording.warnings);
+    g_array_unref(metadata->recording.frames);
+    g_string_chunk_free(metadata->recording.frame_text);
+    g_free(metadata->recording.command);
     g_free(metadata->recording.arch);
     g_free(metadata->recording.os_release);
 }
@@ -35,8 +40,7 @@ static const char *take_string(pm_cursor *bytes) {
     return pm_cursor_string(&text);
 }
 
-// The first value stays, because users of the recording borrow it.
-static void set_once(char **field, const char *value) {
+void pm_metadata_set_once(char **field, const char *value) {
     if (*field == NULL && *value != '\0') {
         *field = g_strdup(value);
     }
@@ -109,6 +113,19 @@ pm_build_id pm_metadata_build_id(const pm_metadata *metadata, const char *path) 
     return id != NULL ? *id : (pm_build_id){0};
 }
 
+static void read_command(pm_metadata *metadata, pm_cursor bytes) {
+    g_autoptr(GString) command = g_string_new(NULL);
+    for (uint32_t left = pm_cursor_u32(&bytes); left > 0 && !bytes.failed; left--) {
+        const char *word = take_string(&bytes);
+        if (command->len + strlen(word) > MAX_COMMAND) {
+            g_string_append(command, " ...");
+            break;
+        }
+        g_string_append_printf(command, "%s%s", command->len > 0 ? " " : "", word);
+    }
+    pm_metadata_set_once(&metadata->recording.command, command->str);
+}
+
 static void read_clock(pm_metadata *metadata, pm_cursor bytes) {
     pm_cursor_u64(&bytes); // version and clock
     uint64_t wall_time = pm_cursor_u64(&bytes);
@@ -130,14 +147,17 @@ void pm_metadata_add_feature(pm_metadata *metadata, uint64_t feature, pm_cursor 
         }
         break;
     case PM_FEATURE_OS_RELEASE:
-        set_once(&metadata->recording.os_release, take_string(&bytes));
+        pm_metadata_set_once(&metadata->recording.os_release, take_string(&bytes));
         break;
     case PM_FEATURE_ARCH:
-        set_once(&metadata->recording.arch, take_string(&bytes));
+        pm_metadata_set_once(&metadata->recording.arch, take_string(&bytes));
         break;
     case PM_FEATURE_CPU_COUNT:
         pm_cursor_u32(&bytes); // those that could be brought online
         metadata->cpu_count = pm_cursor_u32(&bytes);
+        break;
+    case PM_FEATURE_COMMAND_LINE:
+        read_command(metadata, bytes);
         break;
     case PM_FEATURE_EVENT_DESC:
         read_event_names(metadata, bytes);
@@ -161,7 +181,7 @@ bool pm_metadata_add_record(pm_metadata *metadata, pm_raw raw, GError **error) {
         pm_metadata_add_feature(metadata, feature, raw.body);
     } else if (raw.type == PM_PERF_BUILD_ID) {
         read_build_id(metadata, raw);
-    } else if (raw.type == PM_PERF_EVENT_UPDATE && pm_cursor_u64(&raw.body) == UPDATE_NAME) {
+    } else if (raw.type == PM_PERF_EVENT_UPDATE && pm_cursor_u64(&raw.body) == PM_UPDATE_NAME) {
         pm_attr *attr = pm_attrs_by_id(&metadata->attrs, pm_cursor_u64(&raw.body));
         name_attr(metadata, attr, pm_cursor_string(&raw.body));
     }

@@ -22,3 +22,6 @@ bool pm_metadata_add_record(pm_metadata *metadata, pm_raw raw, GError **error);
 // The id that the recording's table has for a mapping; of size 0 when it has none.
 pm_build_id pm_metadata_build_id(const pm_metadata *metadata, const char *path);
 void pm_metadata_warn(pm_metadata *metadata, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Sets one of the recording's strings, unless `value` is empty. The first value stays, because
+// users of the recording borrow it.
+void pm_metadata_set_once(char **field, const char *value);

@@ -6,6 +6,7 @@
 #include "import/perfdata/deferred.h"
 #include "import/perfdata/open.h"
 #include "import/perfdata/sample.h"
+#include "import/perfdata/saved.h"
 #include "import/perfdata/scanner.h"
 #include "import/perfdata/sideband.h"
 
@@ -26,6 +27,7 @@ struct pm_reader {
     pm_counters counters;
     pm_deferred deferred;
     pm_sample_extras extras;
+    pm_saved_reader saved;
     pm_metadata metadata;
 };
 
@@ -60,6 +62,7 @@ void pm_reader_free(pm_reader *reader) {
     pm_scanner_free(reader->scanner);
     pm_order_clear(&reader->order);
     pm_deferred_clear(&reader->deferred);
+    pm_saved_reader_clear(&reader->saved);
     pm_counters_clear(&reader->counters);
     pm_metadata_clear(&reader->metadata);
     g_free(reader);
@@ -102,6 +105,11 @@ static inline bool decode_sample(pm_reader *reader, const pm_attr *attr, const p
     pm_metadata *metadata = &reader->metadata;
     if (G_UNLIKELY(metadata->attrs.listed == 0)) {
         pm_attrs_list_events(&metadata->attrs, metadata->recording.events, true);
+    }
+    if (attr->saved) {
+        pm_saved_result result = pm_saved_decode(&reader->saved, metadata, attr, *raw, record);
+        reader->damaged += result == PM_SAVED_DAMAGED;
+        return result == PM_SAVED_RECORD;
     }
     if (!pm_sample_decode(attr, raw, record, &reader->extras)) {
         reader->damaged++;

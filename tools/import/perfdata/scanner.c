@@ -25,14 +25,14 @@ typedef struct {
     uint64_t latest, latest_of_last_round, complete_until;
     uint64_t round_size, round_memory;
     pm_block *block; // the mapping that is being scanned
-} lane;
+} input_stream;
 
 struct pm_scanner {
     pm_metadata *metadata;
     pm_order *order;
-    lane *lanes;
-    size_t lane_count;
-    lane *hindmost; // the one that holds the others back; null when all have ended
+    input_stream *inputs;
+    size_t input_count;
+    input_stream *hindmost; // the one that holds the others back; null when all have ended
     unsigned spare_threads;
     uint64_t lost_in_rings, lost_by_summary, lost_in_hardware;
     uint64_t unknown_records;
@@ -43,39 +43,39 @@ pm_scanner *pm_scanner_new(GPtrArray *sources, pm_metadata *metadata, pm_order *
     pm_scanner *scanner = g_new0(pm_scanner, 1);
     scanner->metadata = metadata;
     scanner->order = order;
-    g_autofree void **taken = g_ptr_array_steal(sources, &scanner->lane_count);
-    scanner->lanes = g_new0(lane, scanner->lane_count);
-    bool file_per_cpu = metadata->cpu_count > 0 && scanner->lane_count > metadata->cpu_count;
-    for (size_t i = 0; i < scanner->lane_count; i++) {
-        scanner->lanes[i].stream = pm_stream_new(taken[i]);
-        scanner->lanes[i].single_buffer = i > 0 && file_per_cpu;
+    g_autofree void **taken = g_ptr_array_steal(sources, &scanner->input_count);
+    scanner->inputs = g_new0(input_stream, scanner->input_count);
+    bool file_per_cpu = metadata->cpu_count > 0 && scanner->input_count > metadata->cpu_count;
+    for (size_t i = 0; i < scanner->input_count; i++) {
+        scanner->inputs[i].stream = pm_stream_new(taken[i]);
+        scanner->inputs[i].single_buffer = i > 0 && file_per_cpu;
     }
-    scanner->hindmost = scanner->lanes;
+    scanner->hindmost = scanner->inputs;
     scanner->spare_threads = MAX_READAHEAD_THREADS;
     return scanner;
 }
 
-static void lane_close(lane *lane) {
-    g_clear_pointer(&lane->ahead, pm_readahead_free);
-    g_clear_pointer(&lane->stream, pm_stream_free);
-    g_clear_pointer(&lane->block, pm_block_unref);
+static void close_input(input_stream *input) {
+    g_clear_pointer(&input->ahead, pm_readahead_free);
+    g_clear_pointer(&input->stream, pm_stream_free);
+    g_clear_pointer(&input->block, pm_block_unref);
 }
 
 void pm_scanner_free(pm_scanner *scanner) {
     if (scanner == NULL) {
         return;
     }
-    for (size_t i = 0; i < scanner->lane_count; i++) {
-        lane_close(&scanner->lanes[i]);
+    for (size_t i = 0; i < scanner->input_count; i++) {
+        close_input(&scanner->inputs[i]);
     }
-    g_free(scanner->lanes);
+    g_free(scanner->inputs);
     g_free(scanner);
 }
 
 void pm_scanner_stop_waiting(pm_scanner *scanner) {
     scanner->spare_threads = 0; // the caller polls the pipe, so it alone may empty it
-    if (scanner->lanes->stream != NULL && scanner->lanes->ahead == NULL) {
-        pm_stream_source(scanner->lanes->stream)->waits = false;
+    if (scanner->inputs->stream != NULL && scanner->inputs->ahead == NULL) {
+        pm_stream_source(scanner->inputs->stream)->waits = false;
     }
 }
 
@@ -84,21 +84,22 @@ uint64_t pm_scanner_complete_until(const pm_scanner *scanner) {
 }
 
 static void find_hindmost(pm_scanner *scanner) {
-    lane *hindmost = NULL;
-    for (lane *lane = scanner->lanes; lane < scanner->lanes + scanner->lane_count; lane++) {
-        if (lane->stream != NULL &&
-            (hindmost == NULL || lane->complete_until < hindmost->complete_until)) {
-            hindmost = lane;
+    input_stream *hindmost = NULL;
+    for (input_stream *input = scanner->inputs; input < scanner->inputs + scanner->input_count;
+         input++) {
+        if (input->stream != NULL &&
+            (hindmost == NULL || input->complete_until < hindmost->complete_until)) {
+            hindmost = input;
         }
     }
     scanner->hindmost = hindmost;
 }
 
-static void end_round(lane *lane) {
-    lane->complete_until = lane->latest_of_last_round;
-    lane->latest_of_last_round = lane->latest;
-    lane->round_size = 0;
-    lane->round_memory = 0;
+static void end_round(input_stream *input) {
+    input->complete_until = input->latest_of_last_round;
+    input->latest_of_last_round = input->latest;
+    input->round_size = 0;
+    input->round_memory = 0;
 }
 
 // The kernel reports what a full ring buffer lost as it goes. When it ends, perf 6.1 and later
@@ -126,9 +127,9 @@ static bool is_queued(uint32_t type) {
     return type <= PM_PERF_LAST_KERNEL_TYPE && (types >> type & 1);
 }
 
-static bool take_at_once(pm_scanner *scanner, lane *lane, pm_raw raw, GError **error) {
+static bool take_at_once(pm_scanner *scanner, input_stream *input, pm_raw raw, GError **error) {
     if (raw.type == PM_PERF_FINISHED_ROUND) {
-        end_round(lane);
+        end_round(input);
     } else if (raw.type == PERF_RECORD_LOST || raw.type == PERF_RECORD_LOST_SAMPLES) {
         count_lost(scanner, raw);
     } else if (raw.type == PERF_RECORD_THROTTLE) {
@@ -145,7 +146,7 @@ static bool take_at_once(pm_scanner *scanner, lane *lane, pm_raw raw, GError **e
 
 // Queues the records at the chunk's start for as long as their times rise. Returns whether there
 // were any.
-static bool queue_run(pm_scanner *scanner, lane *lane, pm_chunk *chunk) {
+static bool queue_run(pm_scanner *scanner, input_stream *input, pm_chunk *chunk) {
     pm_attrs *attrs = &scanner->metadata->attrs;
     pm_cursor records = chunk->bytes;
     const uint8_t *start = records.at;
@@ -170,43 +171,43 @@ static bool queue_run(pm_scanner *scanner, lane *lane, pm_chunk *chunk) {
     }
     pm_order_add(scanner->order, chunk->block, start, end, first);
     chunk->bytes.at = end;
-    lane->latest = MAX(lane->latest, last);
-    lane->round_memory += 2 * sizeof(pm_run);
+    input->latest = MAX(input->latest, last);
+    input->round_memory += 2 * sizeof(pm_run);
     return true;
 }
 
-static void account(lane *lane, const pm_chunk *chunk) {
+static void account(input_stream *input, const pm_chunk *chunk) {
     size_t size = pm_cursor_left(&chunk->bytes);
-    lane->round_size += size;
+    input->round_size += size;
     if (!pm_block_is_mapped(chunk->block)) {
-        lane->round_memory += size;
-    } else if (chunk->block != lane->block) {
-        if (lane->block != NULL && lane->round_size > MAX_RESIDENT_ROUND_SIZE) {
-            pm_block_drop_pages(lane->block);
+        input->round_memory += size;
+    } else if (chunk->block != input->block) {
+        if (input->block != NULL && input->round_size > MAX_RESIDENT_ROUND_SIZE) {
+            pm_block_drop_pages(input->block);
         }
-        pm_block_unref(lane->block);
-        lane->block = pm_block_ref(chunk->block);
+        pm_block_unref(input->block);
+        input->block = pm_block_ref(chunk->block);
     }
 }
 
-static bool scan(pm_scanner *scanner, lane *lane, pm_chunk *chunk, GError **error) {
-    scanner->metadata->recording.bytes_read += chunk->offset - lane->offset;
-    lane->offset = chunk->offset;
+static bool scan(pm_scanner *scanner, input_stream *input, pm_chunk *chunk, GError **error) {
+    scanner->metadata->recording.bytes_read += chunk->offset - input->offset;
+    input->offset = chunk->offset;
     if (chunk->tracing_data) {
         pm_metadata_add_feature(scanner->metadata, PM_FEATURE_TRACING_DATA, chunk->bytes);
         return true;
     }
-    account(lane, chunk);
+    account(input, chunk);
     while (pm_cursor_left(&chunk->bytes) > 0) {
-        if (!queue_run(scanner, lane, chunk) &&
-            !take_at_once(scanner, lane, pm_raw_take(&chunk->bytes), error)) {
-            g_prefix_error(error, "cannot read %s: ", pm_stream_source(lane->stream)->name);
+        if (!queue_run(scanner, input, chunk) &&
+            !take_at_once(scanner, input, pm_raw_take(&chunk->bytes), error)) {
+            g_prefix_error(error, "cannot read %s: ", pm_stream_source(input->stream)->name);
             return false;
         }
     }
-    uint64_t max_size = lane->single_buffer ? SINGLE_BUFFER_ROUND_SIZE : MAX_MAPPED_ROUND_SIZE;
-    if (lane->round_size > max_size || lane->round_memory > MAX_ROUND_MEMORY) {
-        end_round(lane);
+    uint64_t max_size = input->single_buffer ? SINGLE_BUFFER_ROUND_SIZE : MAX_MAPPED_ROUND_SIZE;
+    if (input->round_size > max_size || input->round_memory > MAX_ROUND_MEMORY) {
+        end_round(input);
     }
     return true;
 }
@@ -222,40 +223,41 @@ static void warn_of_skipped(pm_scanner *scanner) {
     }
 }
 
-static void end_lane(pm_scanner *scanner, lane *lane) {
-    const char *damage = pm_stream_damage(lane->stream);
+static void end_input(pm_scanner *scanner, input_stream *input) {
+    const char *damage = pm_stream_damage(input->stream);
     if (damage != NULL) {
         pm_metadata_warn(scanner->metadata, "%s", damage);
     }
-    lane_close(lane);
+    close_input(input);
     find_hindmost(scanner);
     if (scanner->hindmost == NULL) {
         warn_of_skipped(scanner);
     }
 }
 
-static pm_read_status next_chunk(pm_scanner *scanner, lane *lane, pm_chunk *chunk, GError **error) {
-    if (lane->ahead == NULL && scanner->spare_threads > 0 && pm_stream_is_costly(lane->stream)) {
+static pm_read_status next_chunk(pm_scanner *scanner, input_stream *input, pm_chunk *chunk,
+                                 GError **error) {
+    if (input->ahead == NULL && scanner->spare_threads > 0 && pm_stream_is_costly(input->stream)) {
         scanner->spare_threads--;
-        lane->ahead = pm_readahead_new(lane->stream);
+        input->ahead = pm_readahead_new(input->stream);
     }
-    return lane->ahead != NULL ? pm_readahead_next(lane->ahead, chunk, error)
-                               : pm_stream_next(lane->stream, chunk, error);
+    return input->ahead != NULL ? pm_readahead_next(input->ahead, chunk, error)
+                                : pm_stream_next(input->stream, chunk, error);
 }
 
 pm_read_status pm_scanner_advance(pm_scanner *scanner, GError **error) {
-    lane *lane = scanner->hindmost;
-    if (lane == NULL) {
+    input_stream *input = scanner->hindmost;
+    if (input == NULL) {
         return PM_READ_END;
     }
     pm_chunk chunk;
-    pm_read_status status = next_chunk(scanner, lane, &chunk, error);
+    pm_read_status status = next_chunk(scanner, input, &chunk, error);
     if (status == PM_READ_END) {
-        end_lane(scanner, lane);
+        end_input(scanner, input);
         return PM_READ_RECORD;
     }
     if (status == PM_READ_RECORD) {
-        status = scan(scanner, lane, &chunk, error) ? PM_READ_RECORD : PM_READ_ERROR;
+        status = scan(scanner, input, &chunk, error) ? PM_READ_RECORD : PM_READ_ERROR;
         pm_block_unref(chunk.block);
         find_hindmost(scanner);
     }
