@@ -72,6 +72,12 @@ static void double_width(pm_counts *counts) {
     counts->slice_width *= 2;
 }
 
+void pm_counts_widen(pm_counts *counts, uint64_t width) {
+    while (counts->slice_width > 0 && counts->slice_width < width) {
+        double_width(counts);
+    }
+}
+
 // Equal keys pile up when threads take turns on a node.
 static void compact(pm_counts *counts) {
     g_array_sort(counts->counts, compare_keys);

@@ -29,6 +29,8 @@ typedef struct {
 
 void pm_counts_init(pm_counts *counts, bool keep_time);
 void pm_counts_clear(pm_counts *counts);
+// Makes the slices at least this wide.
+void pm_counts_widen(pm_counts *counts, uint64_t width);
 // `time`, in nanoseconds, takes the place of the count's slice.
 void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time);
 

@@ -78,6 +78,7 @@ typedef struct {
 #define PM_TOPIC_COMMAND "Command"
 #define PM_TOPIC_JVM "JVM"
 #define PM_TOPIC_HOST "Host"
+#define PM_TOPIC_SYSTEM "System"
 #define PM_TOPIC_FILTER "Filter"
 
 // How far the profile can be trusted. Shares are counts of samples.

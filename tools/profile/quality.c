@@ -77,6 +77,13 @@ void pm_profile_assess(pm_profile *profile) {
     assess_events(profile);
     const pm_profile_event *shown = pm_profile_event_at(profile, profile->shown);
     pm_quality *quality = &profile->quality;
+    g_free(profile->event);
+    profile->event = g_strdup(shown->name);
+    profile->unit = pm_unit_name(shown->unit);
+    profile->period =
+        shown->unit == PM_PERIOD_SAMPLES && shown->period_unit == PM_PERIOD_NANOSECONDS
+            ? shown->period
+            : 0;
     quality->samples = shown->samples;
     quality->unknown = shown->doubts.unknown;
     quality->ambiguous = shown->doubts.ambiguous;

@@ -144,6 +144,7 @@ static void start_earlier(pm_profile *profile, uint64_t delay) {
     pm_counts_clear(&profile->counter);
     pm_counts_init(&profile->counter, (profile->detail & PM_DETAIL_TIME) != 0);
     profile->counts = profile->counter.counts;
+    pm_counts_widen(&profile->counter, width);
     for (guint i = 0; i < counts->len; i++) {
         pm_count count = g_array_index(counts, pm_count, i);
         pm_profile_add_count(profile, count, count.slice * width + delay);
@@ -209,6 +210,7 @@ bool pm_profile_add(pm_profile *sum, const pm_profile *other, GError **error) {
     }
 
     uint64_t delay = make_room_in_time(sum, other);
+    pm_counts_widen(&sum->counter, other->slice_width);
     g_autofree uint32_t *threads = copy_threads(sum, other);
     g_autofree uint32_t *nodes = copy_nodes(sum, other);
     for (guint i = 0; i < other->counts->len; i++) {

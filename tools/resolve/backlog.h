@@ -1,7 +1,7 @@
 // A queue of copied records. Samples wait here for the first reading of their process's clock.
 #pragma once
 
-#include "import/perfdata/reader.h"
+#include "record/record.h"
 
 G_BEGIN_DECLS
 

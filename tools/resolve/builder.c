@@ -9,37 +9,36 @@
 typedef struct {
     uint32_t stack;
     pm_step_id step;
-} lane_step;
+} placed_step;
 
 typedef struct {
-    lane_step *steps;
+    placed_step *steps;
     uint32_t room;
-} lane;
+} previous_path;
 
 // Counting is two cache misses that nothing waits for. Made in a row, many of them overlap.
 enum { COUNT_BATCH = 256 };
 
 typedef struct {
-    uint32_t stack, thread;
-    uint64_t time, samples, weight;
+    pm_count count; // its node is a stack
+    uint64_t time;
 } due_count;
 
 struct pm_builder {
     pm_profile *profile;
-    pm_meanings meanings;
+    pm_location_table locations;
     pm_calls calls;
     pm_tree tails;
     pm_counts tail_counts;
-    uint32_t *placed; // by node of `tails`: the profile's node
     unsigned dues;
     due_count due[COUNT_BATCH];
-    lane lanes[PM_LANES];
+    previous_path slots[PM_SLOTS];
 };
 
 pm_builder *pm_builder_new(pm_profile *profile) {
     pm_builder *builder = g_new0(pm_builder, 1);
     builder->profile = profile;
-    pm_meanings_init(&builder->meanings);
+    pm_location_table_init(&builder->locations);
     pm_tree_init(&builder->tails);
     pm_counts_init(&builder->tail_counts, (profile->detail & PM_DETAIL_TIME) != 0);
     return builder;
@@ -49,35 +48,31 @@ void pm_builder_free(pm_builder *builder) {
     if (builder == NULL) {
         return;
     }
-    for (size_t i = 0; i < PM_LANES; i++) {
-        g_free(builder->lanes[i].steps);
+    for (size_t i = 0; i < PM_SLOTS; i++) {
+        g_free(builder->slots[i].steps);
     }
-    pm_meanings_clear(&builder->meanings);
+    pm_location_table_clear(&builder->locations);
     pm_table_clear(&builder->calls.seen);
     pm_tree_clear(&builder->tails);
     pm_counts_clear(&builder->tail_counts);
-    g_free(builder->placed);
     g_free(builder);
 }
 
 void pm_builder_define(pm_builder *builder, const pm_definition *definition,
                        const uint32_t *frames) {
-    pm_meanings_define(&builder->meanings, definition, frames);
+    pm_location_table_define(&builder->locations, definition, frames);
 }
 
 static inline uint32_t add_frames(pm_builder *builder, uint32_t node, pm_step_id step) {
-    const pm_meaning *meaning = pm_meaning_of(&builder->meanings, pm_step_location(step));
-    const uint32_t *frames = pm_meaning_frames(&builder->meanings, meaning);
-    uint32_t last = meaning->count - 1;
-    for (uint32_t i = 0; i <= last; i++) {
-        node = pm_profile_add_node(builder->profile, node,
-                                   i == last && step & PM_STEP_INNERMOST ? meaning->innermost
-                                                                         : frames[i]);
+    const pm_location *location = pm_location_at(&builder->locations, pm_step_location(step));
+    const uint32_t *frames = pm_location_frames(&builder->locations, location);
+    for (uint32_t i = 0; i < location->count; i++) {
+        node = pm_profile_add_node(builder->profile, node, frames[i]);
     }
     return node;
 }
 
-static uint32_t add_to_tail(pm_builder *builder, lane_step outer, pm_step_id step) {
+static uint32_t add_to_tail(pm_builder *builder, placed_step outer, pm_step_id step) {
     pm_tree *tails = &builder->tails;
     uint32_t node = outer.stack & ~IN_TAIL;
     if (!(outer.stack & IN_TAIL)) {
@@ -88,23 +83,25 @@ static uint32_t add_to_tail(pm_builder *builder, lane_step outer, pm_step_id ste
     return IN_TAIL | pm_tree_child(tails, node, step);
 }
 
-uint32_t pm_builder_place(pm_builder *builder, const pm_path *path, const pm_step_id *steps) {
-    lane *own = &builder->lanes[path->lane];
+// Returns the path's stack: a node of the profile, or one of the side tree.
+static uint32_t place(pm_builder *builder, const pm_path *path, const pm_step_id *steps) {
+    previous_path *own = &builder->slots[path->slot];
     if (path->kept + path->added > own->room) {
         own->room = (path->kept + path->added) * 2;
-        own->steps = g_renew(lane_step, own->steps, own->room);
+        own->steps = g_renew(placed_step, own->steps, own->room);
     }
-    pm_meanings *meanings = &builder->meanings;
+    pm_location_table *locations = &builder->locations;
     for (uint32_t i = 0; i < path->added; i++) {
-        __builtin_prefetch(pm_meaning_of(meanings, pm_step_location(steps[i])));
+        __builtin_prefetch(pm_location_at(locations, pm_step_location(steps[i])));
     }
-    lane_step at = path->kept > 0 ? own->steps[path->kept - 1] : (lane_step){PM_ROOT, 0};
+    placed_step at = path->kept > 0 ? own->steps[path->kept - 1] : (placed_step){PM_ROOT, 0};
     for (uint32_t i = 0; i < path->added; i++) {
-        const pm_meaning *meaning = pm_meaning_of(meanings, pm_step_location(steps[i]));
-        if (meaning->count > 0 || pm_step_is_gap(steps[i])) {
-            pm_calls_see(&builder->calls, meanings, pm_step_location(at.step), meaning->function);
+        const pm_location *location = pm_location_at(locations, pm_step_location(steps[i]));
+        bool is_call = location->count > 0 && pm_step_sort(steps[i]) != PM_STEP_LABEL;
+        if (path->chained && (is_call || pm_step_is_gap(steps[i]))) {
+            pm_calls_see(&builder->calls, locations, pm_step_location(at.step), location->function);
         }
-        at.stack = meaning->count == 0 || at.stack & IN_TAIL
+        at.stack = location->count == 0 || at.stack & IN_TAIL
                        ? add_to_tail(builder, at, steps[i])
                        : add_frames(builder, at.stack, steps[i]);
         at.step = steps[i];
@@ -113,74 +110,79 @@ uint32_t pm_builder_place(pm_builder *builder, const pm_path *path, const pm_ste
     return at.stack;
 }
 
-static pm_counts *counts_of(pm_builder *builder, uint32_t stack) {
-    return stack & IN_TAIL ? &builder->tail_counts : &builder->profile->counter;
-}
-
 static void count_due(pm_builder *builder) {
-    const due_count *end = builder->due + builder->dues;
+    due_count *end = builder->due + builder->dues;
     for (const due_count *due = builder->due; due < end; due++) {
-        pm_counts_prefetch(counts_of(builder, due->stack), due->stack & ~IN_TAIL);
+        pm_counts_prefetch(due->count.node & IN_TAIL ? &builder->tail_counts
+                                                     : &builder->profile->counter,
+                           due->count.node & ~IN_TAIL);
     }
-    for (const due_count *due = builder->due; due < end; due++) {
-        if (due->stack & IN_TAIL) {
-            pm_counts_add(&builder->tail_counts, due->stack & ~IN_TAIL, due->thread, due->time,
-                          due->samples, due->weight);
+    for (due_count *due = builder->due; due < end; due++) {
+        if (due->count.node & IN_TAIL) {
+            due->count.node &= ~IN_TAIL;
+            pm_counts_add_at(&builder->tail_counts, due->count, due->time);
         } else {
-            pm_profile_add_samples(builder->profile, due->stack, due->thread, due->time,
-                                   due->samples, due->weight);
+            pm_profile_add_count(builder->profile, due->count, due->time);
         }
     }
     builder->dues = 0;
 }
 
-void pm_builder_count(pm_builder *builder, uint32_t stack, uint32_t thread, uint64_t time,
-                      uint64_t samples, uint64_t weight) {
-    builder->due[builder->dues++] = (due_count){stack, thread, time, samples, weight};
+void pm_builder_add(pm_builder *builder, const pm_counted_path *sample, const pm_step_id *steps) {
+    pm_count count = {.node = place(builder, &sample->path, steps),
+                      .thread = sample->thread,
+                      .event = sample->event,
+                      .state = sample->state,
+                      .samples = sample->samples,
+                      .weight = sample->weight};
+    builder->due[builder->dues++] = (due_count){count, sample->time};
     if (builder->dues == COUNT_BATCH) {
         count_due(builder);
     }
 }
 
-void pm_builder_drop_counts(pm_builder *builder) {
-    builder->dues = 0;
-    g_array_set_size(builder->tail_counts.counts, 0);
-    g_array_set_size(builder->profile->counts, 0);
-}
+// Where a node of the side tree went.
+typedef struct {
+    uint32_t node : 31;
+    uint32_t restored : 1; // its stack has a caller that was put back
+} placed_tail;
 
-static uint32_t place_tail_node(pm_builder *builder, pm_callers *callers, pm_node node) {
+static placed_tail place_tail(pm_builder *builder, pm_callers *callers, const placed_tail *placed,
+                              pm_node node) {
     if (node.parent == PM_ROOT) {
-        return node.frame;
+        return (placed_tail){.node = node.frame};
     }
     pm_node outer = pm_tree_node(&builder->tails, node.parent);
-    uint32_t parent = builder->placed[node.parent];
+    placed_tail tail = placed[node.parent];
     if (outer.parent == PM_ROOT || pm_step_is_gap(node.frame)) {
-        return parent;
+        return tail;
     }
     if (pm_step_is_gap(outer.frame)) {
         pm_step_id site = pm_tree_node(&builder->tails, outer.parent).frame;
-        parent = pm_callers_fill(callers, parent, site, outer.frame, node.frame);
+        bool restored = false;
+        tail.node = pm_callers_fill(callers, tail.node, site, outer.frame, node.frame, &restored);
+        tail.restored |= restored;
     }
-    return add_frames(builder, parent, node.frame);
+    tail.node = add_frames(builder, tail.node, node.frame);
+    return tail;
 }
 
 void pm_builder_finish(pm_builder *builder) {
     count_due(builder);
     const pm_tree *tails = &builder->tails;
     g_autoptr(pm_callers) callers =
-        pm_callers_new(builder->profile, &builder->meanings, &builder->calls);
-    builder->placed = g_new(uint32_t, tails->nodes->len);
+        pm_callers_new(builder->profile, &builder->locations, &builder->calls);
+    g_autofree placed_tail *placed = g_new0(placed_tail, tails->nodes->len);
     for (guint i = 1; i < tails->nodes->len; i++) {
-        builder->placed[i] = place_tail_node(builder, callers, pm_tree_node(tails, i));
+        placed[i] = place_tail(builder, callers, placed, pm_tree_node(tails, i));
     }
     const pm_counts *counts = &builder->tail_counts;
+    pm_counts_widen(&builder->profile->counter, counts->slice_width);
     for (guint i = 0; i < counts->counts->len; i++) {
-        const pm_count *count = &g_array_index(counts->counts, pm_count, i);
-        pm_profile_add_samples(builder->profile, builder->placed[count->node], count->thread,
-                               count->slice * counts->slice_width, count->samples, count->weight);
+        pm_count count = g_array_index(counts->counts, pm_count, i);
+        placed_tail tail = placed[count.node];
+        count.node = tail.node;
+        count.restored = tail.restored;
+        pm_profile_add_count(builder->profile, count, count.slice * counts->slice_width);
     }
-}
-
-uint32_t pm_builder_node(const pm_builder *builder, uint32_t stack) {
-    return stack & IN_TAIL ? builder->placed[stack & ~IN_TAIL] : stack;
 }

@@ -9,19 +9,29 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "resolve/meanings.h"
+#include "resolve/location_table.h"
 #include "resolve/step.h"
 
 G_BEGIN_DECLS
 
-// Paths come in this many lanes, and each is given by how it differs from its lane's previous one.
-enum { PM_LANES = 1024 };
+// Each thread's paths use one of this many slots, and are given by how they differ from the
+// previous path in that slot.
+enum { PM_SLOTS = 1024 };
 
 typedef struct {
-    uint32_t lane;
-    uint32_t kept;  // how many steps of the lane's previous path it starts with
+    uint16_t slot;
+    bool chained;   // it comes from a frame-pointer chain, so its calls are evidence: see callers.h
+    uint32_t kept;  // how many steps of the previous path it starts with
     uint32_t added; // how many follow
 } pm_path;
+
+typedef struct {
+    pm_path path;
+    uint32_t thread;
+    uint16_t event;
+    uint8_t state;
+    uint64_t time, samples, weight;
+} pm_counted_path;
 
 typedef struct pm_builder pm_builder;
 
@@ -33,14 +43,9 @@ void pm_builder_free(pm_builder *builder);
 // the end, unless it is a gap.
 void pm_builder_define(pm_builder *builder, const pm_definition *definition,
                        const uint32_t *frames);
-// Returns the stack of a path, given its added steps. A node of the profile is a stack too.
-uint32_t pm_builder_place(pm_builder *builder, const pm_path *path, const pm_step_id *steps);
-void pm_builder_count(pm_builder *builder, uint32_t stack, uint32_t thread, uint64_t time,
-                      uint64_t samples, uint64_t weight);
-void pm_builder_drop_counts(pm_builder *builder);
-
-// Moves the tails into the profile. After that, pm_builder_node gives any stack's node.
+// Counts a sample, given the added steps of its path.
+void pm_builder_add(pm_builder *builder, const pm_counted_path *sample, const pm_step_id *steps);
+// Moves the tails into the profile.
 void pm_builder_finish(pm_builder *builder);
-uint32_t pm_builder_node(const pm_builder *builder, uint32_t stack);
 
 G_END_DECLS

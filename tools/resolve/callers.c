@@ -14,7 +14,7 @@ typedef struct {
 
 struct pm_callers {
     pm_profile *profile;
-    const pm_meanings *meanings;
+    const pm_location_table *locations;
     const pm_calls *calls;
     uint32_t *called;  // by location: the one function that it calls, 0 or SEVERAL
     uint32_t *example; // by function: a location in it, in code with inlined frames if there is any
@@ -28,11 +28,11 @@ static const pm_frame *frame_at(const pm_callers *callers, uint32_t frame) {
 }
 
 static const uint32_t *frames_of(const pm_callers *callers, uint32_t location) {
-    return pm_meaning_frames(callers->meanings, pm_meaning_of(callers->meanings, location));
+    return pm_location_frames(callers->locations, pm_location_at(callers->locations, location));
 }
 
 static void see_route(pm_callers *callers, uint32_t location, uint32_t callee) {
-    const pm_meaning *seen = pm_meaning_of(callers->meanings, location);
+    const pm_location *seen = pm_location_at(callers->locations, location);
     uint32_t *index = pm_table_at(&callers->route_index, pm_table_pair(seen->function, callee));
     if (*index == 0) {
         route first = {.location = location, .common = seen->count};
@@ -77,26 +77,26 @@ static void learn(pm_callers *callers) {
     }
     for (guint i = 0; i < pairs->len; i++) {
         uint32_t site = (uint32_t)(pair[i] >> 32);
-        if (missing[pm_meaning_of(callers->meanings, site)->function]) {
+        if (missing[pm_location_at(callers->locations, site)->function]) {
             see_route(callers, site, ANY_CALLEE);
             see_route(callers, site, (uint32_t)pair[i]);
         }
     }
-    for (guint location = callers->meanings->all->len; location-- > 0;) {
-        const pm_meaning *meaning = pm_meaning_of(callers->meanings, location);
-        uint32_t *example = &callers->example[meaning->function];
-        *example = *example == 0 || meaning->inlines ? location : *example;
+    for (guint location = callers->locations->all->len; location-- > 0;) {
+        const pm_location *known = pm_location_at(callers->locations, location);
+        uint32_t *example = &callers->example[known->function];
+        *example = *example == 0 || known->inlines ? location : *example;
     }
 }
 
-pm_callers *pm_callers_new(pm_profile *profile, const pm_meanings *meanings,
+pm_callers *pm_callers_new(pm_profile *profile, const pm_location_table *locations,
                            const pm_calls *calls) {
     pm_frame_spec unknown = {.name = PM_NAME_UNKNOWN_CALLER, .kind = PM_FRAME_MARK};
     pm_callers *callers = g_new(pm_callers, 1);
     *callers = (pm_callers){.profile = profile,
-                            .meanings = meanings,
+                            .locations = locations,
                             .calls = calls,
-                            .called = g_new0(uint32_t, meanings->all->len),
+                            .called = g_new0(uint32_t, locations->all->len),
                             .example = g_new0(uint32_t, profile->strings->len),
                             .routes = g_array_new(FALSE, FALSE, sizeof(route))};
     callers->unknown_caller = pm_profile_add_frame(profile, &unknown);
@@ -136,8 +136,8 @@ static uint32_t add_route(pm_callers *callers, uint32_t parent, const route *thr
 }
 
 uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, pm_step_id gap,
-                         pm_step_id callee) {
-    uint32_t function = pm_meaning_of(callers->meanings, pm_step_location(callee))->function;
+                         pm_step_id callee, bool *restored) {
+    uint32_t function = pm_location_at(callers->locations, pm_step_location(callee))->function;
     uint32_t called = callers->called[pm_step_location(site)];
     const route *through = find_route(callers, called, function);
     bool known = called != 0 && called != SEVERAL;
@@ -150,16 +150,17 @@ uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, 
     if (!known) {
         return pm_profile_add_node(callers->profile, parent, callers->unknown_caller);
     }
+    *restored = true;
     // HotSpot's stubs and leaf functions are never seen below their caller, having no frame at all.
     // They are reached by one of the calls that are seen.
-    unsigned sort = callee & PM_STEP_SORT;
+    unsigned sort = pm_step_sort(callee);
     if (through == NULL && sort == PM_STEP_JVM) {
         through = find_route(callers, called, ANY_CALLEE);
     }
     // Without a route, the call may have gone through inlined frames or, into a native library,
     // through more functions that have no frame.
     uint32_t example = callers->example[called];
-    bool forks = pm_meaning_of(callers->meanings, example)->inlines ||
+    bool forks = pm_location_at(callers->locations, example)->inlines ||
                  (sort != PM_STEP_JVM && sort != PM_STEP_JAVA);
     route function_alone = {example, 1, .forks = forks, .detail_differs = true};
     return add_route(callers, parent, through != NULL ? through : &function_alone);

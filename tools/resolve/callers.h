@@ -6,7 +6,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "resolve/meanings.h"
+#include "resolve/location_table.h"
 #include "resolve/step.h"
 
 G_BEGIN_DECLS
@@ -16,11 +16,11 @@ typedef struct {
     pm_table seen; // (location, function); function 0 is a gap
 } pm_calls;
 
-static inline void pm_calls_see(pm_calls *calls, pm_meanings *meanings, uint32_t site,
+static inline void pm_calls_see(pm_calls *calls, pm_location_table *locations, uint32_t site,
                                 uint32_t function) {
-    pm_meaning *meaning = pm_meaning_of(meanings, site);
-    if (meaning->callee != function && meaning->count > 0) {
-        meaning->callee = function;
+    pm_location *known = pm_location_at(locations, site);
+    if (known->callee != function && known->count > 0) {
+        known->callee = function;
         *pm_table_at(&calls->seen, pm_table_pair(site, function)) = 1;
     }
 }
@@ -28,13 +28,14 @@ static inline void pm_calls_see(pm_calls *calls, pm_meanings *meanings, uint32_t
 typedef struct pm_callers pm_callers;
 
 // All arguments are borrowed.
-pm_callers *pm_callers_new(pm_profile *profile, const pm_meanings *meanings, const pm_calls *calls);
+pm_callers *pm_callers_new(pm_profile *profile, const pm_location_table *locations,
+                           const pm_calls *calls);
 void pm_callers_free(pm_callers *callers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_callers, pm_callers_free)
 
 // Adds below the profile's node `parent` whatever the gap between `site` and `callee` hides.
-// Returns the last node of it.
+// Returns the last node of it, and sets `restored` if that holds a caller.
 uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, pm_step_id gap,
-                         pm_step_id callee);
+                         pm_step_id callee, bool *restored);
 
 G_END_DECLS

@@ -58,7 +58,7 @@ static GArray *list_journals(const char *directory) {
 }
 
 static pm_jit *search_jit_dir(pm_jit_files *jit_files, const pm_jit_query *query) {
-    if (jit_files->jit_dir == NULL || !query->conclusive) {
+    if (jit_files->jit_dir == NULL || !query->is_jvm) {
         return NULL;
     }
     if (jit_files->listed == NULL) {
@@ -82,7 +82,7 @@ static bool is_older(int fd, int64_t time) {
 // `foreign` is set when the file is sound, but another process's.
 static pm_jit *open_one(pm_files *files, const pm_jit_query *query, const char *path, bool *foreign,
                         GError **error) {
-    int fd = files->open(files, query->pid, path, PM_OPEN_NOFOLLOW, error);
+    int fd = files->open_jit(files, query->pid, path, error);
     if (fd < 0) {
         return NULL;
     }
@@ -114,6 +114,18 @@ static void keep_cause(GError **cause, GError **failure) {
     g_clear_error(failure);
 }
 
+static char *explain_absence(const pm_jit_files *jit_files, const pm_jit_query *query) {
+    if (query->recorder == PM_RECORDER_PERFMAP) {
+        return query->is_jvm ? g_strdup("the agent was not loaded into that JVM")
+                             : g_strdup("its runtime wrote no map file for perf");
+    }
+    return g_strdup_printf(
+        "there is no perf-%u.journal or .map in %s. %s, or name the files' folder with --jit-dir",
+        query->pid, jit_files->jit_dir != NULL ? jit_files->jit_dir : "/tmp",
+        query->is_jvm ? "Run the JVM with the agent"
+                      : "Have its runtime write a map for perf (a JVM does with the agent)");
+}
+
 pm_jit *pm_jit_files_open(pm_jit_files *jit_files, const pm_jit_query *query, GError **error) {
     g_autofree char *journal = tmp_path(query->pid, "journal");
     g_autofree char *map = tmp_path(query->pid, "map");
@@ -135,13 +147,10 @@ pm_jit *pm_jit_files_open(pm_jit_files *jit_files, const pm_jit_query *query, GE
         jit = open_one(jit_files->files, query, map, &foreign, &failure);
         keep_cause(&cause, &failure);
     }
-    if (jit == NULL && cause != NULL) {
-        pm_fail(error, "generated code of process %u has no names: %s", query->pid, cause->message);
-    } else if (jit == NULL) {
-        pm_fail(error,
-                "generated code of process %u has no names: there is no perf-%u.journal or .map in "
-                "%s. Run the JVM with the agent, or name the files' folder with --jit-dir",
-                query->pid, query->pid, jit_files->jit_dir != NULL ? jit_files->jit_dir : "/tmp");
+    if (jit == NULL) {
+        g_autofree char *why =
+            cause != NULL ? g_strdup(cause->message) : explain_absence(jit_files, query);
+        pm_fail(error, "generated code of process %u has no names: %s", query->pid, why);
     }
     return jit;
 }
@@ -150,7 +159,7 @@ bool pm_jit_files_refresh(pm_jit_files *jit_files, uint32_t pid, pm_jit *jit) {
     bool changed = pm_jit_refresh(jit);
     if (pm_jit_is_superseded(jit)) {
         g_autofree char *path = tmp_path(pid, "journal");
-        int fd = jit_files->files->open(jit_files->files, pid, path, PM_OPEN_NOFOLLOW, NULL);
+        int fd = jit_files->files->open_jit(jit_files->files, pid, path, NULL);
         // A failure leaves the journal superseded, so the next refresh tries again.
         changed |= fd >= 0 && pm_jit_continue(jit, fd, NULL);
     }

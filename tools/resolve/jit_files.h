@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "jit/jit.h"
+#include "record/record.h"
 
 G_BEGIN_DECLS
 
@@ -14,8 +15,13 @@ typedef struct {
     // Whether a journal's identity is this process's.
     bool (*owns)(const void *context, const pm_jit_identity *identity);
     const void *context;
-    // `owns` proves it, so journals in jit_dir are tried under any PID: a container's has another.
-    bool conclusive;
+    // Then `owns` proves it, so journals in jit_dir are tried under any PID: a container's has
+    // another.
+    union {
+        bool is_jvm;
+        bool conclusive;
+    };
+    pm_recorder recorder;
 } pm_jit_query;
 
 typedef struct pm_jit_files pm_jit_files;

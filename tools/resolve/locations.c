@@ -1,91 +1,114 @@
 #include "resolve/locations.h"
 
+#include "base/mapped_path.h"
+
+#include <string.h>
+
 #define MAX_LOCATIONS (1U << (32 - PM_STEP_SHIFT))
 
+// The native method through which a carrier thread enters a virtual one.
+static const char virtual_entry[] = "jdk.internal.vm.Continuation.enterSpecial";
+
+struct pm_locations {
+    pm_profile *profile;
+    pm_builder_thread *builder;
+    pm_names *names;
+    pm_unwinder *unwinder;
+    uint32_t count;
+    GArray *frames; // of the location being named
+    bool inlines;   // its code has inlined frames somewhere
+    pm_table kernel, owners, labels;
+    GArray *named; // pm_step_id, by frame of the recording; 0 until it is needed
+};
+
+static const pm_validity FOR_EVER = {.last = UINT64_MAX};
+
 // Defines a location by the frames collected for it.
-static void define(pm_locations *locations, uint32_t location, uint32_t innermost) {
+static void define(pm_locations *locations, uint32_t location) {
     GArray *frames = locations->frames;
     const uint32_t *ids = (const uint32_t *)(void *)frames->data;
-    pm_definition definition = {location, frames->len, innermost, 0, locations->inlines};
+    pm_definition definition = {location, frames->len, 0, locations->inlines};
     if (frames->len > 0) {
         definition.function = g_array_index(locations->profile->frames, pm_frame, ids[0]).name;
     }
-    pm_conveyor_define(locations->conveyor, &definition, ids);
+    pm_builder_thread_define(locations->builder, &definition, ids);
     frames->len = 0;
     locations->inlines = false;
 }
 
-static pm_step_id add(pm_locations *locations, uint32_t innermost, pm_lease lease) {
-    uint32_t location = locations->leases->len;
-    if (location == MAX_LOCATIONS) {
+static pm_step_id add(pm_locations *locations) {
+    if (locations->count == MAX_LOCATIONS) {
         locations->frames->len = 0;
         pm_names_note(locations->names, "too many distinct addresses; later ones have no names");
         return PM_STEP_UNMAPPED;
     }
-    *(pm_lease *)pm_array_extend(locations->leases, sizeof lease) = lease;
-    define(locations, location, innermost);
-    return location << PM_STEP_SHIFT;
+    define(locations, locations->count);
+    return locations->count++ << PM_STEP_SHIFT;
 }
 
-static const pm_lease FOR_EVER = {NULL, UINT64_MAX};
-
-static pm_step_id add_frame(pm_locations *locations, uint32_t frame, pm_lease lease) {
+static pm_step_id add_frame(pm_locations *locations, uint32_t frame) {
     g_array_append_val(locations->frames, frame);
-    return add(locations, frame, lease);
+    return add(locations);
 }
 
-void pm_locations_init(pm_locations *locations, pm_profile *profile, pm_conveyor *conveyor,
-                       pm_names *names, pm_unwinder *unwinder) {
+static pm_step_id add_mark(pm_locations *locations, const char *name) {
+    return add_frame(locations, pm_names_of_mark(locations->names, name));
+}
+
+pm_locations *pm_locations_new(pm_profile *profile, pm_builder_thread *builder, pm_names *names,
+                               pm_unwinder *unwinder) {
+    pm_locations *locations = g_new(pm_locations, 1);
     *locations = (pm_locations){
         .profile = profile,
-        .conveyor = conveyor,
+        .builder = builder,
         .names = names,
         .unwinder = unwinder,
-        .java = pm_java_frames_new(profile),
-        .leases = g_array_new(FALSE, FALSE, sizeof(pm_lease)),
         .frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-        .runtimes = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pm_runtime_unref, NULL),
+        .named = g_array_new(FALSE, TRUE, sizeof(pm_step_id)),
     };
     // In the order of step.h.
-    static const char *const fixed[] = {NULL, PM_NAME_UNKNOWN, PM_NAME_TRUNCATED, "[guest]", NULL,
-                                        NULL};
+    static const char *const fixed[] = {
+        NULL, PM_NAME_UNKNOWN, PM_NAME_TRUNCATED, "[guest]", NULL, NULL, NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
         if (fixed[i] != NULL) {
-            add_frame(locations, pm_names_of_mark(names, fixed[i]), FOR_EVER);
+            add_mark(locations, fixed[i]);
         } else {
-            add(locations, 0, FOR_EVER);
+            add(locations);
         }
     }
+    return locations;
 }
 
-void pm_locations_clear(pm_locations *locations) {
-    g_clear_pointer(&locations->java, pm_java_frames_free);
-    g_clear_pointer(&locations->leases, g_array_unref);
-    g_clear_pointer(&locations->frames, g_array_unref);
-    g_clear_pointer(&locations->runtimes, g_hash_table_unref);
+void pm_locations_free(pm_locations *locations) {
+    if (locations == NULL) {
+        return;
+    }
+    g_array_unref(locations->frames);
+    g_array_unref(locations->named);
     pm_table_clear(&locations->kernel);
     pm_table_clear(&locations->owners);
-    pm_table_clear(&locations->methods);
-    pm_table_clear(&locations->lines);
+    pm_table_clear(&locations->labels);
+    g_free(locations);
 }
 
-void pm_locations_hold(pm_locations *locations, pm_runtime *runtime) {
-    if (!g_hash_table_contains(locations->runtimes, runtime)) {
-        g_hash_table_add(locations->runtimes, pm_runtime_ref(runtime));
-    }
+// Adds the Java frames that were collected.
+static pm_step_id add_java(pm_locations *locations) {
+    uint32_t outermost = g_array_index(locations->frames, uint32_t, 0);
+    const char *name = pm_profile_spec(locations->profile, outermost).name;
+    bool is_entry = strncmp(name, virtual_entry, sizeof virtual_entry - 1) == 0;
+    return add(locations) | (is_entry ? PM_STEP_VIRTUAL_ENTRY : PM_STEP_JAVA);
 }
 
 static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_t offset,
                              pm_address_role role) {
-    pm_step_id step =
-        add_frame(locations, pm_names_of_native(locations->names, module, offset), FOR_EVER);
+    pm_step_id step = add_frame(locations, pm_names_of_native(locations->names, module, offset));
     if (!(role & PM_ADDRESS_CHAINED)) {
         return step;
     }
     if (pm_module_elf(module) == NULL) {
         return step | PM_STEP_OPAQUE;
     }
-    bool jvm = g_str_has_suffix(pm_module_path(module), "/libjvm.so");
+    bool jvm = pm_mapped_path_is_libjvm(pm_module_path(module));
     // HotSpot is always built with frame pointers, which every call of its own has set up.
     if (!jvm || role & PM_ADDRESS_LEAF) {
         step |= pm_link_of_native(locations->unwinder, module, offset);
@@ -96,107 +119,197 @@ static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_
     return pm_is_thread_root(locations->unwinder, module, offset) ? step | PM_STEP_ROOT : step;
 }
 
-static pm_step_id add_code(pm_locations *locations, pm_jit *jit, pm_lease lease, uint64_t address,
-                           pm_address_role role) {
-    const pm_code *code = lease.code;
-    uint32_t offset = (uint32_t)(address - code->start);
+static pm_step_id name_code(pm_locations *locations, pm_process_cache *cache, const pm_code *code,
+                            uint32_t offset, pm_address_role role) {
+    pm_jit *jit = pm_runtime_jit(cache->process->runtime);
+    bool leaf = (role & PM_ADDRESS_LEAF) != 0;
+    if (!leaf && pm_is_virtual_gap(code)) {
+        return add_mark(locations, PM_NAME_FROZEN) | PM_STEP_FROZEN;
+    }
     uint32_t worked = role & PM_ADDRESS_TIMED && offset > 0 ? offset - 1 : offset;
-    bool outermost = (role & (PM_ADDRESS_LEAF | PM_ADDRESS_TIMED)) &&
-                     pm_is_in_outermost_method(jit, code, worked);
-    uint32_t innermost =
-        outermost
-            ? pm_java_frames_of_outermost(locations->java, jit, code, worked, locations->frames)
-            : pm_java_frames_of_code(locations->java, jit, code, worked, locations->frames);
+    if (leaf && pm_is_in_outermost_method(jit, code, worked)) {
+        pm_java_frames_of_outermost(cache->java, jit, code, worked, locations->frames);
+    } else {
+        pm_java_frames_of_code(cache->java, jit, code, worked, locations->frames);
+    }
     locations->inlines = code->kind == PM_CODE_METHOD &&
                          !(locations->profile->detail & PM_DETAIL_NO_INLINE) &&
                          pm_jit_has_inlined(jit, code);
-    pm_step_id step = add(locations, innermost, lease) |
-                      (code->kind == PM_CODE_STUB ? PM_STEP_JVM : PM_STEP_JAVA);
-    bool leaf = (role & PM_ADDRESS_LEAF) != 0;
-    return role & PM_ADDRESS_CHAINED
-               ? step | pm_link_of_code(locations->unwinder, jit, code, offset, leaf)
-               : step;
+    return code->kind == PM_CODE_STUB ? add(locations) | PM_STEP_JVM : add_java(locations);
 }
 
-static pm_step_id add_nameless(pm_locations *locations, const pm_runtime *runtime, pm_lease lease,
-                               bool ambiguous) {
+static pm_step_id add_code(pm_locations *locations, pm_process_cache *cache, const pm_code *code,
+                           uint64_t address, pm_address_role role) {
+    uint32_t offset = (uint32_t)(address - code->start);
+    pm_step_id step = name_code(locations, cache, code, offset, role);
+    if (role & PM_ADDRESS_CHAINED) {
+        step |= pm_link_of_code(locations->unwinder, pm_runtime_jit(cache->process->runtime), code,
+                                offset, (role & PM_ADDRESS_LEAF) != 0);
+    }
+    return step;
+}
+
+static pm_step_id add_nameless(pm_locations *locations, const pm_runtime *runtime, bool ambiguous) {
     pm_names_note(locations->names, runtime->problem);
-    uint32_t frame =
-        pm_names_of_mark(locations->names, ambiguous ? PM_NAME_AMBIGUOUS : PM_NAME_UNKNOWN);
     const pm_jit_identity *journal = pm_runtime_journal(runtime);
-    return add_frame(locations, frame, lease) |
+    return add_mark(locations, ambiguous ? PM_NAME_AMBIGUOUS : PM_NAME_UNKNOWN) |
            (journal == NULL || journal->frame_pointers ? PM_LINK_OWN : PM_LINK_BROKEN);
 }
 
-static pm_step_id find_generated(pm_locations *locations, pm_process *process, uint64_t address,
-                                 pm_address_role role, uint64_t time, bool mapped) {
-    pm_jit *jit = pm_runtime_jit(process->runtime);
+// Of a journal's answer that holds from `from` up to, excluding, `until`.
+static pm_validity validity_of(pm_moment moment, const void *source, uint64_t from,
+                               uint64_t until) {
+    bool timed = moment.time != PM_TIME_UNKNOWN;
+    bool lasting = !timed || until == UINT64_MAX;
+    return (pm_validity){.source = source,
+                         .from = timed ? from : 0,
+                         .last = lasting ? UINT64_MAX : until - 1,
+                         .expires = !lasting || moment.cache->process->runtime->grows};
+}
+
+static pm_step_id find_generated(pm_locations *locations, pm_moment moment, uint64_t address,
+                                 pm_address_role role, bool mapped, pm_validity *validity) {
+    const pm_runtime *runtime = moment.cache->process->runtime;
+    pm_jit *jit = pm_runtime_jit(runtime);
+    uint64_t key = pm_address_key(address, role);
     pm_code_match match = {.until = UINT64_MAX};
     if (jit != NULL) {
-        match = pm_jit_find(jit, address, time);
+        match = pm_jit_find(jit, address, moment.time);
+    }
+    if (role == PM_ADDRESS_CHAINED && jit != NULL &&
+        (match.code == NULL || match.code->kind != PM_CODE_METHOD)) {
+        // No call precedes the address to which thawed frames return, so one less is outside it.
+        pm_code_match exact = pm_jit_find(jit, address + 1, moment.time);
+        if (exact.code != NULL && pm_is_virtual_gap(exact.code)) {
+            match = exact;
+            address = MAX(address, exact.code->start);
+        }
     }
     // A mapping's record may be lost, so known code counts without one.
     if (!mapped && match.code == NULL && !match.ambiguous) {
         return PM_STEP_UNMAPPED;
     }
-    if (role == PM_ADDRESS_CHAINED && match.code != NULL &&
+    if (role == PM_ADDRESS_CHAINED && match.code != NULL && !pm_is_virtual_gap(match.code) &&
         !pm_is_call_in_code(match.code, (uint32_t)(address - match.code->start))) {
         return PM_STEP_UNMAPPED;
     }
-    bool lasting = time == PM_TIME_UNKNOWN || match.until == UINT64_MAX;
-    pm_lease lease = {match.code, lasting ? UINT64_MAX : match.until - 1};
-    pm_step_id step = pm_table_get(pm_address_table(process, role), pm_address_key(address, role));
-    pm_lease *before = &g_array_index(locations->leases, pm_lease, pm_step_location(step));
-    if (step != 0 && before->code == match.code && !match.ambiguous) {
-        *before = lease;
-        return step;
+    // The journal itself stands for "several".
+    const void *source = match.ambiguous ? (const void *)jit : match.code;
+    *validity = validity_of(moment, source, match.from, match.until);
+    pm_step_id known = pm_process_cache_find_same(
+        moment.cache, pm_address_table(moment.cache, role), key, validity);
+    if (known != 0) {
+        return known;
     }
-    step = match.code != NULL ? add_code(locations, jit, lease, address, role)
-                              : add_nameless(locations, process->runtime, lease, match.ambiguous);
-    return lasting && !locations->live ? step : step | PM_STEP_EXPIRES;
+    return match.code != NULL ? add_code(locations, moment.cache, match.code, address, role)
+                              : add_nameless(locations, runtime, match.ambiguous);
 }
 
-pm_step_id pm_locations_find(pm_locations *locations, pm_process *process, uint64_t address,
-                             pm_address_role role, uint64_t time) {
-    const pm_region *region = pm_address_space_find(&process->space, address);
-    pm_step_id step =
-        region != NULL && region->module != NULL
-            ? add_native(locations, region->module, address - region->start + region->offset, role)
-            : find_generated(locations, process, address, role, time, region != NULL);
-    // Junk is not remembered: there is no end to it, and its address may be mapped later.
+pm_step_id pm_locations_find(pm_locations *locations, pm_moment moment, uint64_t address,
+                             pm_address_role role, uint64_t *last) {
+    pm_table *table = pm_address_table(moment.cache, role);
     uint64_t key = pm_address_key(address, role);
-    if (step != PM_STEP_UNMAPPED && key != UINT64_MAX) {
-        *pm_table_at(pm_address_table(process, role), key) = step;
+    const pm_region *region = pm_address_space_find(&moment.cache->process->space, address);
+    pm_module *module = pm_region_binary(region);
+    pm_validity validity = FOR_EVER;
+    pm_step_id step = 0;
+    if (module == NULL) {
+        step = find_generated(locations, moment, address, role, region != NULL, &validity);
+    } else if ((step = pm_process_cache_find_same(moment.cache, table, key, &validity)) == 0) {
+        step = add_native(locations, module, address - region->start + region->offset, role);
     }
+    // Junk is not remembered: there is no end to it, and its address may be mapped later.
+    if (step != PM_STEP_UNMAPPED && key != UINT64_MAX) {
+        pm_process_cache_put(moment.cache, table, key, step, &validity);
+    }
+    *last = MIN(*last, validity.last);
     return step;
 }
 
-static pm_step_id add_method(pm_locations *locations, pm_jit *jit, pm_java_frame frame) {
-    uint32_t innermost =
-        pm_java_frames_of_interpreted(locations->java, jit, frame, locations->frames);
-    return add(locations, innermost, FOR_EVER) | PM_STEP_JAVA;
+static pm_step_id add_method(pm_locations *locations, pm_process_cache *cache,
+                             const pm_method *method, uint64_t word) {
+    const pm_runtime *runtime = cache->process->runtime;
+    bool interpreted = pm_word_kind_of(word) == PM_WORD_INTERPRETED;
+    if (method == NULL) {
+        pm_names_note(locations->names, runtime->problem);
+        return add_mark(locations, interpreted ? PM_NAME_INTERPRETED : PM_NAME_UNKNOWN);
+    }
+    int32_t bci = pm_word_call(word).bci;
+    pm_java_frame frame = {method, bci >= 0 ? pm_method_line(method, bci) : 0};
+    pm_java_frames_of_interpreted(cache->java, pm_runtime_jit(runtime), frame, locations->frames);
+    if (!interpreted) {
+        uint32_t *added = &g_array_index(locations->frames, uint32_t, 0);
+        pm_frame_spec spec = pm_profile_spec(locations->profile, *added);
+        spec.kind = PM_FRAME_JAVA;
+        *added = pm_profile_add_frame(locations->profile, &spec);
+    }
+    return add_java(locations);
 }
 
-pm_step_id pm_locations_of_method(pm_locations *locations, pm_jit *jit, pm_java_frame frame) {
-    pm_step_id *whole = pm_table_at(&locations->methods, (uintptr_t)frame.method);
-    if (*whole == 0) {
-        *whole = add_method(locations, jit, (pm_java_frame){frame.method, 0});
+pm_step_id pm_locations_of_method(pm_locations *locations, pm_moment moment, uint64_t word,
+                                  uint64_t *last) {
+    pm_process_cache *cache = moment.cache;
+    word = locations->profile->detail & PM_DETAIL_LINES ? word : pm_word_without_bci(word);
+    pm_step_id step = pm_process_cache_get(cache, &cache->methods, word, moment.time, last);
+    if (step != 0) {
+        return step;
     }
-    if (frame.line == 0 ||
-        !(locations->profile->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES))) {
-        return *whole;
+    pm_jit *jit = pm_runtime_jit(cache->process->runtime);
+    pm_method_match match = {.until = UINT64_MAX};
+    if (jit != NULL) {
+        match = pm_jit_find_method(jit, pm_word_call(word).method, moment.time);
     }
-    pm_step_id *step = pm_table_at(&locations->lines, pm_table_pair(*whole, frame.line));
-    if (*step == 0) {
-        *step = add_method(locations, jit, frame);
+    pm_validity validity = validity_of(moment, match.method, match.from, match.until);
+    step = pm_process_cache_find_same(cache, &cache->methods, word, &validity);
+    if (step == 0) {
+        step = add_method(locations, cache, match.method, word);
     }
-    return *step;
+    pm_process_cache_put(cache, &cache->methods, word, step, &validity);
+    *last = MIN(*last, validity.last);
+    return step;
 }
 
 pm_step_id pm_locations_of_kernel(pm_locations *locations, uint64_t address) {
     pm_step_id *step = pm_table_at(&locations->kernel, address);
     if (*step == 0) {
-        *step = add(locations, 0, FOR_EVER);
+        *step = add(locations);
+    }
+    return *step;
+}
+
+static pm_step_id add_named(pm_locations *locations, const pm_frame_spec *spec) {
+    if (spec->kind == PM_FRAME_INLINED && locations->profile->detail & PM_DETAIL_NO_INLINE) {
+        return PM_STEP_HIDDEN;
+    }
+    uint32_t frame = pm_profile_add_frame(locations->profile, spec);
+    g_array_append_val(locations->frames, frame);
+    if (strcmp(spec->name, PM_NAME_FROZEN) == 0) {
+        return add(locations) | PM_STEP_FROZEN;
+    }
+    bool is_java = spec->kind == PM_FRAME_COMPILED || spec->kind == PM_FRAME_INTERPRETED ||
+                   strcmp(spec->name, PM_NAME_INTERPRETED) == 0;
+    return is_java ? add_java(locations) : add(locations);
+}
+
+pm_step_id pm_locations_of_named(pm_locations *locations, const pm_recording *recording,
+                                 uint32_t frame) {
+    if (G_UNLIKELY(frame >= locations->named->len)) {
+        g_array_set_size(locations->named, recording->frames->len);
+    }
+    pm_step_id *step = &g_array_index(locations->named, pm_step_id, frame);
+    if (G_UNLIKELY(*step == 0)) {
+        *step = add_named(locations, &g_array_index(recording->frames, pm_frame_spec, frame));
+    }
+    return *step;
+}
+
+pm_step_id pm_locations_of_label(pm_locations *locations, const char *label) {
+    pm_step_id *step =
+        pm_table_at(&locations->labels, pm_profile_add_string(locations->profile, label));
+    if (*step == 0) {
+        pm_frame_spec spec = {.name = label, .kind = PM_FRAME_LABEL};
+        *step =
+            add_frame(locations, pm_profile_add_frame(locations->profile, &spec)) | PM_STEP_LABEL;
     }
     return *step;
 }
@@ -207,15 +320,9 @@ pm_step_id pm_locations_of_owner(pm_locations *locations, uint32_t thread) {
         uint32_t frames[PM_MAX_ROOT_FRAMES];
         g_array_append_vals(locations->frames, frames,
                             pm_profile_root_frames(locations->profile, thread, frames));
-        *step = add(locations, 0, FOR_EVER);
+        *step = add(locations);
     }
     return *step;
-}
-
-void pm_locations_expire(pm_locations *locations) {
-    for (guint i = 0; i < locations->leases->len; i++) {
-        g_array_index(locations->leases, pm_lease, i).last = 0;
-    }
 }
 
 void pm_locations_finish(pm_locations *locations) {
@@ -224,7 +331,7 @@ void pm_locations_finish(pm_locations *locations) {
         if (slot.value > PM_STEP_UNMAPPED) {
             uint32_t frame = pm_names_of_kernel(locations->names, slot.key);
             g_array_append_val(locations->frames, frame);
-            define(locations, pm_step_location(slot.value), frame);
+            define(locations, pm_step_location(slot.value));
         }
     }
 }

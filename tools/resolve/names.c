@@ -1,5 +1,6 @@
 #include "resolve/names.h"
 
+#include "base/mapped_path.h"
 #include "jit/names.h"
 #include "resolve/java_frames.h"
 
@@ -79,12 +80,9 @@ uint32_t pm_names_of_native(pm_names *names, pm_module *module, uint64_t offset)
         return frame;
     }
     const char *path = pm_module_path(module);
-    g_autofree char *file = g_path_get_basename(path);
+    g_autofree char *file = pm_mapped_path_name(path);
     if (symbol != NULL && g_str_has_prefix(file, "jitted-")) {
         return injected_frame(names, symbol);
-    }
-    if (g_str_has_suffix(file, " (deleted)")) {
-        *strrchr(file, ' ') = '\0';
     }
     g_autofree char *bracketed = NULL;
     if (symbol == NULL) {
@@ -92,7 +90,7 @@ uint32_t pm_names_of_native(pm_names *names, pm_module *module, uint64_t offset)
         bracketed = file[0] == '[' ? g_strdup(file) : g_strdup_printf("[%s]", file);
         symbol = bracketed;
     }
-    pm_frame_kind kind = strcmp(file, "libjvm.so") == 0 ? PM_FRAME_JVM : PM_FRAME_NATIVE;
+    pm_frame_kind kind = pm_mapped_path_is_libjvm(path) ? PM_FRAME_JVM : PM_FRAME_NATIVE;
     return frame_for(names, source, (pm_frame_spec){.name = symbol, .module = path, .kind = kind});
 }
 

@@ -5,10 +5,10 @@
 
 #include "base/cursor.h"
 
-// The kernel shortens the largest copies by the rest of the sample, to fit a record.
-enum { COPY_SLACK = 2048 };
+typedef enum { STYLE_NONE, STYLE_CHAIN, STYLE_CUT_CHAIN, STYLE_WALK, STYLE_NAMES } stack_style;
 
-typedef enum { STYLE_NONE, STYLE_CHAIN, STYLE_CUT_CHAIN, STYLE_WALK } trail_style;
+// A leaf, the caller that the link register gives, and two labels.
+enum { EXTRA_FRAMES = 4 };
 
 // What is known after one frame of a stack.
 typedef struct {
@@ -16,12 +16,14 @@ typedef struct {
     uint32_t length; // of the steps so far
     uint32_t start;  // of the steps that can be trusted; `length` when there are none
     bool truncated;  // frames are missing outside those
+    bool is_virtual, has_frozen;
 } progress;
 
-// A lane's previous stack, outermost first.
+// The previous stack in a slot, outermost first.
 typedef struct {
-    uint64_t generation; // of its process
-    trail_style style;
+    uint64_t stamp; // of its process's cache
+    uint64_t time;
+    stack_style style;
     uint32_t depth; // of the frames that the next stack may share
     uint32_t room;
     uint64_t *keys;  // by frame: its address, or what stands for it
@@ -29,23 +31,30 @@ typedef struct {
     pm_step_id *steps;
     // Of the path that was made from it:
     pm_step_id owner;
-    uint32_t start, innermost;
+    uint32_t start;
     bool truncated;
-} trail;
+} previous_stack;
+
+// What a stack came to, and how many of its steps are the previous stack's.
+typedef struct {
+    progress end;
+    uint32_t shared;
+} followed;
 
 struct pm_paths {
     pm_locations *locations;
-    bool leaf_lines;
-    pm_cuts cuts;
+    const pm_recording *recording;
     GArray *whole; // a path that shares nothing, with its head
-    trail trails[PM_LANES];
+    // Of the latest sample:
+    uint16_t slot;
+    followed stack;
+    previous_stack slots[PM_SLOTS];
 };
 
-pm_paths *pm_paths_new(pm_locations *locations) {
+pm_paths *pm_paths_new(pm_locations *locations, const pm_recording *recording) {
     pm_paths *paths = g_new0(pm_paths, 1);
     paths->locations = locations;
-    unsigned lines = locations->profile->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES);
-    paths->leaf_lines = lines == PM_DETAIL_LEAF_LINES;
+    paths->recording = recording;
     paths->whole = g_array_new(FALSE, FALSE, sizeof(pm_step_id));
     return paths;
 }
@@ -54,239 +63,295 @@ void pm_paths_free(pm_paths *paths) {
     if (paths == NULL) {
         return;
     }
-    for (size_t i = 0; i < PM_LANES; i++) {
-        g_free(paths->trails[i].keys);
-        g_free(paths->trails[i].after);
-        g_free(paths->trails[i].steps);
+    for (size_t i = 0; i < PM_SLOTS; i++) {
+        g_free(paths->slots[i].keys);
+        g_free(paths->slots[i].after);
+        g_free(paths->slots[i].steps);
     }
     g_array_unref(paths->whole);
     g_free(paths);
 }
 
-pm_cuts *pm_paths_cuts(pm_paths *paths) {
-    return &paths->cuts;
-}
-
 // Makes room for a stack whose first `depth` frames may be shared with the next one. Returns how
 // many of the previous one's frames may be compared with it.
-static uint32_t open_trail(trail *own, const pm_sampled *sampled, uint32_t depth,
-                           trail_style style) {
-    uint32_t frames = depth + 1 + sampled->sample->kernel_depth;
-    if (frames > own->room) {
+static inline uint32_t begin_stack(previous_stack *own, const pm_sampled *sampled, uint32_t depth,
+                                   stack_style style) {
+    uint32_t frames = depth + EXTRA_FRAMES + sampled->sample->kernel_depth;
+    if (G_UNLIKELY(frames > own->room)) {
         own->room = frames + frames / 2;
         own->keys = g_renew(uint64_t, own->keys, own->room);
         own->after = g_renew(progress, own->after, own->room + 1);
         own->steps = g_renew(pm_step_id, own->steps, (size_t)own->room * 2); // each may have a gap
     }
-    uint64_t generation = sampled->task->process->generation;
-    uint32_t comparable =
-        own->generation == generation && own->style == style ? MIN(own->depth, depth) : 0;
-    own->generation = generation;
+    pm_moment moment = sampled->moment;
+    bool holds = own->stamp == moment.cache->stamp && moment.time >= own->time;
+    uint32_t comparable = holds && own->style == style ? MIN(own->depth, depth) : 0;
+    own->stamp = moment.cache->stamp;
+    own->time = moment.time;
     own->style = style;
     own->depth = depth;
     own->after[0] = (progress){.last = UINT64_MAX, .truncated = style == STYLE_CUT_CHAIN};
     return comparable;
 }
 
-// What a stack came to, and how many of its steps are the previous stack's.
-typedef struct {
-    progress end;
-    uint32_t shared;
-} followed;
+// How many outer frames of `words`, whose outermost is at `depth`, are the previous stack's.
+static inline uint32_t count_shared(const previous_stack *own, const uint8_t *words, uint32_t depth,
+                                    uint32_t comparable) {
+    uint32_t shared = 0;
+    while (shared < comparable && own->keys[shared] == pm_word_at(words, depth - shared)) {
+        shared++;
+    }
+    while (own->after[shared].last < own->time) {
+        shared--;
+    }
+    return shared;
+}
+
+// Adds a frame whose callers may be those of a carrier thread. A virtual thread's stack starts at
+// its own root, whichever carrier ran it.
+static inline void add_step(pm_step_id *steps, progress *at, pm_step_id step) {
+    if (G_UNLIKELY(at->length > 0 &&
+                   pm_step_sort(steps[at->length - 1]) == PM_STEP_VIRTUAL_ENTRY) &&
+        pm_step_sort(step) == PM_STEP_JAVA) {
+        at->start = at->length;
+        at->truncated = false;
+        at->is_virtual = true;
+    }
+    at->has_frozen |= pm_step_sort(step) == PM_STEP_FROZEN;
+    steps[at->length++] = step;
+}
 
 // Adds a frame of a frame-pointer chain. What the frame pointer held in this frame says whether the
 // frames outside it are its callers.
-static inline progress link_frame(pm_step_id *steps, progress at, pm_step_id step) {
+static inline void link_frame(pm_step_id *steps, progress *at, pm_step_id step) {
     pm_link link = (pm_link)(step & PM_STEP_LINK);
-    if (at.start == at.length || link == PM_LINK_BROKEN || step == PM_STEP_UNMAPPED) {
-        unsigned sort = step & PM_STEP_SORT;
-        at.truncated = sort != PM_STEP_ROOT && (sort != PM_STEP_OPAQUE || at.truncated);
-        at.start = at.length;
-    } else if (link != PM_LINK_OWN) {
-        steps[at.length++] = link == PM_LINK_CALLERS ? PM_STEP_SKIPPED : PM_STEP_MAYBE_SKIPPED;
+    if (at->start == at->length || link == PM_LINK_BROKEN || step == PM_STEP_UNMAPPED) {
+        unsigned sort = pm_step_sort(step);
+        at->truncated = sort != PM_STEP_ROOT && (sort != PM_STEP_OPAQUE || at->truncated);
+        at->start = at->length;
+        at->has_frozen = false;
+        steps[at->length++] = step;
+        return;
     }
-    steps[at.length++] = step;
-    return at;
+    if (link != PM_LINK_OWN) {
+        steps[at->length++] = link == PM_LINK_CALLERS ? PM_STEP_SKIPPED : PM_STEP_MAYBE_SKIPPED;
+    }
+    add_step(steps, at, step);
 }
 
 // Any other event is sampled at the instruction that caused it, and so is an entry to the kernel.
-static pm_address_role timed(const pm_sampled *sampled) {
-    bool is_timer = sampled->event->unit == PM_PERIOD_NANOSECONDS;
-    return is_timer && sampled->sample->kernel_depth == 0 ? PM_ADDRESS_TIMED : 0;
+static pm_address_role leaf_role(const pm_sampled *sampled) {
+    const pm_sample *sample = sampled->sample;
+    bool is_timer =
+        sampled->event->unit == PM_PERIOD_NANOSECONDS && sample->labels.state == PM_THREAD_RUNNING;
+    return PM_ADDRESS_LEAF | (is_timer && sample->kernel_depth == 0 ? PM_ADDRESS_TIMED : 0);
 }
 
-static followed follow_chain(pm_paths *paths, trail *own, const pm_sampled *sampled, bool cut) {
+// Where the registers have the return address that the chain skipped, adds that caller.
+static bool add_skipped_caller(pm_paths *paths, previous_stack *own, const pm_sampled *sampled,
+                               progress *at) {
+    pm_stack_copy registers = {.regs_mask = sampled->event->regs_mask,
+                               .regs = sampled->sample->regs,
+                               .arch = pm_arch_of_name(paths->recording->arch)};
+    uint64_t address = pm_skipped_return_address(&registers, pm_word_at(sampled->sample->user, 0));
+    pm_step_id step = address != 0
+                          ? pm_locations_of_user(paths->locations, sampled->moment, address - 1,
+                                                 PM_ADDRESS_CHAINED, &at->last)
+                          : PM_STEP_UNMAPPED;
+    if (step != PM_STEP_UNMAPPED) {
+        link_frame(own->steps, at, step);
+    }
+    return step != PM_STEP_UNMAPPED;
+}
+
+static followed follow_chain(pm_paths *paths, previous_stack *own, const pm_sampled *sampled,
+                             bool cut) {
     pm_locations *locations = paths->locations;
-    pm_process *process = sampled->task->process;
-    const uint8_t *chain = sampled->sample->user;
-    uint32_t callers = sampled->sample->user_depth - 1;
-    pm_address_role leaf_role = PM_ADDRESS_CHAINED | PM_ADDRESS_LEAF | timed(sampled);
-    pm_table_prefetch(&process->leaves, pm_address_key(sampled->sample->next_address, leaf_role));
+    const pm_sample *sample = sampled->sample;
+    pm_moment moment = sampled->moment;
+    uint32_t callers = sample->user_depth - 1;
+    pm_address_role role = PM_ADDRESS_CHAINED | leaf_role(sampled);
+    pm_table_prefetch(&moment.cache->leaves, pm_address_key(sample->next_address, role));
+    moment.cache->chained = true;
 
-    uint32_t comparable = open_trail(own, sampled, callers, cut ? STYLE_CUT_CHAIN : STYLE_CHAIN);
-    uint32_t shared = 0;
-    while (shared < comparable && own->keys[shared] == pm_word_at(chain, callers - shared)) {
-        shared++;
-    }
-    while (own->after[shared].last < sampled->time) {
-        shared--;
-    }
+    uint32_t comparable = begin_stack(own, sampled, callers, cut ? STYLE_CUT_CHAIN : STYLE_CHAIN);
+    uint32_t shared = count_shared(own, sample->user, callers, comparable);
     for (uint32_t i = shared; i < callers; i++) {
-        own->keys[i] = pm_word_at(chain, callers - i);
-        pm_table_prefetch(&process->calls, pm_address_key(own->keys[i] - 1, PM_ADDRESS_CHAINED));
+        own->keys[i] = pm_word_at(sample->user, callers - i);
+        pm_table_prefetch(&moment.cache->calls,
+                          pm_address_key(own->keys[i] - 1, PM_ADDRESS_CHAINED));
     }
-
     progress at = own->after[shared];
-    uint32_t shared_steps = at.length;
     for (uint32_t i = shared; i < callers; i++) {
-        pm_step_id step = pm_locations_of_user(locations, process, own->keys[i] - 1,
-                                               PM_ADDRESS_CHAINED, sampled->time);
+        pm_step_id step =
+            pm_locations_of_user(locations, moment, own->keys[i] - 1, PM_ADDRESS_CHAINED, &at.last);
         if (step == PM_STEP_UNMAPPED) {
             at.start = at.length;
             at.truncated = true;
         } else {
-            at = link_frame(own->steps, at, step);
-            at.last = MIN(at.last, pm_locations_last(locations, step));
+            link_frame(own->steps, &at, step);
         }
         own->after[i + 1] = at;
     }
     pm_step_id leaf =
-        pm_locations_of_user(locations, process, pm_word_at(chain, 0), leaf_role, sampled->time);
-    return (followed){link_frame(own->steps, at, leaf), shared_steps};
-}
-
-typedef struct {
-    pm_unwind_target target;
-    const pm_address_space *space;
-} walk_target;
-
-static pm_module *find_module(const pm_unwind_target *target, uint64_t address, uint64_t *offset) {
-    const pm_region *region = pm_address_space_find(((const walk_target *)target)->space, address);
-    if (region == NULL) {
-        return NULL;
+        pm_locations_of_user(locations, moment, pm_word_at(sample->user, 0), role, &at.last);
+    if (G_UNLIKELY(sample->regs != NULL) && (leaf & PM_STEP_LINK) == PM_LINK_CALLERS &&
+        add_skipped_caller(paths, own, sampled, &at)) {
+        leaf = (leaf & ~(pm_step_id)PM_STEP_LINK) | PM_LINK_OWN;
     }
-    *offset = address - region->start + region->offset;
-    return region->module;
+    link_frame(own->steps, &at, leaf);
+    return (followed){at, own->after[shared].length};
 }
 
-static followed follow_copy(pm_paths *paths, trail *own, const pm_sampled *sampled) {
-    pm_locations *locations = paths->locations;
-    const pm_sample *sample = sampled->sample;
-    pm_process *process = sampled->task->process;
-    pm_jit *jit = pm_runtime_jit(process->runtime);
-    walk_target target = {{jit, sampled->time, find_module}, &process->space};
-    pm_stack_copy copy = {.regs_mask = sampled->event->regs_mask,
-                          .regs = sample->regs,
-                          .stack = sample->stack,
-                          .stack_size = sample->stack_size};
-    pm_walk walk = pm_unwinder_walk(locations->unwinder, &target.target, &copy);
-    // The kernel also ends a copy at a page that was never touched, which no larger size would
-    // cure.
-    paths->cuts.short_copies +=
-        walk.out_of_stack && sample->stack_size + COPY_SLACK >= sampled->event->stack_size;
+static inline pm_step_id step_of_word(pm_locations *locations, pm_moment moment, uint64_t word,
+                                      pm_address_role role, uint64_t *last) {
+    return pm_word_kind_of(word) == PM_WORD_ADDRESS
+               ? pm_locations_of_user(locations, moment, word, role, last)
+               : pm_locations_of_method(locations, moment, word, last);
+}
 
-    uint32_t shared = open_trail(own, sampled, walk.depth, STYLE_WALK);
-    for (uint32_t i = 0; i < walk.depth; i++) {
-        const pm_walked_frame *frame = &walk.frames[walk.depth - 1 - i];
-        pm_step_id step = frame->method != NULL
-                              ? pm_locations_of_method(locations, jit,
-                                                       (pm_java_frame){frame->method, frame->line})
-                              : 0;
-        pm_address_role role = i + 1 == walk.depth ? timed(sampled) : 0;
-        // An address in a walk never has the role that marks a method's key.
-        uint64_t key = step != 0 ? pm_address_key(step, PM_ADDRESS_CHAINED)
-                                 : pm_address_key(frame->address, role);
-        if (i < shared && own->keys[i] == key && sampled->time <= own->after[i + 1].last) {
-            continue;
+static followed follow_walk(pm_paths *paths, previous_stack *own, const pm_sampled *sampled) {
+    const pm_sample *sample = sampled->sample;
+    uint32_t callers = sample->user_depth - 1;
+    uint32_t comparable = begin_stack(own, sampled, callers, STYLE_WALK);
+    uint32_t shared = count_shared(own, sample->user, callers, comparable);
+    progress at = own->after[shared];
+    for (uint32_t i = shared; i < callers; i++) {
+        own->keys[i] = pm_word_at(sample->user, callers - i);
+        own->steps[at.length++] =
+            step_of_word(paths->locations, sampled->moment, own->keys[i], 0, &at.last);
+        own->after[i + 1] = at;
+    }
+    pm_address_role role = leaf_role(sampled);
+    own->steps[at.length++] = step_of_word(paths->locations, sampled->moment,
+                                           pm_word_at(sample->user, 0), role, &at.last);
+    return (followed){at, shared};
+}
+
+static followed follow_names(pm_paths *paths, previous_stack *own, const pm_sampled *sampled) {
+    const pm_sample *sample = sampled->sample;
+    uint32_t comparable = begin_stack(own, sampled, sample->name_count, STYLE_NAMES);
+    uint32_t shared = 0;
+    while (shared < comparable && own->keys[shared] == sample->names[shared]) {
+        shared++;
+    }
+    progress at = own->after[shared];
+    for (uint32_t i = shared; i < sample->name_count; i++) {
+        own->keys[i] = sample->names[i];
+        pm_step_id step =
+            pm_locations_of_named(paths->locations, paths->recording, sample->names[i]);
+        if (step != PM_STEP_HIDDEN && paths->recording->folded) {
+            own->steps[at.length++] = step;
+        } else if (step != PM_STEP_HIDDEN) {
+            add_step(own->steps, &at, step);
         }
-        shared = MIN(shared, i);
-        own->keys[i] = key;
-        own->steps[i] = step != 0 ? step
-                                  : pm_locations_of_user(locations, process, frame->address, role,
-                                                         sampled->time);
-        own->after[i + 1].last =
-            MIN(own->after[i].last, pm_locations_last(locations, own->steps[i]));
+        own->after[i + 1] = at;
     }
-    return (followed){{.length = walk.depth, .truncated = walk.truncated}, shared};
+    return (followed){at, own->after[shared].length};
 }
 
-static followed follow_user(pm_paths *paths, trail *own, const pm_sampled *sampled) {
+// A sample that has one user address at most.
+static followed follow_lone(pm_paths *paths, previous_stack *own, const pm_sampled *sampled,
+                            bool cut) {
     const pm_sample *sample = sampled->sample;
-    const pm_event *event = sampled->event;
-    bool copied = event->stack_size > 0 && sample->regs != NULL && !sample->foreign;
-    if (copied && sampled->can_walk) {
-        return follow_copy(paths, own, sampled);
-    }
-    bool deep = event->has_chains && sample->kernel_depth + sample->user_depth >= event->max_stack;
-    paths->cuts.deep_chains += deep;
-    if (event->has_chains && sample->user_depth > 0 && !sample->foreign) {
-        return follow_chain(paths, own, sampled, deep || copied);
-    }
-    // Where no stack was asked for, none is missing.
-    open_trail(own, sampled, 0, STYLE_NONE);
-    progress end = {.truncated = deep || copied};
+    begin_stack(own, sampled, 0, STYLE_NONE);
+    progress end = {.truncated = cut};
     if (sample->foreign) {
         own->steps[end.length++] = PM_STEP_FOREIGN;
     } else if (sample->user_depth > 0) {
         own->steps[end.length++] =
-            pm_locations_of_user(paths->locations, sampled->task->process,
-                                 pm_word_at(sample->user, 0), timed(sampled), sampled->time);
-    } else if (sample->kernel_depth == 0) {
-        own->steps[end.length++] = PM_STEP_UNMAPPED;
+            pm_locations_of_user(paths->locations, sampled->moment, pm_word_at(sample->user, 0),
+                                 leaf_role(sampled), &end.last);
     }
     return (followed){end, 0};
 }
 
-// Moves the flag for the innermost Java frame. A gap below one hides another, whose line is
-// unknown.
-static void mark_innermost(trail *own, followed *stack) {
-    pm_step_id *steps = own->steps;
-    uint32_t past = stack->end.length;
-    while (past > stack->end.start && (steps[past - 1] & PM_STEP_SORT) != PM_STEP_JAVA) {
-        past--;
-    }
-    bool found =
-        past > stack->end.start && (past == stack->end.length || !pm_step_is_gap(steps[past]));
-    uint32_t innermost = found ? past - 1 : UINT32_MAX;
-    if (innermost != own->innermost && own->innermost < stack->shared) {
-        steps[own->innermost] &= ~(pm_step_id)PM_STEP_INNERMOST;
-    }
-    if (innermost != own->innermost) {
-        stack->shared = MIN(stack->shared, MIN(innermost, own->innermost));
-    }
-    if (found) {
-        steps[innermost] |= PM_STEP_INNERMOST;
-    }
-    own->innermost = innermost;
+static bool is_too_deep(const pm_sampled *sampled) {
+    const pm_sample *sample = sampled->sample;
+    const pm_event *event = sampled->event;
+    return sample->form == PM_STACK_ADDRESSES && event->has_chains && event->max_stack > 0 &&
+           sample->kernel_depth + sample->user_depth >= event->max_stack;
 }
 
-const pm_step_id *pm_paths_follow(pm_paths *paths, const pm_sampled *sampled, pm_path *path) {
+static followed follow_user(pm_paths *paths, previous_stack *own, const pm_sampled *sampled,
+                            bool too_deep) {
     const pm_sample *sample = sampled->sample;
-    pm_step_id owner = sampled->task->owner;
-    uint32_t lane = sampled->task->tid % PM_LANES;
-    trail *own = &paths->trails[lane];
-    followed stack = follow_user(paths, own, sampled);
-    if (paths->leaf_lines) {
-        mark_innermost(own, &stack);
+    if (sample->form == PM_STACK_NAMES) {
+        return follow_names(paths, own, sampled);
     }
-    progress end = stack.end;
+    bool has_stack = sample->user_depth > 0 && !sample->foreign;
+    if (has_stack && sample->form == PM_STACK_WALKED) {
+        return follow_walk(paths, own, sampled);
+    }
+    // Where no stack was asked for, none is missing.
+    bool cut = too_deep || (sample->form == PM_STACK_COPY && !sample->foreign);
+    return has_stack && sampled->event->has_chains ? follow_chain(paths, own, sampled, cut)
+                                                   : follow_lone(paths, own, sampled, cut);
+}
+
+static void add_labels(pm_paths *paths, pm_step_id *steps, progress *end,
+                       const pm_sample_labels *labels) {
+    if (labels->state == PM_THREAD_RUNNABLE) {
+        steps[end->length++] = pm_locations_of_label(paths->locations, PM_NAME_WAITING_FOR_CPU);
+    } else if (labels->state == PM_THREAD_PINNED) {
+        steps[end->length++] = pm_locations_of_label(paths->locations, PM_NAME_PINNED);
+    }
+    if (labels->leaf != NULL) {
+        steps[end->length++] = pm_locations_of_label(paths->locations, labels->leaf);
+    }
+}
+
+pm_stack_facts pm_paths_follow(pm_paths *paths, const pm_sampled *sampled) {
+    const pm_sample *sample = sampled->sample;
+    paths->slot = sampled->tid % PM_SLOTS;
+    previous_stack *own = &paths->slots[paths->slot];
+    bool too_deep = is_too_deep(sampled);
+    paths->stack = follow_user(paths, own, sampled, too_deep);
+    progress *end = &paths->stack.end;
+    end->truncated |= sample->truncated && !end->is_virtual;
     for (uint32_t i = sample->foreign ? 0 : sample->kernel_depth; i-- > 0;) {
         uint64_t address = pm_word_at(sample->kernel, i) - (i > 0 ? 1 : 0);
-        own->steps[end.length++] = pm_locations_of_kernel(paths->locations, address);
+        own->steps[end->length++] = pm_locations_of_kernel(paths->locations, address);
     }
+    add_labels(paths, own->steps, end, &sample->labels);
+    // Only an input that has names can know that a thread had no frame.
+    bool may_be_bare = sample->form == PM_STACK_NAMES && !paths->recording->folded;
+    if (end->length == 0 && !may_be_bare) {
+        own->steps[end->length++] = PM_STEP_UNMAPPED;
+    }
+    return (pm_stack_facts){
+        .is_virtual = end->is_virtual || end->has_frozen || sample->findings.is_virtual ||
+                      sample->labels.virtual_thread != 0,
+        .too_deep = too_deep && end->truncated,
+        .frozen = end->has_frozen ? PM_FROZEN_NOT_COPIED : sample->findings.frozen,
+    };
+}
 
-    uint32_t head = end.truncated ? 2 : 1;
-    if (own->owner == owner && own->start == end.start && own->truncated == end.truncated) {
-        uint32_t first = MAX(stack.shared, end.start);
-        *path = (pm_path){lane, head + first - end.start, end.length - first};
+const pm_step_id *pm_paths_describe(pm_paths *paths, pm_step_id owner, pm_path *path) {
+    previous_stack *own = &paths->slots[paths->slot];
+    const progress *end = &paths->stack.end;
+    *path = (pm_path){.slot = paths->slot,
+                      .chained = own->style == STYLE_CHAIN || own->style == STYLE_CUT_CHAIN};
+    pm_step_id head[2];
+    uint32_t head_length = 0;
+    if (owner != 0) {
+        head[head_length++] = owner;
+    }
+    if (end->truncated) {
+        head[head_length++] = PM_STEP_TRUNCATED;
+    }
+    if (own->owner == owner && own->start == end->start && own->truncated == end->truncated) {
+        uint32_t first = MAX(paths->stack.shared, end->start);
+        path->kept = head_length + first - end->start;
+        path->added = end->length - first;
         return own->steps + first;
     }
     own->owner = owner;
-    own->start = end.start;
-    own->truncated = end.truncated;
+    own->start = end->start;
+    own->truncated = end->truncated;
     g_array_set_size(paths->whole, 0);
-    g_array_append_vals(paths->whole, (pm_step_id[]){owner, PM_STEP_TRUNCATED}, head);
-    g_array_append_vals(paths->whole, own->steps + end.start, end.length - end.start);
-    *path = (pm_path){lane, 0, paths->whole->len};
+    g_array_append_vals(paths->whole, head, head_length);
+    g_array_append_vals(paths->whole, own->steps + end->start, end->length - end->start);
+    path->added = paths->whole->len;
     return (const pm_step_id *)(void *)paths->whole->data;
 }

@@ -1,34 +1,36 @@
-// Turns a sample's addresses into a path of steps: its owner, the user frames that can be trusted,
-// and its kernel frames.
+// Turns a sample's stack into a path of steps: its owner, the user frames that can be trusted, its
+// kernel frames and its labels.
 #pragma once
 
 #include "resolve/locations.h"
 
 G_BEGIN_DECLS
 
+// A sample in any form but PM_STACK_METHODS. A stack copy counts as one that cannot be walked.
 typedef struct {
     const pm_sample *sample;
     const pm_event *event;
-    const pm_task *task; // with its `owner` set
-    uint64_t time;       // on its runtime's clock
-    bool can_walk;       // stack copies are of an architecture that the unwinder knows
+    pm_moment moment;
+    uint32_t tid;
 } pm_sampled;
 
-// Why stacks were cut short.
+// What a stack turned out to be.
 typedef struct {
-    uint64_t short_copies; // the stack copy ended before the stack
-    uint64_t deep_chains;  // the chain hit the kernel's limit
-} pm_cuts;
+    bool is_virtual; // it is a virtual thread's
+    bool too_deep;   // its chain hit the kernel's limit
+    uint8_t frozen;  // pm_frozen_cause
+} pm_stack_facts;
 
 typedef struct pm_paths pm_paths;
 
-// `locations` is borrowed.
-pm_paths *pm_paths_new(pm_locations *locations);
+// Both are borrowed.
+pm_paths *pm_paths_new(pm_locations *locations, const pm_recording *recording);
 void pm_paths_free(pm_paths *paths);
 
-// Describes the sample's path, which the builder must be given next. Returns its added steps, which
-// are valid until the next call.
-const pm_step_id *pm_paths_follow(pm_paths *paths, const pm_sampled *sampled, pm_path *path);
-pm_cuts *pm_paths_cuts(pm_paths *paths);
+// Finds the steps of a sample. pm_paths_describe must be the next call.
+pm_stack_facts pm_paths_follow(pm_paths *paths, const pm_sampled *sampled);
+// Describes that path below `owner`, which is 0 for none. The builder must be given it next.
+// Returns its added steps, which are valid until the next call.
+const pm_step_id *pm_paths_describe(pm_paths *paths, pm_step_id owner, pm_path *path);
 
 G_END_DECLS

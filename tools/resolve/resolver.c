@@ -4,15 +4,17 @@
 #include "perfmap/clock.h"
 #include "resolve/backlog.h"
 #include "resolve/local_files.h"
-#include "resolve/report.h"
+#include "resolve/profile_state.h"
 #include "resolve/waits.h"
+#include "resolve/walker.h"
+
+#include <inttypes.h>
 
 enum {
     // The clock thread renames itself several times a second. Past these, it is not in the
     // recording.
     CLOCK_WAIT = 2000000000,
     CLOCK_WAIT_BYTES = 256 << 20,
-    THREAD_NAME_AGE = 1000000,
     RECORDS_PER_PROGRESS = 1 << 14,
     // Journals keep this much before a finished profile's end, for records that come late.
     KEPT_HISTORY = 1000000000,
@@ -29,24 +31,65 @@ struct pm_resolver {
     pm_jit_files *jit_files;
     pm_unwinder *unwinder;
     pm_tasks *tasks;
-    pm_tally *tally;
-    pm_waits *waits;
+
+    // The stages, in their order:
     pm_backlog backlog;
-    uint32_t events;       // how many the tally knows
-    const pm_event *event; // the one being counted
-    bool can_walk, kernel_sampled, switches_seen;
+    pm_walker *walker;
+    pm_waits *waits; // null without --off-cpu
+    pm_weighing *weighing;
+    pm_profile_state *state; // null between a profile's end and the next one's first need of it
+
+    bool sampled, kernel_sampled;
+    bool monotonic; // the latest sample's time is on CLOCK_MONOTONIC
+    bool taken;     // journals have yet to forget what the last profile needed
     uint64_t now;
     uint64_t lost, throttled; // in earlier profiles
-
-    pm_draft *draft;
-    bool live;
-    bool taken; // journals have yet to forget what the last profile needed
 };
 
-static void start_draft(pm_resolver *resolver) {
-    resolver->draft = pm_draft_new(resolver->options.detail, resolver->kernel,
-                                   resolver->kernel_code, resolver->unwinder);
-    resolver->draft->locations.live = resolver->live;
+static pm_profile_state *open_profile(pm_resolver *resolver) {
+    if (G_UNLIKELY(resolver->state == NULL)) {
+        pm_profile_setup setup = {.recording = resolver->recording,
+                                  .tasks = resolver->tasks,
+                                  .kernel = resolver->kernel,
+                                  .kernel_code = resolver->kernel_code,
+                                  .unwinder = resolver->unwinder,
+                                  .weighing = resolver->weighing,
+                                  .detail = resolver->options.detail};
+        resolver->state = pm_profile_state_new(&setup);
+    }
+    return resolver->state;
+}
+
+static void forget_process(void *context, const pm_recorded_process *process) {
+    const pm_resolver *resolver = context;
+    if (resolver->state != NULL) {
+        pm_profile_state_forget(resolver->state, process);
+    }
+}
+
+static const pm_event *event_of(const pm_resolver *resolver, const pm_record *record) {
+    return g_ptr_array_index(resolver->recording->events, record->sample.event);
+}
+
+static inline void count_sample(pm_resolver *resolver, const pm_record *record, pm_task *task,
+                                uint64_t time, const pm_weighed *weighed) {
+    if (G_UNLIKELY(!resolver->kernel_sampled) && record->sample.kernel_depth > 0) {
+        resolver->kernel_sampled = true;
+        pm_kernel_prefetch(resolver->kernel);
+    }
+    pm_profile_state_add(open_profile(resolver), record, task, time, weighed);
+}
+
+// The code on a waiting thread's stack stays loaded, so it can be named when the wait ends.
+static void count_wait(void *context, const pm_record *wait) {
+    pm_resolver *resolver = context;
+    pm_weighed weighed;
+    if (pm_weighing_weigh(resolver->weighing, wait, &weighed)) {
+        pm_task *task = pm_tasks_get(resolver->tasks, wait->pid, wait->tid);
+        uint64_t time = pm_runtime_time(task->process->runtime, wait->time,
+                                        event_of(resolver, wait)->monotonic);
+        count_sample(resolver, wait, task, time, &weighed);
+    }
 }
 
 pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_options *options) {
@@ -66,13 +109,16 @@ pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_opt
     resolver->kernel_code = pm_kernel_code_new();
     resolver->jit_files = pm_jit_files_new(files, options->jit_dir);
     resolver->unwinder = pm_unwinder_new();
-    if (!(options->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES))) {
-        pm_unwinder_skip_lines(resolver->unwinder);
-    }
-    resolver->tasks = pm_tasks_new(recording, resolver->modules, files, resolver->jit_files);
-    resolver->tally = pm_tally_new(&resolver->options);
-    resolver->waits = pm_waits_new(resolver->tally);
-    start_draft(resolver);
+    resolver->tasks = pm_tasks_new(&(pm_tasks_setup){.recording = recording,
+                                                     .modules = resolver->modules,
+                                                     .files = files,
+                                                     .jit_files = resolver->jit_files,
+                                                     .unwinder = resolver->unwinder,
+                                                     .forget = forget_process,
+                                                     .context = resolver});
+    resolver->walker = pm_walker_new(recording, resolver->unwinder);
+    resolver->waits = options->off_cpu ? pm_waits_new(recording, count_wait, resolver) : NULL;
+    resolver->weighing = pm_weighing_new(recording, &resolver->options);
     return resolver;
 }
 
@@ -80,10 +126,11 @@ void pm_resolver_free(pm_resolver *resolver) {
     if (resolver == NULL) {
         return;
     }
-    pm_backlog_clear(&resolver->backlog);
+    pm_profile_state_free(resolver->state);
+    pm_weighing_free(resolver->weighing);
     pm_waits_free(resolver->waits);
-    pm_draft_free(resolver->draft);
-    pm_tally_free(resolver->tally);
+    pm_walker_free(resolver->walker);
+    pm_backlog_clear(&resolver->backlog);
     pm_tasks_free(resolver->tasks);
     pm_unwinder_free(resolver->unwinder);
     pm_jit_files_free(resolver->jit_files);
@@ -94,76 +141,51 @@ void pm_resolver_free(pm_resolver *resolver) {
     g_free(resolver);
 }
 
-// A pipe describes its events and its machine in records, which come before the first sample.
-static void learn_recording(pm_resolver *resolver) {
-    const pm_recording *recording = resolver->recording;
-    if (resolver->events == 0) {
-        resolver->origin.arch = recording->arch;
-        resolver->origin.os_release = recording->os_release;
-        resolver->can_walk = recording->arch == NULL || strcmp(recording->arch, "x86_64") == 0;
-    }
-    for (; resolver->events < recording->events->len; resolver->events++) {
-        const pm_event *event = g_ptr_array_index(recording->events, resolver->events);
-        pm_tally_add_event(resolver->tally, event->name, event->unit == PM_PERIOD_NANOSECONDS);
-    }
-}
-
-// Finds the root of the thread's stacks, under the names that it and its process have now.
-static void find_owner(pm_resolver *resolver, pm_task *task, uint64_t perf_time, uint64_t time) {
-    unsigned detail = resolver->options.detail;
-    bool by_thread = (detail & (PM_DETAIL_THREADS | PM_DETAIL_OWNERS)) != 0;
-    bool by_process = by_thread || (detail & PM_DETAIL_PIDS) != 0;
-    const char *name = by_thread ? pm_tasks_thread_name(resolver->tasks, task, time) : "";
-    task->thread =
-        pm_profile_add_thread(resolver->draft->profile, by_process ? task->process->pid : 0,
-                              by_thread ? task->tid : 0, task->process->name, name);
-    pm_locations_hold(&resolver->draft->locations, task->process->runtime);
-    task->owner = pm_locations_of_owner(&resolver->draft->locations, task->thread);
-    task->owner_until = perf_time + THREAD_NAME_AGE * (by_thread ? 1 : UINT64_C(100));
+// The process's own files may be gone when the sample is read again.
+static void save_sample(pm_resolver *resolver, const pm_record *walked, pm_task *task) {
+    pm_record saved = *walked;
+    saved.sample.labels.inner_tid = pm_tasks_inner_tid(resolver->tasks, task);
+    pm_perfdata_writer_add(resolver->options.save, &saved);
 }
 
 static void add_sample(pm_resolver *resolver, const pm_record *record, pm_task *task) {
-    const pm_sample *sample = &record->sample;
-    const pm_event *event = g_ptr_array_index(resolver->recording->events, sample->event);
-    pm_tally_verdict verdict =
-        pm_tally_sample(resolver->tally, sample->event, record->time, sample->period);
-    if (verdict == PM_TALLY_SKIP) {
+    resolver->monotonic = event_of(resolver, record)->monotonic;
+    if (record->sample.labels.inner_tid != 0) {
+        task->inner_tid = record->sample.labels.inner_tid;
+    }
+    uint64_t time = pm_runtime_time(task->process->runtime, record->time, resolver->monotonic);
+    if (resolver->waits != NULL) {
+        pm_weighing_advance(resolver->weighing, record->time);
+        pm_waits_add(resolver->waits,
+                     pm_walker_walk(resolver->walker, record, task->process, time));
         return;
     }
-    pm_draft *draft = resolver->draft;
-    if (verdict == PM_TALLY_RESTART) {
-        pm_draft_restart(draft);
+    // A sample that does not count needs no walk, unless it is saved.
+    pm_weighed weighed;
+    bool counts = pm_weighing_weigh(resolver->weighing, record, &weighed);
+    if (!counts && resolver->options.save == NULL) {
+        return;
     }
-    resolver->event = event;
-    if (sample->kernel_depth > 0 && !resolver->kernel_sampled) {
-        resolver->kernel_sampled = true;
-        pm_kernel_prefetch(resolver->kernel);
+    const pm_record *walked = pm_walker_walk(resolver->walker, record, task->process, time);
+    if (resolver->options.save != NULL) {
+        save_sample(resolver, walked, task);
     }
-    uint64_t time = pm_runtime_time(task->process->runtime, record->time, event->monotonic);
-    if (task->owner == 0 || record->time >= task->owner_until) {
-        find_owner(resolver, task, record->time, time);
-    }
-    pm_counted_path counted = {.thread = task->thread,
-                               .time = pm_tally_offset(resolver->tally, record->time),
-                               .weight = sample->period};
-    pm_sampled sampled = {sample, event, task, time, resolver->can_walk};
-    const pm_step_id *steps = pm_paths_follow(draft->paths, &sampled, &counted.path);
-    if (resolver->options.off_cpu) {
-        pm_conveyor_drain(draft->conveyor);
-        uint32_t stack = pm_builder_place(draft->builder, &counted.path, steps);
-        // A sample without kernel frames is `perfmap record`'s own, of a thread that it found
-        // waiting.
-        if (sample->kernel_depth > 0 || !pm_waits_is_open(resolver->waits, record->tid)) {
-            pm_waits_begin(resolver->waits, record->tid, stack, task->thread, record->time);
-        }
-    } else {
-        pm_conveyor_count(draft->conveyor, &counted, steps);
+    if (counts) {
+        count_sample(resolver, walked, task, time, &weighed);
     }
 }
 
 static void apply_other(pm_resolver *resolver, const pm_record *record) {
+    if (resolver->options.save != NULL) {
+        pm_perfdata_writer_add(resolver->options.save, record);
+    }
+    if (resolver->waits != NULL) {
+        pm_waits_add(resolver->waits, record);
+    }
     const pm_mapping *mapping = &record->mapping;
-    if (record->kind == PM_RECORD_MAPPING && mapping->kernel) {
+    if (record->kind == PM_RECORD_TIME) {
+        pm_weighing_advance(resolver->weighing, record->time);
+    } else if (record->kind == PM_RECORD_MAPPING && mapping->kernel) {
         pm_kernel_add_mapping(resolver->kernel, mapping->path, mapping->start, mapping->size,
                               mapping->offset, &mapping->build_id);
     } else if (record->kind == PM_RECORD_KSYMBOL) {
@@ -171,23 +193,18 @@ static void apply_other(pm_resolver *resolver, const pm_record *record) {
     } else {
         pm_tasks_apply(resolver->tasks, record);
     }
-    if (resolver->options.off_cpu) {
-        resolver->switches_seen |= record->kind == PM_RECORD_SWITCH;
-        if (record->kind == PM_RECORD_EXIT ||
-            (record->kind == PM_RECORD_SWITCH && !record->context_switch.out)) {
-            pm_waits_end(resolver->waits, resolver->draft, record->tid, record->time);
-        }
-    }
 }
 
 static bool lacks_clock(const pm_resolver *resolver, const pm_record *record,
                         const pm_runtime *runtime) {
-    const pm_event *event = g_ptr_array_index(resolver->recording->events, record->sample.event);
-    // With -k mono the reading is not needed, but in a stored recording it still vouches for the
-    // journal.
-    return runtime->readings == 0 && !runtime->clock_given_up &&
-           !(event->monotonic && resolver->live) && record->time != 0 &&
-           pm_runtime_journal(runtime) != NULL;
+    if (runtime->readings > 0 || runtime->clock_given_up || record->time == 0 ||
+        pm_runtime_journal(runtime) == NULL) {
+        return false;
+    }
+    // With -k mono the reading is not needed, but it still vouches for a journal that was found
+    // after the recording.
+    bool vouched = runtime->grows || resolver->recording->recorder == PM_RECORDER_PERFMAP;
+    return !(vouched && event_of(resolver, record)->monotonic);
 }
 
 // Applies the record and returns null, unless it is a sample that must wait for a runtime's clock.
@@ -196,11 +213,14 @@ static pm_runtime *try_record(pm_resolver *resolver, const pm_record *record) {
         apply_other(resolver, record);
         return NULL;
     }
-    if (G_UNLIKELY(record->sample.event >= resolver->events)) {
-        learn_recording(resolver);
+    // A pipe describes its machine in records, which come before the first sample.
+    if (G_UNLIKELY(!resolver->sampled)) {
+        resolver->sampled = true;
+        resolver->origin.arch = resolver->recording->arch;
+        resolver->origin.os_release = resolver->recording->os_release;
     }
     pm_task *task = pm_tasks_get(resolver->tasks, record->pid, record->tid);
-    pm_process *process = task->process;
+    pm_recorded_process *process = task->process;
     if (G_UNLIKELY(process->jit_due)) {
         pm_tasks_open_runtime(resolver->tasks, process);
     }
@@ -237,9 +257,8 @@ static void drain_backlog(pm_resolver *resolver, bool final) {
 // Put off until more input comes, because the last profile of all has no use for it.
 static void forget_taken(pm_resolver *resolver) {
     resolver->taken = false;
-    uint64_t time = resolver->now > KEPT_HISTORY ? resolver->now - KEPT_HISTORY : 0;
-    pm_tasks_forget(resolver->tasks, time, resolver->event != NULL && resolver->event->monotonic);
-    pm_unwinder_forget(resolver->unwinder);
+    uint64_t time = resolver->now - MIN(resolver->now, KEPT_HISTORY);
+    pm_tasks_forget_before(resolver->tasks, time, resolver->monotonic);
 }
 
 void pm_resolver_add(pm_resolver *resolver, const pm_record *record) {
@@ -254,58 +273,54 @@ void pm_resolver_add(pm_resolver *resolver, const pm_record *record) {
 }
 
 void pm_resolver_refresh(pm_resolver *resolver) {
-    resolver->live = resolver->draft->locations.live = true;
     if (resolver->taken) {
         forget_taken(resolver);
     }
-    if (pm_tasks_refresh(resolver->tasks)) {
-        pm_locations_expire(&resolver->draft->locations);
-        pm_unwinder_forget(resolver->unwinder);
+    pm_tasks_refresh(resolver->tasks);
+    if (resolver->options.save != NULL) {
+        pm_perfdata_writer_flush(resolver->options.save);
     }
 }
 
 void pm_resolver_advance(pm_resolver *resolver, uint64_t time) {
-    resolver->now = MAX(resolver->now, time);
-    pm_tally_advance(resolver->tally, time);
+    pm_resolver_add(resolver, &(pm_record){.kind = PM_RECORD_TIME, .time = time});
 }
 
-static bool finish_profile(pm_resolver *resolver, pm_draft *draft, GError **error) {
-    pm_profile *profile = draft->profile;
-    pm_draft_finish(draft);
-    uint64_t start = pm_tally_window(resolver->tally).start;
-    if (!pm_tally_finish(resolver->tally, profile, error)) {
-        return false;
-    }
-    if (resolver->options.off_cpu && resolver->event != NULL && !resolver->switches_seen) {
-        return pm_fail(error, "off-CPU time needs a recording made with --switch-events");
-    }
-    if (pm_waits_dropped(resolver->waits) > 0) {
-        pm_profile_note(profile,
-                        "%" G_GUINT64_FORMAT " waits are left out, because perf lost their ends",
-                        pm_waits_dropped(resolver->waits));
-    }
+void pm_resolver_forget_process(pm_resolver *resolver, uint32_t pid) {
+    pm_tasks_forget_process(resolver->tasks, pid);
+}
+
+static void add_losses(pm_resolver *resolver, pm_profile *profile) {
     const pm_recording *recording = resolver->recording;
     profile->quality.lost = recording->lost - MIN(resolver->lost, recording->lost);
     profile->quality.throttled = recording->throttled - resolver->throttled;
     resolver->lost = recording->lost;
     resolver->throttled = recording->throttled;
-    pm_draft_report(draft, recording, resolver->event, start);
-    return true;
+    uint64_t dropped = resolver->waits != NULL ? pm_waits_take_dropped(resolver->waits) : 0;
+    if (dropped > 0) {
+        pm_profile_note(profile, "%" PRIu64 " waits are left out, because perf lost their ends",
+                        dropped);
+    }
 }
 
 pm_profile *pm_resolver_take(pm_resolver *resolver, GError **error) {
     drain_backlog(resolver, true);
-    learn_recording(resolver);
-    if (resolver->options.off_cpu) {
-        pm_tally_advance(resolver->tally, resolver->now);
-        pm_waits_cut(resolver->waits, resolver->draft, resolver->now);
+    if (resolver->waits != NULL && resolver->sampled) {
+        if (pm_waits_lack_switches(resolver->waits)) {
+            pm_fail(error, "off-CPU time needs a recording made with --switch-events");
+            return NULL;
+        }
+        pm_weighing_advance(resolver->weighing, resolver->now);
+        pm_waits_cut(resolver->waits, resolver->now);
     }
-    g_autoptr(pm_draft) draft = resolver->draft;
-    bool finished = finish_profile(resolver, draft, error);
-    start_draft(resolver);
-    pm_waits_carry(resolver->waits, draft, resolver->draft);
+    g_autoptr(pm_profile_state) state = open_profile(resolver);
+    resolver->state = NULL;
     resolver->taken = true;
-    return finished ? g_steal_pointer(&draft->profile) : NULL;
+    pm_profile *profile = pm_profile_state_finish(state, error);
+    if (profile != NULL) {
+        add_losses(resolver, profile);
+    }
+    return profile;
 }
 
 pm_profile *pm_resolve_source(pm_record_source *source, const pm_resolve_options *options,

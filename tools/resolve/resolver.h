@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "import/perfdata/reader.h"
+#include "import/perfdata/writer.h"
 #include "profile/profile.h"
 #include "record/source.h"
 
@@ -12,8 +13,8 @@ typedef enum { PM_WEIGHT_AUTO, PM_WEIGHT_SAMPLES, PM_WEIGHT_PERIOD } pm_weight;
 
 // All zero is the default. Strings and `files` are borrowed for the resolver's life.
 typedef struct {
-    unsigned detail; // pm_detail
-    const char *event;
+    unsigned detail;   // pm_detail
+    const char *event; // keep only this one
     pm_weight weight;
     uint64_t from, to; // nanoseconds after the first sample; `to` 0 is the end
     bool off_cpu;      // weigh each sample by the time until its thread runs again
@@ -22,6 +23,8 @@ typedef struct {
     // A process's journal is asked for as /tmp/perf-PID.journal with the recording's PID,
     // whatever it is called in its own namespace. So are its map and jitdump.
     pm_files *files;
+    // Gets every record once it has been walked; or null. Not with `off_cpu`.
+    pm_perfdata_writer *save;
     // Called now and then with the share of the input that has been read.
     void (*progress)(double share);
 } pm_resolve_options;
@@ -44,8 +47,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_resolver, pm_resolver_free)
 void pm_resolver_add(pm_resolver *resolver, const pm_record *record);
 // For live use: catches up with the journals. Call it before each batch of records.
 void pm_resolver_refresh(pm_resolver *resolver);
-// For live use: no record up to `time` is outstanding, so the profile lasts until then.
+// For live use: no record up to `time` is outstanding, so the profile lasts until then. Before
+// the first sample, it says when the first profile starts.
 void pm_resolver_advance(pm_resolver *resolver, uint64_t time);
+// For live use: frees all that is known of a process which can have no more records.
+void pm_resolver_forget_process(pm_resolver *resolver, uint32_t pid);
 // Keeps the binaries and kernel symbols that the taken profiles needed, for --symfs and --kallsyms.
 bool pm_resolver_save_symbols(const pm_resolver *resolver, const char *symfs, const char *kallsyms,
                               GError **error);

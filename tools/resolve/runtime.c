@@ -2,9 +2,10 @@
 
 #include "perfmap/clock.h"
 
-pm_runtime *pm_runtime_new(uint32_t pid) {
+pm_runtime *pm_runtime_new(uint32_t pid, pm_unwinder *unwinder) {
     pm_runtime *runtime = g_rc_box_new0(pm_runtime);
     runtime->pid = pid;
+    runtime->unwinder = unwinder;
     return runtime;
 }
 
@@ -12,8 +13,16 @@ pm_runtime *pm_runtime_ref(pm_runtime *runtime) {
     return g_rc_box_acquire(runtime);
 }
 
+void pm_runtime_changed(pm_runtime *runtime) {
+    runtime->version++;
+    pm_unwinder_forget_code(runtime->unwinder, runtime->jit);
+}
+
 static void clear_runtime(void *data) {
     pm_runtime *runtime = data;
+    if (runtime->jit != NULL) {
+        pm_runtime_changed(runtime);
+    }
     pm_jit_free(runtime->jit);
     g_free(runtime->problem);
 }

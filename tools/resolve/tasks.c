@@ -1,71 +1,96 @@
 #include "resolve/tasks.h"
 
-#include "base/proc.h"
+#include "base/mapped_path.h"
 #include "perfmap/clock.h"
-#include "profile/profile.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum {
     // perf samples a thread for a moment after its exit record, so exited ones are kept a while.
     KEPT_EXITS = 1024,
-    STATUS_SIZE = 4096,
+    // So are a few processes, which hold far more, and all that have only just ended.
+    KEPT_PROCESSES = 8,
+    PROCESS_KEPT_FOR = 1000000000,
 };
 
+#define NO_INNER_TID UINT32_MAX
+
 struct pm_tasks {
-    const pm_recording *recording;
-    pm_modules *modules;
-    pm_files *files;
-    pm_jit_files *jit_files;
+    pm_tasks_setup setup;
     GHashTable *processes; // by pid
     GHashTable *threads;   // by tid
     GQueue exits;          // tids, oldest first
+    GQueue ended;          // processes, oldest first; also those whose pid another has taken
+    GArray *spare_indices; // uint32_t
+    uint32_t indices;
+    uint64_t serials;
     pm_task *recent;
-    uint64_t generations;
+    bool live;
 };
 
-static void clear_process(void *data) {
-    pm_process *process = data;
-    g_free(process->name);
-    g_free(process->dump_path);
-    pm_address_space_clear(&process->space);
-    pm_runtime_unref(process->runtime);
-    pm_table_clear(&process->calls);
-    pm_table_clear(&process->leaves);
+pm_tasks *pm_tasks_new(const pm_tasks_setup *setup) {
+    pm_tasks *tasks = g_new(pm_tasks, 1);
+    *tasks = (pm_tasks){.setup = *setup,
+                        .processes = g_hash_table_new(NULL, NULL),
+                        .threads = g_hash_table_new(NULL, NULL),
+                        .spare_indices = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    return tasks;
 }
 
-static void unref_process(void *process) {
-    g_rc_box_release_full(process, clear_process);
-}
-
-static void free_task(void *data) {
-    pm_task *task = data;
-    task->process->threads -= task->exited ? 0 : 1;
-    unref_process(task->process);
+static void free_task(pm_tasks *tasks, pm_task *task) {
+    task->process->running -= task->running ? 1 : 0;
+    g_queue_unlink(&task->process->tasks, &task->link);
+    g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(task->tid));
+    g_array_append_val(tasks->spare_indices, task->index);
+    tasks->recent = NULL;
     g_free(task->comm);
     g_free(task);
 }
 
-pm_tasks *pm_tasks_new(const pm_recording *recording, pm_modules *modules, pm_files *files,
-                       pm_jit_files *jit_files) {
-    pm_tasks *tasks = g_new(pm_tasks, 1);
-    *tasks = (pm_tasks){.recording = recording,
-                        .modules = modules,
-                        .files = files,
-                        .jit_files = jit_files,
-                        .processes = g_hash_table_new_full(NULL, NULL, NULL, unref_process),
-                        .threads = g_hash_table_new_full(NULL, NULL, NULL, free_task)};
-    return tasks;
+static pm_recorded_process *find_process(const pm_tasks *tasks, uint32_t pid) {
+    return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+}
+
+static void free_process(pm_tasks *tasks, pm_recorded_process *process) {
+    if (tasks->setup.forget != NULL) {
+        tasks->setup.forget(tasks->setup.context, process);
+    }
+    while (process->tasks.length > 0) {
+        free_task(tasks, g_queue_peek_head(&process->tasks));
+    }
+    if (find_process(tasks, process->pid) == process) {
+        g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
+    }
+    if (process->ended) {
+        g_queue_remove(&tasks->ended, process);
+    }
+    char *const texts[] = {process->name, process->service,  process->container, process->pod,
+                           process->unit, process->jvm_path, process->dump_path};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        g_free(texts[i]);
+    }
+    pm_address_space_clear(&process->space);
+    pm_runtime_unref(process->runtime);
+    g_free(process);
 }
 
 void pm_tasks_free(pm_tasks *tasks) {
-    if (tasks != NULL) {
-        g_hash_table_unref(tasks->threads);
-        g_hash_table_unref(tasks->processes);
-        g_queue_clear(&tasks->exits);
-        g_free(tasks);
+    if (tasks == NULL) {
+        return;
     }
+    tasks->setup.forget = NULL;
+    while (tasks->ended.length > 0) {
+        free_process(tasks, g_queue_peek_head(&tasks->ended));
+    }
+    g_autoptr(GList) running = g_hash_table_get_values(tasks->processes);
+    for (const GList *link = running; link != NULL; link = link->next) {
+        free_process(tasks, link->data);
+    }
+    g_hash_table_unref(tasks->threads);
+    g_hash_table_unref(tasks->processes);
+    g_queue_clear(&tasks->exits);
+    g_array_unref(tasks->spare_indices);
+    g_free(tasks);
 }
 
 static void set_text(char **field, const char *text) {
@@ -74,33 +99,82 @@ static void set_text(char **field, const char *text) {
     *field = copy;
 }
 
-static pm_process *start_process(pm_tasks *tasks, uint32_t pid, const char *name, uint64_t time) {
-    pm_process *process = g_rc_box_new0(pm_process);
+static void end_process(pm_tasks *tasks, pm_recorded_process *process, uint64_t time) {
+    if (!process->ended) {
+        process->ended = true;
+        process->ended_at = time;
+        g_queue_push_tail(&tasks->ended, process);
+    }
+}
+
+static void free_old_processes(pm_tasks *tasks, uint64_t now) {
+    while (tasks->ended.length > KEPT_PROCESSES) {
+        pm_recorded_process *oldest = g_queue_peek_head(&tasks->ended);
+        if (now < oldest->ended_at + PROCESS_KEPT_FOR && tasks->ended.length <= KEPT_EXITS) {
+            return;
+        }
+        free_process(tasks, oldest);
+    }
+}
+
+static pm_recorded_process *start_process(pm_tasks *tasks, uint32_t pid, const char *name,
+                                          uint64_t time) {
+    pm_recorded_process *process = g_new0(pm_recorded_process, 1);
     process->pid = pid;
-    process->generation = ++tasks->generations;
     process->name = g_strdup(name);
-    process->runtime = pm_runtime_new(pid);
-    int64_t wall_offset = tasks->recording->wall_offset;
+    process->runtime = pm_runtime_new(pid, tasks->setup.unwinder);
+    process->runtime->grows = tasks->live;
+    int64_t wall_offset = tasks->setup.recording->wall_offset;
     process->started = time != 0 && wall_offset != 0 ? (int64_t)(time + (uint64_t)wall_offset) : 0;
+    pm_recorded_process *before = find_process(tasks, pid);
+    if (before != NULL) {
+        end_process(tasks, before, time);
+    }
     g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
-    tasks->recent = NULL;
     return process;
 }
 
-static pm_process *get_process(pm_tasks *tasks, uint32_t pid) {
-    pm_process *process = g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+static pm_recorded_process *get_process(pm_tasks *tasks, uint32_t pid) {
+    pm_recorded_process *process = find_process(tasks, pid);
     // perf announces no idle task.
     return process != NULL ? process
                            : start_process(tasks, pid, pid == 0 ? "swapper" : PM_NAME_UNKNOWN, 0);
 }
 
-static pm_task *start_task(pm_tasks *tasks, pm_process *process, uint32_t tid, const char *comm) {
+static uint32_t take_index(pm_tasks *tasks) {
+    GArray *spare = tasks->spare_indices;
+    if (spare->len == 0) {
+        return tasks->indices++;
+    }
+    uint32_t index = g_array_index(spare, uint32_t, spare->len - 1);
+    g_array_set_size(spare, spare->len - 1);
+    return index;
+}
+
+static pm_task *start_task(pm_tasks *tasks, pm_recorded_process *process, uint32_t tid,
+                           const char *comm) {
     pm_task *task = g_new(pm_task, 1);
-    *task = (pm_task){.tid = tid, .process = g_rc_box_acquire(process), .comm = g_strdup(comm)};
-    process->threads++;
+    *task = (pm_task){.tid = tid,
+                      .process = process,
+                      .comm = g_strdup(comm),
+                      .serial = ++tasks->serials,
+                      .link.data = task};
+    pm_task *before = g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
+    if (before != NULL) {
+        free_task(tasks, before);
+    }
+    task->index = take_index(tasks);
+    g_queue_push_tail_link(&process->tasks, &task->link);
     g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), task);
-    tasks->recent = NULL;
     return task;
+}
+
+// A thread that is known only by its samples may be one that has long exited.
+static void announce(pm_task *task) {
+    if (!task->running && !task->exited) {
+        task->running = true;
+        task->process->running++;
+    }
 }
 
 pm_task *pm_tasks_get(pm_tasks *tasks, uint32_t pid, uint32_t tid) {
@@ -109,92 +183,84 @@ pm_task *pm_tasks_get(pm_tasks *tasks, uint32_t pid, uint32_t tid) {
         task = g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
     }
     if (task == NULL || task->process->pid != pid) {
-        pm_process *process = get_process(tasks, pid);
+        pm_recorded_process *process = get_process(tasks, pid);
         task = start_task(tasks, process, tid, process->name);
     }
     tasks->recent = task;
     return task;
 }
 
-static void outdate(pm_tasks *tasks, pm_process *process) {
-    pm_table_clear(&process->calls);
-    pm_table_clear(&process->leaves);
-    process->generation = ++tasks->generations;
-}
-
-// As the kernel and perf name memory without a file (Linux tools/perf/util/map.h).
-static bool is_anonymous(const char *path) {
-    static const char *const prefixes[] = {"//anon",  "/anon_hugepage", "/dev/zero",
-                                           "/memfd:", "/SYSV",          "[heap]",
-                                           "[stack",  "[anon",          "/tmp/perf-"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(path, prefixes[i]) &&
-            (i + 1 < G_N_ELEMENTS(prefixes) || g_str_has_suffix(path, ".map"))) {
-            return true;
-        }
-    }
-    return path[0] == '\0';
-}
-
-static void notice_runtime(pm_process *process, const char *path, bool anonymous) {
+static void notice_runtime(pm_recorded_process *process, const char *path, bool may_be_generated) {
     const char *slash = strrchr(path, '/');
     const char *name = slash != NULL ? slash + 1 : path;
-    if (anonymous) {
+    if (pm_mapped_path_is_libjvm(path)) {
+        set_text(&process->jvm_path, path);
+        process->jit_due = true;
+    } else if (may_be_generated) {
         process->jit_due |= !process->has_generated_code;
         process->has_generated_code = true;
-    } else if (g_str_has_prefix(name, "libjvm.so")) {
-        process->jit_due = process->is_jvm = true;
     } else if (g_str_has_prefix(name, "jit-") && g_str_has_suffix(name, ".dump")) {
         set_text(&process->dump_path, path);
         process->jit_due = true;
     }
 }
 
+static pm_module *module_of(pm_tasks *tasks, uint32_t pid, const pm_mapping *mapping) {
+    // Only a 32-bit process has its vDSO below 4 GiB, and perf records the 64-bit one's id for it.
+    bool vdso32 = strcmp(mapping->path, "[vdso]") == 0 && mapping->start <= UINT32_MAX;
+    pm_module_key key = {.path = vdso32 ? "[vdso32]" : mapping->path,
+                         .build_id = vdso32 ? (pm_build_id){0} : mapping->build_id,
+                         .major = mapping->major,
+                         .minor = mapping->minor,
+                         .inode = mapping->inode,
+                         .inode_generation = mapping->inode_generation};
+    return pm_modules_get(tasks->setup.modules, pid, &key);
+}
+
 static void apply_mapping(pm_tasks *tasks, const pm_record *record) {
     const pm_mapping *mapping = &record->mapping;
-    pm_process *process = get_process(tasks, record->pid);
-    pm_region region = {mapping->start, mapping->start + mapping->size, mapping->offset, NULL};
+    pm_recorded_process *process = get_process(tasks, record->pid);
+    pm_region region = {
+        .start = mapping->start, .end = mapping->start + mapping->size, .offset = mapping->offset};
     if (mapping->executable) {
-        bool anonymous = is_anonymous(mapping->path);
-        notice_runtime(process, mapping->path, anonymous);
-        // Only a 32-bit process has its vDSO below 4 GiB, and perf records the 64-bit one's id for
-        // it.
-        bool vdso32 = strcmp(mapping->path, "[vdso]") == 0 && mapping->start <= UINT32_MAX;
-        pm_module_key key = {.path = vdso32 ? "[vdso32]" : mapping->path,
-                             .build_id = vdso32 ? (pm_build_id){0} : mapping->build_id,
-                             .major = mapping->major,
-                             .minor = mapping->minor,
-                             .inode = mapping->inode,
-                             .inode_generation = mapping->inode_generation};
-        region.module = anonymous ? NULL : pm_modules_get(tasks->modules, record->pid, &key);
+        bool anonymous = pm_mapped_path_is_anonymous(mapping->path);
+        region.is_memfd = pm_mapped_path_is_memfd(mapping->path);
+        region.module = anonymous ? NULL : module_of(tasks, record->pid, mapping);
+        notice_runtime(process, mapping->path, anonymous || region.is_memfd);
     }
     if (pm_address_space_map(&process->space, region, mapping->executable)) {
-        outdate(tasks, process);
+        process->generation++;
     }
 }
 
-static void apply_comm(pm_tasks *tasks, const pm_record *record) {
+static void apply_exec(pm_tasks *tasks, const pm_record *record) {
+    pm_recorded_process *process =
+        start_process(tasks, record->pid, record->comm.name, record->time);
+    process->has_own_name = true;
+    announce(start_task(tasks, process, record->tid, record->comm.name));
+}
+
+static void apply_rename(pm_tasks *tasks, const pm_record *record) {
     const char *name = record->comm.name;
-    if (record->comm.exec) {
-        start_task(tasks, start_process(tasks, record->pid, name, record->time), record->tid, name);
-        return;
-    }
     pm_task *task = pm_tasks_get(tasks, record->pid, record->tid);
-    pm_process *process = task->process;
+    pm_recorded_process *process = task->process;
+    announce(task);
     uint32_t tag = 0;
     uint64_t time = 0;
     if (pm_clock_name_decode(name, &tag, &time)) {
         name = PM_CLOCK_THREAD;
         pm_tasks_open_runtime(tasks, process);
         if (pm_runtime_read_clock(process->runtime, tag, time, record->time)) {
-            outdate(tasks, process);
+            process->generation++;
         }
     }
     set_text(&task->comm, name);
-    task->owner = 0;
+    task->serial = ++tasks->serials;
     // With `perf record -t`, the main thread may never be announced.
     if (record->tid == record->pid || strcmp(process->name, PM_NAME_UNKNOWN) == 0) {
         set_text(&process->name, name);
+        process->has_own_name = record->tid == record->pid;
+        process->renames++;
     }
 }
 
@@ -207,51 +273,59 @@ static void apply_fork(pm_tasks *tasks, const pm_record *record) {
         return;
     }
     const pm_task *parent = pm_tasks_get(tasks, record->fork.parent_pid, record->fork.parent_tid);
-    pm_process *from = parent->process;
+    pm_recorded_process *from = parent->process;
     g_autofree char *comm = g_strdup(parent->comm);
     if (record->tid != record->pid) {
-        start_task(tasks, get_process(tasks, record->pid), record->tid, comm);
+        announce(start_task(tasks, get_process(tasks, record->pid), record->tid, comm));
         return;
     }
-    pm_process *process = start_process(tasks, record->pid, from->name, record->time);
+    pm_recorded_process *process = start_process(tasks, record->pid, from->name, record->time);
+    process->has_own_name = true;
     pm_address_space_copy(&process->space, &from->space);
     // Until it execs, a fork of a JVM has the JVM's frames on its stack.
-    if (from->is_jvm) {
+    if (from->jvm_path != NULL) {
         pm_tasks_open_runtime(tasks, from);
         pm_runtime_unref(process->runtime);
         process->runtime = pm_runtime_ref(from->runtime);
     }
-    process->jit_due = !from->is_jvm && from->has_generated_code;
+    process->jit_due = from->jvm_path == NULL && from->has_generated_code;
     process->has_generated_code = from->has_generated_code;
-    start_task(tasks, process, record->tid, comm);
+    announce(start_task(tasks, process, record->tid, comm));
 }
 
-static void drop_oldest_exit(pm_tasks *tasks) {
-    void *tid = g_queue_pop_head(&tasks->exits);
-    const pm_task *task = g_hash_table_lookup(tasks->threads, tid);
-    if (task == NULL || !task->exited) {
-        return;
+static void free_oldest_exit(pm_tasks *tasks) {
+    pm_task *task = g_hash_table_lookup(tasks->threads, g_queue_pop_head(&tasks->exits));
+    if (task != NULL && task->exited) {
+        free_task(tasks, task);
     }
-    void *pid = GUINT_TO_POINTER(task->process->pid);
-    // A process ends with its main thread's exit record and no thread known to run.
-    if (tid == pid && task->process->threads == 0 &&
-        g_hash_table_lookup(tasks->processes, pid) == task->process) {
-        g_hash_table_remove(tasks->processes, pid);
-    }
-    g_hash_table_remove(tasks->threads, tid);
-    tasks->recent = NULL;
 }
 
 static void apply_exit(pm_tasks *tasks, const pm_record *record) {
     pm_task *task = pm_tasks_get(tasks, record->pid, record->tid);
-    if (!task->exited) {
-        task->exited = true;
-        task->process->threads--;
-        g_queue_push_tail(&tasks->exits, GUINT_TO_POINTER(task->tid));
+    pm_recorded_process *process = task->process;
+    if (task->exited) {
+        return;
     }
+    process->running -= task->running ? 1 : 0;
+    process->main_exited |= record->tid == record->pid;
+    task->running = false;
+    task->exited = true;
+    if (process->main_exited && process->running == 0) {
+        end_process(tasks, process, record->time);
+    }
+    g_queue_push_tail(&tasks->exits, GUINT_TO_POINTER(task->tid));
     if (tasks->exits.length > KEPT_EXITS) {
-        drop_oldest_exit(tasks);
+        free_oldest_exit(tasks);
     }
+}
+
+static void apply_labels(pm_tasks *tasks, const pm_record *record) {
+    pm_recorded_process *process = get_process(tasks, record->pid);
+    set_text(&process->service, record->labels.service);
+    set_text(&process->container, record->labels.container);
+    set_text(&process->pod, record->labels.pod);
+    set_text(&process->unit, record->labels.unit);
+    process->renames++;
 }
 
 void pm_tasks_apply(pm_tasks *tasks, const pm_record *record) {
@@ -260,7 +334,7 @@ void pm_tasks_apply(pm_tasks *tasks, const pm_record *record) {
         apply_mapping(tasks, record);
         break;
     case PM_RECORD_COMM:
-        apply_comm(tasks, record);
+        (record->comm.exec ? apply_exec : apply_rename)(tasks, record);
         break;
     case PM_RECORD_FORK:
         apply_fork(tasks, record);
@@ -268,20 +342,24 @@ void pm_tasks_apply(pm_tasks *tasks, const pm_record *record) {
     case PM_RECORD_EXIT:
         apply_exit(tasks, record);
         break;
-    default:
+    case PM_RECORD_LABELS:
+        apply_labels(tasks, record);
         break;
+    default:
+        return;
     }
+    free_old_processes(tasks, record->time);
 }
 
 // libjvm is loaded at a random address, which tells one JVM from any other.
 static bool owns_journal(const void *context, const pm_jit_identity *identity) {
-    const pm_process *process = context;
+    const pm_recorded_process *process = context;
     const pm_region *region = pm_address_space_find(&process->space, identity->jvm_address);
     return region != NULL && region->module != NULL &&
            identity->jvm_address - region->start + region->offset == identity->jvm_offset;
 }
 
-void pm_tasks_open_runtime(pm_tasks *tasks, pm_process *process) {
+void pm_tasks_open_runtime(pm_tasks *tasks, pm_recorded_process *process) {
     pm_runtime *runtime = process->runtime;
     bool due = process->jit_due && runtime->jit == NULL;
     process->jit_due = false;
@@ -293,82 +371,80 @@ void pm_tasks_open_runtime(pm_tasks *tasks, pm_process *process) {
                           .started = process->started,
                           .owns = owns_journal,
                           .context = process,
-                          .conclusive = process->is_jvm};
+                          .is_jvm = process->jvm_path != NULL,
+                          .recorder = tasks->setup.recording->recorder};
     g_autoptr(GError) error = NULL;
-    runtime->jit = pm_jit_files_open(tasks->jit_files, &query, &error);
+    runtime->jit = pm_jit_files_open(tasks->setup.jit_files, &query, &error);
     set_text(&runtime->problem, error != NULL ? error->message : NULL);
     if (runtime->jit != NULL) {
-        outdate(tasks, process);
+        process->generation++;
     }
 }
 
-// UINT32_MAX when the thread's own id cannot be found.
-static uint32_t find_inner_tid(pm_tasks *tasks, const pm_task *task, uint32_t inner_pid) {
-    uint32_t pid = task->process->pid;
-    if (inner_pid == pid) {
-        return task->tid;
+uint32_t pm_tasks_inner_tid(pm_tasks *tasks, pm_task *task) {
+    const pm_recorded_process *process = task->process;
+    const pm_jit_identity *journal = pm_runtime_journal(process->runtime);
+    if (journal == NULL || process->runtime->pid != process->pid) {
+        return 0;
     }
-    g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/status", pid, task->tid);
-    int fd = tasks->files->open(tasks->files, pid, path, PM_OPEN_FOLLOW, NULL);
-    if (fd < 0) {
-        return UINT32_MAX;
+    if (task->inner_tid == 0) {
+        pm_files *files = tasks->setup.files;
+        uint32_t found = journal->pid == process->pid
+                             ? task->tid
+                             : files->inner_tid(files, process->pid, task->tid);
+        task->inner_tid = found != 0 ? found : NO_INNER_TID;
     }
-    char status[STATUS_SIZE] = {0};
-    ssize_t size = pread(fd, status, sizeof status - 1, 0);
-    close(fd);
-    uint64_t tid = 0;
-    return size > 0 && pm_proc_status_field(status, "NSpid", -1, 10, &tid) ? (uint32_t)tid
-                                                                           : UINT32_MAX;
+    return task->inner_tid != NO_INNER_TID ? task->inner_tid : 0;
 }
 
 const char *pm_tasks_thread_name(pm_tasks *tasks, pm_task *task, uint64_t time) {
-    const pm_runtime *runtime = task->process->runtime;
-    const pm_jit_identity *journal = pm_runtime_journal(runtime);
-    if (journal == NULL || runtime->pid != task->process->pid) {
-        return task->comm;
-    }
-    if (task->inner_tid == 0) {
-        task->inner_tid = find_inner_tid(tasks, task, journal->pid);
-    }
-    const char *name = pm_jit_thread_name(runtime->jit, task->inner_tid, time);
+    uint32_t tid = pm_tasks_inner_tid(tasks, task);
+    const char *name = tid != 0 ? pm_jit_thread_name(task->process->runtime->jit, tid, time) : NULL;
     return name != NULL ? name : task->comm;
 }
 
-bool pm_tasks_refresh(pm_tasks *tasks) {
-    bool changed = false;
+void pm_tasks_refresh(pm_tasks *tasks) {
+    tasks->live = true;
     GHashTableIter each;
     g_hash_table_iter_init(&each, tasks->processes);
     for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
-        pm_process *process = value;
+        pm_recorded_process *process = value;
         pm_runtime *runtime = process->runtime;
+        if (!runtime->grows) {
+            runtime->grows = true;
+            process->generation++;
+        }
         if (runtime->jit == NULL) {
             process->jit_due |= runtime->problem != NULL;
-        } else if (pm_jit_files_refresh(tasks->jit_files, runtime->pid, runtime->jit)) {
-            process->generation = ++tasks->generations;
-            changed = true;
+        } else if (pm_jit_files_refresh(tasks->setup.jit_files, runtime->pid, runtime->jit)) {
+            pm_runtime_changed(runtime);
         }
     }
-    return changed;
 }
 
-void pm_tasks_forget(pm_tasks *tasks, uint64_t time, bool monotonic) {
+void pm_tasks_forget_process(pm_tasks *tasks, uint32_t pid) {
+    pm_recorded_process *process = find_process(tasks, pid);
+    if (process != NULL) {
+        free_process(tasks, process);
+    }
+}
+
+void pm_tasks_forget_before(pm_tasks *tasks, uint64_t time, bool monotonic) {
     while (tasks->exits.length > 0) {
-        drop_oldest_exit(tasks);
+        free_oldest_exit(tasks);
+    }
+    for (pm_recorded_process *oldest = NULL;
+         (oldest = g_queue_peek_head(&tasks->ended)) != NULL && oldest->ended_at < time;) {
+        free_process(tasks, oldest);
     }
     GHashTableIter each;
-    g_hash_table_iter_init(&each, tasks->threads);
-    for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
-        pm_task *task = value;
-        task->owner = 0;
-        outdate(tasks, task->process);
-    }
     g_hash_table_iter_init(&each, tasks->processes);
     for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
-        pm_process *process = value;
-        outdate(tasks, process);
-        uint64_t own_time = pm_runtime_time(process->runtime, time, monotonic);
+        pm_runtime *runtime = ((pm_recorded_process *)value)->runtime;
+        uint64_t own_time = pm_runtime_time(runtime, time, monotonic);
         if (own_time != PM_TIME_UNKNOWN) {
-            pm_jit_forget(process->runtime->jit, own_time);
+            pm_jit_forget(runtime->jit, own_time);
+            pm_runtime_changed(runtime);
         }
     }
 }

@@ -1,29 +1,27 @@
-// Off-CPU time. A sample taken as a thread leaves the CPU starts a wait, which weighs as much as
-// the time until that thread runs again.
+// Off-CPU time from perf's context switches. A sample taken as a thread leaves the CPU starts a
+// wait. It is held until that thread runs again, and then passed on with the wait as its period.
 #pragma once
 
-#include "resolve/draft.h"
-#include "resolve/tally.h"
+#include "record/record.h"
 
 G_BEGIN_DECLS
 
+// Gets a sample whose time is the end of a wait, or of a part of it.
+typedef void (*pm_wait_taker)(void *context, const pm_record *wait);
+
 typedef struct pm_waits pm_waits;
 
-// `tally` is borrowed. Waits use a draft's builder directly, so its conveyor must carry no samples.
-pm_waits *pm_waits_new(const pm_tally *tally);
+// `recording` is borrowed.
+pm_waits *pm_waits_new(const pm_recording *recording, pm_wait_taker take, void *context);
 void pm_waits_free(pm_waits *waits);
 
-// `stack` is the builder's, and `thread` the profile's id for the thread.
-void pm_waits_begin(pm_waits *waits, uint32_t tid, uint32_t stack, uint32_t thread, uint64_t time);
-bool pm_waits_is_open(const pm_waits *waits, uint32_t tid);
-// Counts the thread's wait, if it has one.
-void pm_waits_end(pm_waits *waits, pm_draft *draft, uint32_t tid, uint64_t time);
-// How many waits of this profile have no recorded end.
-uint64_t pm_waits_dropped(const pm_waits *waits);
-
-// Counts every open wait up to `time`, when the draft is about to be finished.
-void pm_waits_cut(pm_waits *waits, pm_draft *draft, uint64_t time);
-// Has the open waits go on in the next draft.
-void pm_waits_carry(pm_waits *waits, const pm_draft *finished, pm_draft *next);
+// Takes any record, before it is applied to its process. A sample should have been walked.
+void pm_waits_add(pm_waits *waits, const pm_record *record);
+// Passes on every open wait as far as `time`. The rest of each stays open.
+void pm_waits_cut(pm_waits *waits, uint64_t time);
+// Whether there were samples, but no switch to end any.
+bool pm_waits_lack_switches(const pm_waits *waits);
+// How many waits have had no recorded end since the last call.
+uint64_t pm_waits_take_dropped(pm_waits *waits);
 
 G_END_DECLS

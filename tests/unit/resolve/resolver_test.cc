@@ -62,7 +62,7 @@ TEST_F(Chains, NoCandidateOrSeveralLeaveTheCallerUnknown) {
                                              {rooted("A.a;[unknown caller];vtable stub"), 2}}));
 }
 
-// Enough samples for the second thread, on more threads than there are lanes, each sharing a random
+// Enough samples for the second thread, on more threads than there are slots, each sharing a random
 // part of its previous stack.
 TEST_F(Chains, RandomStacksAreCountedExactly) {
     std::vector<std::string> names;
@@ -70,7 +70,7 @@ TEST_F(Chains, RandomStacksAreCountedExactly) {
     for (int i = 0; i < 8; i++) {
         names.push_back("LM;::m" + std::to_string(i));
     }
-    options.detail = PM_DETAIL_LEAF_LINES | PM_DETAIL_OWNERS | PM_DETAIL_TIME;
+    options.detail = PM_DETAIL_LINES | PM_DETAIL_OWNERS | PM_DETAIL_TIME;
     start(names);
     std::mt19937 random(7); // NOLINT(cert-msc32-c,cert-msc51-cpp): seeded on purpose
     std::map<uint32_t, std::vector<uint64_t>> stacks;
