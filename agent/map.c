@@ -8,8 +8,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-// Replacements are a second apart, or further to keep them under 2 MB a second.
+// Until it is replaced, a map names reused addresses wrongly. So replacements are only as far apart
+// as it takes to keep them under 2 MB a second.
 enum { PAUSE_PER_BYTE = 500 };
+#define SHORTEST_PAUSE (10 * PM_MILLISECOND)
 
 static void replace(pm_map *map, pm_codes *codes) {
     pm_buffer lines = {0};
@@ -23,7 +25,8 @@ static void replace(pm_map *map, pm_codes *codes) {
         pm_file_close(&map->file);
     }
     uint64_t pause = (uint64_t)lines.size * PAUSE_PER_BYTE;
-    map->next_replacement = pm_now() + (pause > PM_SECOND ? pause : PM_SECOND);
+    uint64_t shortest = map->file.fd >= 0 ? SHORTEST_PAUSE : PM_SECOND;
+    map->next_replacement = pm_now() + (pause > shortest ? pause : shortest);
     pm_buffer_free(&lines);
 }
 
