@@ -25,7 +25,10 @@ typedef struct {
     uint32_t start, end;      // offsets in the code
     uint32_t depth;           // at least 1
     const PCStackInfo *stack; // null where only the outermost method is known
+    bool is_shortened;        // to the frames that are certain, the last of which has no line
     uint32_t next;
+    const PCStackInfo *believed; // the latest record that is not strewn
+    const PCStackInfo *strewn;   // see pm_compiled_checked_ranges
 } pm_range;
 
 typedef struct {
@@ -33,16 +36,25 @@ typedef struct {
     jint bci;                     // -1 at the method's entry, PM_BCI_UNKNOWN without a table
 } pm_inline_frame;
 
-enum { PM_BCI_UNKNOWN = -2 };
-
 // `compile_info` is the event's argument of that name.
 pm_compiled pm_compiled_of(pm_methods *methods, const pm_method_info *method, const void *code,
                            jint size, const void *compile_info);
 // Steps from a zeroed range to the first, and then to each next one. False at the end.
 bool pm_compiled_next_range(const pm_compiled *compiled, pm_range *range);
+// In place of a zeroed range: one from which the steps pass over the position that C2 has most
+// clearly strewn over the table (doc/inlining.md). The map and the jitdump have no reader to do it.
+pm_range pm_compiled_checked_ranges(const pm_compiled *compiled);
 // Frame 0 is the outermost.
 pm_inline_frame pm_compiled_frame(const pm_compiled *compiled, const pm_range *range,
                                   uint32_t index);
 
-// Appends the inline table as the journal holds it.
-void pm_compiled_encode(const pm_compiled *compiled, pm_buffer *out);
+// Whether the table is known to have records between safepoints. It is not known of on-stack
+// replacements, nor of C1's code without profiling.
+bool pm_compiled_has_hints(const pm_compiled *compiled);
+bool pm_compiled_has_inlined(const pm_compiled *compiled);
+// Whether two ranges have the same methods: all of them with `whole`, else the innermost.
+bool pm_range_has_same_methods(const pm_range *a, const pm_range *b, bool whole);
+
+// Appends the inline table as the journal holds it. With `outlines`, the journal also gets the
+// outline of each method in it.
+void pm_compiled_encode(const pm_compiled *compiled, bool outlines, pm_buffer *out);

@@ -189,7 +189,8 @@ static void add_lines(pm_buffer *records, const pm_compiled *compiled, uint64_t 
     size_t start = begin_record(records, sizeof lines);
     position last_outer = {0};
     position last_inner = {0};
-    for (pm_range range = {0}; pm_compiled_next_range(compiled, &range);) {
+    for (pm_range range = pm_compiled_checked_ranges(compiled);
+         pm_compiled_next_range(compiled, &range);) {
         position outer = position_of(compiled, &range, 0);
         position inner = position_of(compiled, &range, range.depth - 1);
         if (same_position(outer, last_outer) && same_position(inner, last_inner)) {

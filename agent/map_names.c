@@ -116,15 +116,6 @@ static void add_innermost(pm_buffer *lines, const pm_map_style *style, const pm_
     }
 }
 
-// Whether two ranges get the same name. `whole` is whether names show the methods in between.
-static bool have_same_methods(const pm_range *a, const pm_range *b, bool whole) {
-    if (a->depth == 1 || b->depth == 1 || (whole && a->depth != b->depth)) {
-        return a->depth == b->depth;
-    }
-    size_t compared = whole ? a->depth : 1; // HotSpot lists the innermost first
-    return memcmp(a->stack->methods, b->stack->methods, compared * sizeof(jmethodID)) == 0;
-}
-
 static void add_run(pm_buffer *lines, const pm_map_style *style, const pm_compiled *compiled,
                     const pm_range *run) {
     begin_line(lines, (uintptr_t)compiled->code + run->start, run->end - run->start);
@@ -142,12 +133,12 @@ void pm_map_names_add_method(pm_buffer *lines, const pm_map_style *style,
         add_run(lines, style, compiled, &(pm_range){.end = compiled->size, .depth = 1});
         return;
     }
-    pm_range run = {0};
+    pm_range run = pm_compiled_checked_ranges(compiled);
     if (!pm_compiled_next_range(compiled, &run)) {
         return;
     }
     for (pm_range range = run; pm_compiled_next_range(compiled, &range);) {
-        if (have_same_methods(&run, &range, style->unfoldall)) {
+        if (pm_range_has_same_methods(&run, &range, style->unfoldall)) {
             run.end = range.end;
         } else {
             add_run(lines, style, compiled, &run);

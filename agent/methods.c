@@ -2,9 +2,11 @@
 
 #include "hotspot/hotspot.h"
 #include "now.h"
+#include "outline.h"
 #include "table.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { BLOCK_SIZE = 64 * 1024 };
@@ -20,6 +22,12 @@ typedef struct {
     uint32_t id; // in the journal
     char text[];
 } string;
+
+typedef struct {
+    pm_method_info info;
+    atomic_bool has_outline; // in the journal
+    pm_line_entry lines[];
+} kept_method;
 
 struct pm_methods {
     jvmtiEnv *jvmti;
@@ -179,20 +187,19 @@ static bool is_intrinsic(const char *class_signature, const char *name) {
 // `shared` has the fields that come from the class.
 static void add_method(pm_methods *methods, class_encoder *encoder, const pm_method_info *shared,
                        const pm_hotspot_method *raw) {
-    pm_method_info *method =
-        allocate(methods, sizeof *method + raw->line_count * sizeof(pm_line_entry));
-    if (method == NULL) {
+    kept_method *kept = allocate(methods, sizeof *kept + raw->line_count * sizeof *kept->lines);
+    if (kept == NULL) {
         return;
     }
-    pm_line_entry *lines = (pm_line_entry *)(method + 1);
-    copy_lines(lines, raw);
+    atomic_init(&kept->has_outline, false);
+    copy_lines(kept->lines, raw);
+    pm_method_info *method = &kept->info;
     bool intrinsic = raw->address == 0 && is_intrinsic(shared->class_signature, raw->name);
     *method = *shared;
     method->name = add_string(methods, intrinsic ? "<intrinsic>" : raw->name);
     method->descriptor = add_string(methods, intrinsic ? "()V" : raw->descriptor);
-    method->lines = lines;
+    method->lines = kept->lines;
     method->line_count = raw->line_count;
-    method->bytecodes = raw->bytecodes;
     method->id = methods->method_count++;
     add_place(&methods->record, encoder, raw);
     add_lines(&methods->record, encoder, method);
@@ -312,6 +319,24 @@ const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method) {
     learn_id(methods, jni, type, method);
     (*jni)->DeleteLocalRef(jni, type);
     return find_method(methods, method);
+}
+
+void pm_methods_add_outline(pm_methods *methods, jmethodID id, const pm_method_info *method) {
+    kept_method *kept = (kept_method *)method;
+    jvmtiEnv *jvmti = methods->jvmti;
+    jint size = 0;
+    unsigned char *bytecodes = NULL;
+    if (kept->has_outline ||
+        (*jvmti)->GetBytecodes(jvmti, id, &size, &bytecodes) != JVMTI_ERROR_NONE) {
+        return;
+    }
+    pm_buffer record = {0};
+    pm_buffer_add_varint(&record, method->id);
+    pm_outline_encode(bytecodes, (size_t)size, &record);
+    (*jvmti)->Deallocate(jvmti, bytecodes);
+    pm_journal_write(methods->journal, PM_JOURNAL_OUTLINE, &record, PM_WRITE_SOON);
+    pm_buffer_free(&record);
+    kept->has_outline = true;
 }
 
 uint32_t pm_method_info_line(const pm_method_info *method, jint bci) {

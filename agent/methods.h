@@ -16,8 +16,7 @@ typedef struct {
     const char *descriptor;      // (Ljava/lang/Object;)Ljava/lang/Object;
     const pm_line_entry *lines;  // in the order of their bytecodes
     uint32_t line_count;
-    uint32_t id;        // in the journal
-    uint64_t bytecodes; // the address of bytecode 0, by which the tool finds it; 0 when unknown
+    uint32_t id; // in the journal
 } pm_method_info;
 
 typedef struct pm_methods pm_methods;
@@ -32,5 +31,7 @@ uint64_t pm_methods_memory(pm_methods *methods);
 void pm_methods_add_class(pm_methods *methods, JNIEnv *jni, jclass type, pm_seen seen);
 // Null when the JVM no longer knows the method, or memory has run out.
 const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method);
+// Writes the outline of a method that pm_methods_get has given for `id`, unless that is done.
+void pm_methods_add_outline(pm_methods *methods, jmethodID id, const pm_method_info *method);
 // The source line of a bytecode index; 0 when unknown. Index -1 is the method's entry.
 uint32_t pm_method_info_line(const pm_method_info *method, jint bci);

@@ -15,6 +15,15 @@ enum { BYTES_PER_RANGE = 8, SMALL_FIELDS = 64 };
 
 static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_recording *current;
+// HotSpot records hints only while some agent listens.
+static atomic_bool has_missed_compilations;
+
+// Code without a name is recorded too, or its samples would go to the next code in its place.
+static const pm_method_info nameless = {.class_signature = "[unknown]",
+                                        .source_file = "",
+                                        .name = "[unknown]",
+                                        .descriptor = "",
+                                        .id = UINT32_MAX};
 
 pm_recording *pm_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause,
                                const pm_options *options) {
@@ -22,6 +31,7 @@ pm_recording *pm_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause
     if (recording == NULL) {
         return NULL;
     }
+    has_missed_compilations |= cause == PM_START_ATTACH;
     pm_journal *journal = pm_journal_open(vm, cause, options->journal_limit);
     *recording = (pm_recording){.references = 1,
                                 .jvmti = jvmti,
@@ -69,6 +79,10 @@ pm_recording *pm_recording_make_current(pm_recording *recording) {
     return before;
 }
 
+bool pm_recording_has_missed_compilations(void) {
+    return has_missed_compilations;
+}
+
 pm_seen pm_recording_seen(const pm_recording *recording) {
     return recording->replaying_thread == (uintptr_t)pthread_self() ? PM_SEEN_REPLAY
                                                                     : PM_SEEN_EVENT;
@@ -92,17 +106,34 @@ static void add_facts(pm_buffer *details, const pm_hotspot_code *known, const vo
     pm_buffer_add(details, bytes, known->code_size);
 }
 
-static void add_method_details(pm_buffer *details, const pm_compiled *compiled, jmethodID id,
-                               const pm_hotspot_code *known) {
+// The tool checks a table against the code only where it may mislead. C1's hints are sound, and a
+// table of C2's with hints and without inlined methods cannot blame another method.
+static bool needs_checking(const pm_compiled *compiled, uint8_t tier, pm_seen seen) {
+    if (tier == PM_TIER_C2) {
+        return !pm_compiled_has_hints(compiled) || pm_compiled_has_inlined(compiled);
+    }
+    return tier != 0 && seen != PM_SEEN_EVENT && has_missed_compilations &&
+           !pm_compiled_has_hints(compiled);
+}
+
+static void add_method_details(pm_buffer *details, const pm_compiled *compiled,
+                               const pm_code_report *code, const pm_hotspot_code *known) {
     // An id lasts for the life of the JVM, and its low bits tell the methods at one address apart.
-    uint32_t identity = (uint32_t)(uintptr_t)id;
-    pm_buffer_reserve(details, SMALL_FIELDS + known->facts_size +
+    uint32_t identity = (uint32_t)(uintptr_t)code->method;
+    bool is_checked = needs_checking(compiled, known->tier, code->seen);
+    uint32_t instructions = is_checked ? compiled->size : 0;
+    pm_buffer_reserve(details, SMALL_FIELDS + known->facts_size + instructions +
                                    (size_t)compiled->stack_count * BYTES_PER_RANGE);
     add_facts(details, known, compiled->code);
     pm_buffer_add(details, &known->tier, sizeof known->tier);
     pm_buffer_add(details, &identity, sizeof identity);
     pm_buffer_add_varint(details, compiled->method->id);
-    pm_compiled_encode(compiled, details);
+    pm_buffer_add_varint(details, instructions);
+    pm_buffer_add(details, compiled->code, instructions);
+    if (is_checked && compiled->method != &nameless) {
+        pm_methods_add_outline(compiled->methods, code->method, compiled->method);
+    }
+    pm_compiled_encode(compiled, is_checked, details);
 }
 
 void pm_recording_add_method(pm_recording *recording, pm_code_report code, const void *bytes,
@@ -114,19 +145,13 @@ void pm_recording_add_method(pm_recording *recording, pm_code_report code, const
     if (code.size == 0 || (replayed && !is_news(recording, &code))) {
         return;
     }
-    // Code without a name is recorded too, or its samples would go to the next code in its place.
-    static const pm_method_info nameless = {.class_signature = "[unknown]",
-                                            .source_file = "",
-                                            .name = "[unknown]",
-                                            .descriptor = "",
-                                            .id = UINT32_MAX};
     const pm_method_info *method = pm_methods_get(recording->methods, code.method);
     method = method != NULL ? method : &nameless;
     pm_compiled compiled =
         pm_compiled_of(recording->methods, method, bytes, (jint)code.size, compile_info);
     pm_buffer details = {0};
     pm_buffer lines = {0};
-    add_method_details(&details, &compiled, code.method, &known);
+    add_method_details(&details, &compiled, &code, &known);
     pm_map_names_add_method(&lines, &recording->style, &compiled);
     if (pm_codes_add(recording->codes, &code, &details, &lines) && code.seen != PM_SEEN_EARLIER) {
         pm_jitdump_add_method(&compiled, code.time);

@@ -37,6 +37,9 @@ pm_recording *pm_recording_acquire(void);
 // Takes over a reference, and returns the one to the recording that was current.
 pm_recording *pm_recording_make_current(pm_recording *recording);
 
+// Whether the JVM has ever run without the agent, so that some of its code may lack hints.
+bool pm_recording_has_missed_compilations(void);
+
 // The two load events.
 void pm_recording_add_method(pm_recording *recording, pm_code_report code, const void *bytes,
                              const void *compile_info);

@@ -11,7 +11,7 @@
 // reached. That size is the only thing ever rewritten. A file shorter than it has lost its end.
 enum {
     PM_JOURNAL_MAGIC_SIZE = 8,
-    PM_JOURNAL_VERSION = 1,
+    PM_JOURNAL_VERSION = 2,
     PM_JOURNAL_PROMISE_AT = 16,
     PM_JOURNAL_HEADER_SIZE = 24,
 };
@@ -26,13 +26,15 @@ typedef enum {
     PM_JOURNAL_STOP = 3,
     PM_JOURNAL_STRINGS = 4,
     PM_JOURNAL_CLASS = 5,
-    PM_JOURNAL_METHOD_CODE = 6,
+    PM_JOURNAL_METHOD_CODE_1 = 6, // only version 1 writes it
     PM_JOURNAL_STUB_CODE = 7,
     PM_JOURNAL_UNLOAD = 8,
     PM_JOURNAL_THREAD = 9,
     PM_JOURNAL_THREAD_END = 10,
     PM_JOURNAL_COLLECTION = 11,
     PM_JOURNAL_LAYOUT = 12,
+    PM_JOURNAL_METHOD_CODE = 13,
+    PM_JOURNAL_OUTLINE = 14,
 } pm_journal_type;
 
 typedef enum {
@@ -58,6 +60,13 @@ typedef enum {
 // continues in a number of its own.
 enum { PM_STEP_POP_MAX = 15, PM_STEP_PUSH_MAX = 7, PM_STEP_PUSH_SHIFT = 4 };
 
+// The tier of the optimising compiler.
+enum { PM_TIER_C2 = 4 };
+
+// HotSpot's bytecode index for a method's entry, and ours for none. The journal stores an index
+// less the latter.
+enum { PM_BCI_ENTRY = -1, PM_BCI_UNKNOWN = -2 };
+
 // The line of a bytecode index is that of the entry that starts closest before it.
 typedef struct {
     uint16_t bci, line;
@@ -65,7 +74,7 @@ typedef struct {
 
 // 0 when unknown. Index -1 is the method's entry. The entries are in the order of their indexes.
 static inline uint32_t pm_line_of(const pm_line_entry *entries, uint32_t count, int64_t bci) {
-    int64_t wanted = bci == -1 ? 0 : bci;
+    int64_t wanted = bci == PM_BCI_ENTRY ? 0 : bci;
     if (count == 0 || wanted < entries->bci) {
         return 0;
     }

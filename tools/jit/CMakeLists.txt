@@ -1,1 +1,1 @@
-pm_add_library(jit pm_base)
+pm_add_library(jit pm_disasm pm_base)

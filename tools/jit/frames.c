@@ -1,11 +1,13 @@
 // The inlined frames at each offset of a compiled method. A table is decoded when it is first used.
 #include "jit/internal.h"
+#include "jit/verdict.h"
 
 // A frame. The stacks of a table share their outer frames.
 typedef struct {
     uint32_t parent; // the outermost frames have none: their depth is 1
     uint32_t depth;
-    uint32_t method, line;
+    uint32_t method;
+    uint32_t place; // its line, or with `has_bcis` its bytecode index less PM_BCI_UNKNOWN
 } node;
 
 typedef struct {
@@ -18,6 +20,7 @@ struct pm_inline_table {
     range *ranges;
     uint32_t node_count, range_count;
     bool has_inlined;
+    pm_evidence *evidence; // made at first use
 };
 
 // Deeper stacks are damage: HotSpot inlines at most about a hundred levels.
@@ -25,6 +28,7 @@ enum { DEPTH_LIMIT = 1024, FIRST_CAPACITY = 16 };
 
 void pm_inline_table_free(pm_inline_table *table) {
     if (table != NULL) {
+        pm_evidence_free(table->evidence);
         g_free(table->nodes);
         g_free(table->ranges);
         g_free(table);
@@ -53,7 +57,7 @@ static uint64_t read_count(pm_cursor *steps, uint64_t count, uint64_t maximum) {
     return count == maximum ? count + pm_cursor_varint(steps) : count;
 }
 
-// A step pops frames, sets the line of the frame that is then innermost, and pushes frames.
+// A step pops frames, sets the place of the frame that is then innermost, and pushes frames.
 static uint32_t read_step(pm_inline_table *table, pm_cursor *steps, uint32_t top) {
     uint64_t counts = pm_cursor_varint(steps);
     uint64_t pops = read_count(steps, counts & PM_STEP_POP_MAX, PM_STEP_POP_MAX);
@@ -67,13 +71,13 @@ static uint32_t read_step(pm_inline_table *table, pm_cursor *steps, uint32_t top
         top = table->nodes[top].parent;
     }
     node frame = table->nodes[top];
-    frame.line += (uint32_t)pm_cursor_zigzag(steps);
+    frame.place += (uint32_t)pm_cursor_zigzag(steps);
     top = add_node(table, frame);
     for (; pushes > 0 && !steps->failed; pushes--) {
         frame.parent = top;
         frame.depth++;
         frame.method += (uint32_t)pm_cursor_zigzag(steps);
-        frame.line = (uint32_t)pm_cursor_varint(steps);
+        frame.place = (uint32_t)pm_cursor_varint(steps);
         top = add_node(table, frame);
     }
     return top;
@@ -91,10 +95,10 @@ static pm_inline_table *decode(pm_jit *jit, const pm_entry *entry) {
             return table;
         }
         offset += (uint32_t)distance;
-        add_range(table, offset, top);
+        add_range(table, offset, entry->has_bcis ? next : top);
         top = next;
     }
-    if (top != 0) {
+    if (top != 0 && !entry->has_bcis) {
         add_range(table, entry->code.size, top);
     }
     return table;
@@ -137,18 +141,164 @@ static const node *innermost_at(const pm_inline_table *table, uint32_t offset) {
     return &table->nodes[low < table->range_count ? table->ranges[low].node : 0];
 }
 
+typedef struct {
+    pm_cursor record;
+    pm_outline *outline; // null until decoded, and when damaged
+} kept_outline;
+
+static void free_outline(void *data) {
+    kept_outline *kept = data;
+    pm_outline_free(kept->outline);
+    g_free(kept);
+}
+
+GHashTable *pm_outlines_new(void) {
+    return g_hash_table_new_full(NULL, NULL, NULL, free_outline);
+}
+
+// Evidence borrows outlines, so the first of a method stays.
+void pm_section_add_outline(pm_section *section, uint32_t method, pm_cursor record) {
+    if (!g_hash_table_contains(section->outlines, GUINT_TO_POINTER(method))) {
+        kept_outline kept = {record, NULL};
+        g_hash_table_insert(section->outlines, GUINT_TO_POINTER(method),
+                            g_memdup2(&kept, sizeof kept));
+    }
+}
+
+static const pm_outline *outline_of(const pm_section *section, uint32_t method) {
+    kept_outline *kept = g_hash_table_lookup(section->outlines, GUINT_TO_POINTER(method));
+    if (kept != NULL && pm_cursor_left(&kept->record) > 0) {
+        kept->outline = pm_outline_new(kept->record);
+        pm_cursor_take(&kept->record, pm_cursor_left(&kept->record));
+    }
+    return kept != NULL ? kept->outline : NULL;
+}
+
+static int32_t bci_of(const node *frame) {
+    return (int32_t)MIN(frame->place, INT32_MAX) + PM_BCI_UNKNOWN;
+}
+
+// A node comes after its parent.
+static void add_positions(pm_positions *positions, const pm_entry *entry, uint32_t *of_node) {
+    const pm_inline_table *table = entry->table;
+    for (uint32_t i = 0; i < table->node_count; i++) {
+        const node *frame = &table->nodes[i];
+        uint32_t call = frame->depth > 1 ? of_node[frame->parent] : 0;
+        uint32_t known = positions->scopes->len;
+        uint32_t scope = pm_positions_add_scope(positions, call, frame->method);
+        if (scope == known) {
+            pm_scope_at(positions, scope)->outline = outline_of(entry->section, frame->method);
+        }
+        of_node[i] = pm_positions_add(positions, scope, bci_of(frame));
+    }
+}
+
+static pm_call_targets call_targets_of(const pm_entry *entry) {
+    const pm_section *section = entry->section;
+    uint64_t trap = section->trap != NULL ? section->trap->start : 0;
+    pm_call_targets targets = {.trap = (int64_t)(trap - entry->code.start),
+                               .leaf_count = MIN(section->leaves->len, PM_LEAF_AREA_LIMIT)};
+    for (uint32_t i = 0; i < targets.leaf_count; i++) {
+        const pm_code *blob = section->leaves->pdata[i];
+        targets.leaves[i].start = (int64_t)(blob->start - entry->code.start);
+        targets.leaves[i].end = (int64_t)(blob->start + blob->size - entry->code.start);
+    }
+    return targets;
+}
+
+static const pm_evidence *evidence_of(pm_jit *jit, const pm_code *code) {
+    const pm_entry *entry = (const pm_entry *)code;
+    pm_inline_table *table = table_of(jit, code);
+    if (table->evidence != NULL) {
+        return table->evidence;
+    }
+    pm_machine_code instructions = {pm_arch_of_machine(jit->identity.machine), entry->instructions,
+                                    code->size};
+    pm_call_targets targets = call_targets_of(entry);
+    table->evidence = pm_evidence_new(&instructions, &targets);
+    g_autofree uint32_t *of_node = g_new(uint32_t, table->node_count);
+    add_positions(&table->evidence->positions, entry, of_node);
+    g_autofree pm_inline_record *records = g_new(pm_inline_record, table->range_count);
+    for (uint32_t i = 0; i < table->range_count; i++) {
+        records[i] = (pm_inline_record){table->ranges[i].end, of_node[table->ranges[i].node]};
+    }
+    pm_evidence_hear(table->evidence, records, table->range_count);
+    // The agent keeps C1's instructions only when its table may lack hints.
+    table->evidence->has_hints &= code->tier == PM_TIER_C2;
+    return table->evidence;
+}
+
+static pm_java_frame *make_frames(pm_jit *jit, uint32_t count) {
+    if (jit->frames->len < count) {
+        g_array_set_size(jit->frames, count);
+    }
+    return &g_array_index(jit->frames, pm_java_frame, 0);
+}
+
+static pm_inlined_stack stack_of_node(pm_jit *jit, const pm_entry *entry, const node *frame) {
+    size_t count = frame->depth;
+    pm_java_frame *frames = make_frames(jit, frame->depth);
+    for (size_t i = count; i-- > 0; frame = &entry->table->nodes[frame->parent]) {
+        const pm_method *method = pm_section_method(jit, entry->section, frame->method);
+        frames[i] = (pm_java_frame){.method = method,
+                                    .line = entry->has_bcis ? pm_method_line(method, bci_of(frame))
+                                                            : frame->place};
+    }
+    return (pm_inlined_stack){frames, count, false};
+}
+
+static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_verdict verdict) {
+    const pm_positions *positions = &entry->table->evidence->positions;
+    const pm_scope *scope = pm_scope_at(positions, verdict.scope);
+    size_t count = scope->depth;
+    pm_java_frame *frames = make_frames(jit, scope->depth);
+    int32_t bci = verdict.bci;
+    for (size_t i = count; i-- > 0;) {
+        const pm_method *method = pm_section_method(jit, entry->section, scope->method);
+        frames[i] = (pm_java_frame){.method = method, .line = pm_method_line(method, bci)};
+        const pm_position *call = pm_position_at(positions, scope->call);
+        bci = call->bci;
+        scope = pm_scope_at(positions, call->scope);
+    }
+    return (pm_inlined_stack){frames, count, verdict.is_undecided};
+}
+
+pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset) {
+    const pm_entry *entry = (const pm_entry *)code;
+    if (!code->is_checked) {
+        return stack_of_node(jit, entry, innermost_at(table_of(jit, code), offset));
+    }
+    const pm_evidence *evidence = evidence_of(jit, code);
+    pm_verdict verdict = pm_verdict_at(evidence, pm_flow_graph_find(&evidence->graph, offset));
+    return stack_of_verdict(jit, entry, verdict);
+}
+
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count) {
-    pm_section *section = ((const pm_entry *)code)->section;
-    const pm_inline_table *table = table_of(jit, code);
-    const node *frame = innermost_at(table, offset);
-    *count = frame->depth;
-    if (jit->frames->len < *count) {
-        g_array_set_size(jit->frames, frame->depth);
+    pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset);
+    *count = stack.count;
+    return stack.frames;
+}
+
+uint32_t pm_jit_offset_before(pm_jit *jit, const pm_code *code, uint32_t offset) {
+    if (offset == 0 || !code->is_checked) {
+        return offset - (offset > 0);
     }
-    pm_java_frame *frames = &g_array_index(jit->frames, pm_java_frame, 0);
-    for (size_t i = *count; i-- > 0; frame = &table->nodes[frame->parent]) {
-        frames[i] = (pm_java_frame){pm_section_method(jit, section, frame->method), frame->line};
+    const pm_flow_graph *graph = &evidence_of(jit, code)->graph;
+    uint32_t index = pm_flow_graph_find(graph, offset);
+    uint32_t number = graph->instructions[index].block;
+    const pm_graph_block *block = &graph->blocks[number];
+    bool is_join = block[1].first_source - block->first_source != 1;
+    bool came_by_jump = is_join || graph->sources[block->first_source] + 1 != number;
+    return index == block->first && came_by_jump ? offset : offset - 1;
+}
+
+bool pm_code_fits(pm_jit *jit, const pm_code *code, uint32_t offset, bool is_call) {
+    if (!code->is_checked || (offset == 0 && !is_call)) {
+        return true;
     }
-    return frames;
+    const pm_flow_graph *graph = &evidence_of(jit, code)->graph;
+    uint32_t end = offset + is_call;
+    const pm_graph_instruction *before = &graph->instructions[pm_flow_graph_find(graph, end - 1)];
+    return before->end == end && (!is_call || before->flow == PM_FLOW_CALL);
 }

@@ -22,6 +22,9 @@ typedef struct pm_section {
     guint indexed_classes;  // how many are in the index by address
     GArray *string_records; // pm_cursor, not yet split
     GPtrArray *strings;     // by number
+    GHashTable *outlines;   // private to frames.c
+    const pm_code *trap;    // the stub that deoptimises at an uncommon trap, or null
+    GPtrArray *leaves;      // pm_code: the blobs that hold the stubs of intrinsics
 } pm_section;
 
 typedef struct pm_inline_table pm_inline_table;
@@ -37,9 +40,11 @@ typedef struct pm_entry {
     // When the JVM began the unbroken run of events that held the load, or the unload.
     uint64_t load_run, unload_run;
     pm_seen seen;
-    uint32_t identity; // equal for the same method in any section
-    uint32_t method;   // the number of the outermost
-    pm_cursor steps;   // the inline table as the journal has it
+    uint32_t identity;           // equal for the same method in any section
+    uint32_t method;             // the number of the outermost
+    pm_cursor steps;             // the inline table as the journal has it
+    bool has_bcis;               // the steps hold bytecode indexes, where version 1 has lines
+    const uint8_t *instructions; // `code.size` bytes, or null
     pm_inline_table *table;
 } pm_entry;
 
@@ -89,6 +94,12 @@ uint64_t pm_section_horizon(const pm_section *section);
 // frames.c
 
 void pm_inline_table_free(pm_inline_table *table);
+// Whether an instruction starts at `offset`, or with `is_call` a call ends with the byte there.
+// True when the journal does not tell.
+bool pm_code_fits(pm_jit *jit, const pm_code *code, uint32_t offset, bool is_call);
+GHashTable *pm_outlines_new(void);
+// Keeps the record's bytes, and decodes them at first use.
+void pm_section_add_outline(pm_section *section, uint32_t method, pm_cursor record);
 
 // methods.c
 

@@ -21,6 +21,8 @@ static void free_section(void *data) {
     pm_section *section = data;
     pm_section_clear_methods(section);
     g_ptr_array_unref(section->codes);
+    g_hash_table_unref(section->outlines);
+    g_ptr_array_unref(section->leaves);
     g_ptr_array_unref(section->chunks);
     g_free(section);
 }
@@ -33,6 +35,8 @@ pm_section *pm_jit_open_section(pm_jit *jit, pm_start_cause cause, uint64_t star
     section->stop = PM_NEVER;
     section->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     section->codes = g_ptr_array_new_with_free_func(free_entry);
+    section->leaves = g_ptr_array_new();
+    section->outlines = pm_outlines_new();
     pm_section_init_methods(section);
     g_ptr_array_add(jit->sections, section);
     return section;

@@ -47,6 +47,7 @@ typedef struct {
     uint32_t size;
     pm_code_kind kind;
     uint8_t tier;         // 1 to 4; 0 when unknown
+    bool is_checked;      // its inline records are checked against its instructions
     const char *name;     // of a stub or another runtime's code, stable between runs
     const uint8_t *facts; // what the unwinder needs (perfmap/unwind.h), or null
     uint32_t facts_size;
@@ -64,6 +65,13 @@ typedef struct {
     const pm_method *method;
     uint32_t line; // 0 when unknown
 } pm_java_frame;
+
+// The frames that are certain at an instruction, outermost first. There is always at least one.
+typedef struct {
+    const pm_java_frame *frames;
+    size_t count;
+    bool is_undecided; // the instruction may belong to the last, or to a method inlined into that
+} pm_inlined_stack;
 
 typedef struct pm_jit pm_jit;
 
@@ -95,10 +103,19 @@ void pm_jit_forget(pm_jit *jit, uint64_t time);
 // The code that owned `address` at `time`: the one live then, or else the next one loaded there.
 // Of nested stubs, the innermost. With PM_TIME_UNKNOWN, the only one that the address ever had.
 pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time);
-// The Java frames at `offset` in a PM_CODE_METHOD, outermost first, valid until the next call.
-// For a return address, pass the offset less one. There is always at least one frame.
+// The same for an address in a stack: an instruction's first byte, or with `is_call` a call's last.
+// Before an attach, other code may have been where the agent later found some. Then the answer is
+// ambiguous unless the address fits the code that was found.
+pm_code_match pm_jit_find_frame(pm_jit *jit, uint64_t address, uint64_t time, bool is_call);
+// The Java frames at `offset` in a PM_CODE_METHOD (doc/inlining.md), valid until the next call.
+// For a return address, pass the offset less one.
+pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset);
+// Only the frames of that answer.
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count);
+// A timer interrupts just past the instruction that took the time. This gives an offset inside that
+// instruction, or `offset` itself where control is as likely to have come from elsewhere.
+uint32_t pm_jit_offset_before(pm_jit *jit, const pm_code *code, uint32_t offset);
 // Whether any offset of a PM_CODE_METHOD has more than one frame.
 bool pm_jit_has_inlined(pm_jit *jit, const pm_code *code);
 

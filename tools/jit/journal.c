@@ -1,5 +1,6 @@
 // Reads the agent's journal (doc/journal-format.md).
 #include "base/error.h"
+#include "disasm/arch.h"
 #include "jit/internal.h"
 #include "jit/names.h"
 
@@ -11,6 +12,8 @@
 
 // A real section takes over 200 kB, so a file within the size limit cannot have this many.
 enum { SECTION_LIMIT = 16384 };
+// No compiler of HotSpot makes a method this large.
+enum { INSTRUCTIONS_LIMIT = 4 << 20 };
 
 typedef struct {
     pm_jit *jit;
@@ -87,10 +90,10 @@ static pm_cursor next_record(pm_cursor *bytes, uint64_t *type) {
 static bool read_header(journal *reader, pm_cursor *bytes, GError **error) {
     pm_cursor_take(bytes, PM_JOURNAL_MAGIC_SIZE);
     uint64_t version = pm_cursor_u64(bytes);
-    if (!bytes->failed && version != PM_JOURNAL_VERSION) {
+    if (!bytes->failed && (version == 0 || version > PM_JOURNAL_VERSION)) {
         return pm_fail(error,
                        "%s: the journal has version %" G_GUINT64_FORMAT
-                       ", and this perfmap reads version %d",
+                       ", and this perfmap reads versions 1 to %d",
                        reader->jit->name, version, PM_JOURNAL_VERSION);
     }
     reader->promised = pm_cursor_u64(bytes);
@@ -164,12 +167,20 @@ static pm_entry read_code_fields(journal *reader, pm_cursor *record) {
     return entry;
 }
 
-static void read_method_code(journal *reader, pm_cursor *record) {
+static void read_method_code(journal *reader, pm_cursor *record, bool has_bcis) {
     pm_entry entry = read_code_fields(reader, record);
     entry.code.kind = PM_CODE_METHOD;
     entry.code.tier = pm_cursor_u8(record);
     entry.identity = pm_cursor_u32(record);
     entry.method = (uint32_t)pm_cursor_varint(record);
+    entry.has_bcis = has_bcis;
+    uint64_t size = has_bcis ? pm_cursor_varint(record) : 0;
+    const uint8_t *instructions = pm_cursor_take(record, size);
+    bool is_readable = pm_arch_of_machine(reader->jit->identity.machine) != PM_ARCH_OTHER;
+    if (size > 0 && size == entry.code.size && size <= INSTRUCTIONS_LIMIT && is_readable) {
+        entry.instructions = instructions;
+        entry.code.is_checked = true;
+    }
     entry.steps = *record;
     if (record->failed) {
         return;
@@ -184,11 +195,23 @@ static void read_stub_code(journal *reader, pm_cursor *record) {
     pm_jit *jit = reader->jit;
     pm_entry entry = read_code_fields(reader, record);
     const char *name = pm_cursor_string(record);
+    if (record->failed) {
+        return;
+    }
+    entry.code.kind = pm_name_append_stub(g_string_truncate(jit->scratch, 0), name, strlen(name));
+    entry.code.name = g_string_chunk_insert_const(jit->names, jit->scratch->str);
+    pm_code *added = &pm_timeline_add(jit, &entry)->code;
+    if (strcmp(name, "UncommonTrapBlob") == 0) {
+        reader->section->trap = added;
+    } else if (g_str_has_prefix(name, "StubRoutines")) {
+        g_ptr_array_add(reader->section->leaves, added);
+    }
+}
+
+static void read_outline(journal *reader, pm_cursor *record) {
+    uint32_t method = (uint32_t)pm_cursor_varint(record);
     if (!record->failed) {
-        entry.code.kind =
-            pm_name_append_stub(g_string_truncate(jit->scratch, 0), name, strlen(name));
-        entry.code.name = g_string_chunk_insert_const(jit->names, jit->scratch->str);
-        pm_timeline_add(jit, &entry);
+        pm_section_add_outline(reader->section, method, *record);
     }
 }
 
@@ -245,8 +268,12 @@ static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
         break;
     case PM_JOURNAL_CLASS:
         return pm_section_add_class(reader->section, record);
+    case PM_JOURNAL_METHOD_CODE_1:
     case PM_JOURNAL_METHOD_CODE:
-        read_method_code(reader, &record);
+        read_method_code(reader, &record, type == PM_JOURNAL_METHOD_CODE);
+        break;
+    case PM_JOURNAL_OUTLINE:
+        read_outline(reader, &record);
         break;
     case PM_JOURNAL_STUB_CODE:
         read_stub_code(reader, &record);

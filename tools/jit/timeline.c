@@ -267,3 +267,16 @@ pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time) {
     report_blind_spot(jit, &match, time);
     return match;
 }
+
+pm_code_match pm_jit_find_frame(pm_jit *jit, uint64_t address, uint64_t time, bool is_call) {
+    pm_code_match match = pm_jit_find(jit, address, time);
+    const pm_entry *entry = (const pm_entry *)match.code;
+    bool was_found = entry != NULL && entry->seen == PM_SEEN_REPLAY &&
+                     entry->section->cause == PM_START_ATTACH && time != PM_TIME_UNKNOWN;
+    if (was_found && is_before(&match, time, entry->section->start) &&
+        !pm_code_fits(jit, match.code, (uint32_t)(address - match.code->start), is_call)) {
+        match.code = NULL;
+        match.ambiguous = true;
+    }
+    return match;
+}

@@ -2,8 +2,9 @@
 
 struct pm_java_frames {
     pm_profile *profile;
-    pm_table plain;   // a pm_method or pm_code, by address, to its frame without any detail
-    pm_table variant; // that frame, with a kind, tier and line, to the frame that shows them
+    pm_table plain;        // a pm_method or pm_code, by address, to its frame without any detail
+    pm_table variant;      // that frame, with a kind, tier and line, to the frame that shows them
+    uint32_t inlined_code; // the frame of that name, or 0
 };
 
 pm_java_frames *pm_java_frames_new(pm_profile *profile) {
@@ -53,6 +54,15 @@ static uint32_t variant_frame(pm_java_frames *java, uint32_t plain, pm_frame_kin
     return *frame;
 }
 
+static uint32_t append_inlined_code(pm_java_frames *java, GArray *frames) {
+    if (java->inlined_code == 0) {
+        pm_frame_spec spec = {.name = PM_NAME_INLINED_CODE, .kind = PM_FRAME_MARK};
+        java->inlined_code = pm_profile_add_frame(java->profile, &spec);
+    }
+    g_array_append_val(frames, java->inlined_code);
+    return java->inlined_code;
+}
+
 static uint32_t append_methods(pm_java_frames *java, pm_jit *jit, const pm_java_frame *methods,
                                size_t count, pm_frame_kind outer, uint8_t tier, GArray *frames) {
     unsigned detail = java->profile->detail;
@@ -83,11 +93,14 @@ pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name) {
 
 uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
                                 uint32_t offset, GArray *frames) {
+    if (code->kind == PM_CODE_METHOD && java->profile->detail & PM_DETAIL_NO_INLINE) {
+        return pm_java_frames_of_outermost(java, jit, code, offset, frames);
+    }
     if (code->kind == PM_CODE_METHOD) {
-        size_t count = 0;
-        const pm_java_frame *methods = pm_jit_frames(jit, code, offset, &count);
-        count = java->profile->detail & PM_DETAIL_NO_INLINE ? 1 : count;
-        return append_methods(java, jit, methods, count, PM_FRAME_COMPILED, code->tier, frames);
+        pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset);
+        uint32_t innermost = append_methods(java, jit, stack.frames, stack.count, PM_FRAME_COMPILED,
+                                            code->tier, frames);
+        return stack.is_undecided ? append_inlined_code(java, frames) : innermost;
     }
     uint32_t *frame = pm_table_at(&java->plain, (uintptr_t)code);
     if (*frame == 0) {

@@ -1,6 +1,7 @@
 // HotSpot's inline table gives each instruction the scope of the next one that has an entry. In
 // code compiled before the agent came, only safepoints have one, and the next may lie beyond a
-// return, in a part of the method to which this instruction does not lead.
+// return, in a part of the method to which this instruction does not lead. Where the journal has
+// the code's instructions, pm_jit_frames follows their control flow and needs no guess from here.
 #include "unwind/facts.h"
 #include "unwind/unwind.h"
 
@@ -18,7 +19,8 @@ bool pm_is_in_outermost_method(pm_jit *jit, const pm_code *code, uint32_t offset
     if (facts.kind != PM_FACTS_METHOD || facts.phase != PM_PHASE_BODY) {
         return facts.kind == PM_FACTS_METHOD;
     }
-    if (facts.next_phase != PM_PHASE_LINKED || facts.next_offset - offset > NEAR_EXIT) {
+    if (code->is_checked || facts.next_phase != PM_PHASE_LINKED ||
+        facts.next_offset - offset > NEAR_EXIT) {
         return false;
     }
     size_t depth = 0;

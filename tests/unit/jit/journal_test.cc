@@ -17,6 +17,8 @@ extern "C" {
 const pm_method_info *pm_methods_get(pm_methods *, jmethodID method) {
     return reinterpret_cast<const pm_method_info *>(method);
 }
+
+void pm_methods_add_outline(pm_methods *, jmethodID, const pm_method_info *) {}
 }
 
 using testing::ElementsAre;
@@ -59,10 +61,11 @@ struct Writer {
         add(PM_JOURNAL_STOP, varint(time) + varint(cause));
     }
     // A class with the one method `run`.
-    uint64_t type(char name, uint64_t time, uint64_t address, pm_seen seen = PM_SEEN_EVENT) {
+    uint64_t type(char name, uint64_t time, uint64_t address, pm_seen seen = PM_SEEN_EVENT,
+                  const std::string &lines = varint(0)) {
         std::string where = address != 0 ? varint(address * 2) + varint(1) + varint(9) : varint(0);
         add(PM_JOURNAL_CLASS, varint(time) + varint(seen) + varint(1) + 'L' + name + ';' + '\0' +
-                                  varint(0) + varint(0) + varint(1) + where + varint(0));
+                                  varint(0) + varint(0) + varint(1) + where + lines);
         return methods++;
     }
     uint64_t code(int record, uint64_t time, pm_seen seen, uint64_t start, uint64_t size,
@@ -73,7 +76,7 @@ struct Writer {
     uint64_t load(char name, uint64_t time, pm_seen seen = PM_SEEN_EVENT, uint64_t start = place,
                   uint64_t size = 0x100) {
         std::string rest = varint(4) + word(name, 4) + varint(type(name, time, 0));
-        return code(PM_JOURNAL_METHOD_CODE, time, seen, start, size, rest);
+        return code(PM_JOURNAL_METHOD_CODE_1, time, seen, start, size, rest);
     }
     void stub(const std::string &name, uint64_t time, pm_seen seen, uint64_t start, uint64_t size) {
         code(PM_JOURNAL_STUB_CODE, time, seen, start, size, name + '\0');
@@ -231,8 +234,8 @@ TEST(Journal, SkipsWhatALaterReleaseAddsButRefusesItsVersion) {
     EXPECT_EQ(reader.at(3500 * ms), "B.run");
     EXPECT_EQ(reader.warnings(), "");
 
-    writer.bytes[PM_JOURNAL_MAGIC_SIZE] = 2;
-    EXPECT_THAT(Reader(writer.bytes).error, HasSubstr("has version 2"));
+    writer.bytes[PM_JOURNAL_MAGIC_SIZE] = 3;
+    EXPECT_THAT(Reader(writer.bytes).error, HasSubstr("has version 3"));
 }
 
 TEST(Journal, NamesEndWhereItIsDamagedOrCouldNotBeWritten) {
@@ -262,13 +265,15 @@ TEST(Journal, AFileThatIsEmptiedUnderItsReaderEndsTheNames) {
 }
 
 TEST(Journal, InlineTablesComeBackAsTheAgentPackedThem) {
-    const pm_line_entry lines[] = {{0, 10}, {3, 500}, {4, 9}, {9, 65535}};
+    // Lines 10, 500, 9 and 65535 start at the indexes 0, 3, 4 and 9.
+    const std::string lines = varint(4) + varint(0) + varint(20) + varint(3) + varint(980) +
+                              varint(1) + varint(981) + varint(5) + varint(2 * 65526);
     const std::string line_of_bci[] = {"10", "10", "10", "10", "500",  "9",
                                        "9",  "9",  "9",  "9",  "65535"};
     Writer writer;
-    std::vector<pm_method_info> methods(3, {.lines = lines, .line_count = std::size(lines)});
+    std::vector<pm_method_info> methods(3);
     for (size_t i = 0; i < methods.size(); i++) {
-        methods[i].id = writer.type(static_cast<char>('A' + i), second, 0);
+        methods[i].id = writer.type(static_cast<char>('A' + i), second, 0, PM_SEEN_EVENT, lines);
     }
 
     // Each stack keeps a part of the one before. HotSpot lists the innermost frame first.
@@ -301,9 +306,9 @@ TEST(Journal, InlineTablesComeBackAsTheAgentPackedThem) {
     pm_compiled compiled =
         pm_compiled_of(nullptr, methods.data(), code.data(), code.size(), &record);
     pm_buffer steps{};
-    pm_compiled_encode(&compiled, &steps);
+    pm_compiled_encode(&compiled, false, &steps);
     writer.code(PM_JOURNAL_METHOD_CODE, second, PM_SEEN_EVENT, place, code.size(),
-                varint(4) + word(0, 4) + varint(0) +
+                varint(4) + word(0, 4) + varint(0) + varint(0) +
                     std::string(steps.bytes, steps.bytes + steps.size));
     pm_buffer_free(&steps);
     Reader reader(writer.bytes);
