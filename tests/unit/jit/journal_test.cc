@@ -18,7 +18,8 @@ const pm_method_info *pm_methods_get(pm_methods *, jmethodID method) {
     return reinterpret_cast<const pm_method_info *>(method);
 }
 
-void pm_methods_add_outline(pm_methods *, jmethodID, const pm_method_info *) {}
+void pm_methods_add_outline(pm_methods *, jmethodID, const pm_method_info *) {
+}
 }
 
 using testing::ElementsAre;
