@@ -2,8 +2,8 @@
 // those in order. So a collector that is down costs only the memory of the requests.
 #include "output/push.h"
 
-#include "output/collector.h"
 #include "output/otlp.h"
+#include "output/otlp_client.h"
 
 #include <signal.h>
 
@@ -18,13 +18,13 @@ static const pm_otlp_limits request_limits = {.samples = 16000, .bytes = (size_t
 
 // The requests of one profile.
 typedef struct {
-    const pm_collector *collector;
+    const pm_otlp_client *client;
     GPtrArray *bodies; // GBytes
     size_t size;
 } batch;
 
 struct pm_push {
-    pm_collector *collector;
+    pm_otlp_client *client;
     GThread *encoder, *sender;
 
     GMutex lock; // of all that follows
@@ -56,7 +56,7 @@ static void count_overflow(pm_push *self) {
     self->totals.dropped++;
     if (!self->overflows) {
         tell(self, g_strdup_printf("the queue for %s is full, so the oldest profiles are dropped",
-                                   pm_collector_name(self->collector)));
+                                   pm_otlp_client_name(self->client)));
     }
     self->overflows = true;
 }
@@ -78,14 +78,14 @@ static void *wait_for_item(pm_push *self, GQueue *queue) {
 
 static void add_request(GBytes *request, void *data) {
     batch *into = data;
-    GBytes *body = pm_collector_body(into->collector, request);
+    GBytes *body = pm_otlp_client_body(into->client, request);
     g_ptr_array_add(into->bodies, body);
     into->size += g_bytes_get_size(body);
 }
 
 // Takes the profile.
-static batch *encode(const pm_collector *collector, pm_profile *profile) {
-    batch made = {collector, g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref), 0};
+static batch *encode(const pm_otlp_client *client, pm_profile *profile) {
+    batch made = {client, g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref), 0};
     pm_otlp_encode(&(pm_report){.profile = profile}, request_limits, add_request, &made);
     pm_profile_free(profile);
     return g_memdup2(&made, sizeof made);
@@ -109,7 +109,7 @@ static void *encode_all(void *data) {
     g_mutex_lock(&self->lock);
     for (pm_profile *profile = NULL; (profile = wait_for_item(self, &self->profiles));) {
         g_mutex_unlock(&self->lock);
-        batch *made = encode(self->collector, profile);
+        batch *made = encode(self->client, profile);
         g_mutex_lock(&self->lock);
         enqueue(self, made);
     }
@@ -119,7 +119,7 @@ static void *encode_all(void *data) {
 
 // Takes the result's problem.
 static void note_result(pm_push *self, pm_post_result result) {
-    const char *name = pm_collector_name(self->collector);
+    const char *name = pm_otlp_client_name(self->client);
     if (result.problem == NULL && self->problem != NULL) {
         tell(self, g_strdup_printf("%s accepts profiles again", name));
     } else if (g_strcmp0(result.problem, self->problem) != 0 && !self->stopped) {
@@ -147,7 +147,7 @@ static bool deliver(pm_push *self, GBytes *body) {
     for (int64_t backoff = FIRST_BACKOFF; !self->stopped;
          backoff = MIN(2 * backoff, LONGEST_BACKOFF)) {
         g_mutex_unlock(&self->lock);
-        pm_post_result result = pm_collector_post(self->collector, body);
+        pm_post_result result = pm_otlp_client_post(self->client, body);
         g_mutex_lock(&self->lock);
         note_result(self, result);
         if (result.outcome != PM_POST_TRY_AGAIN) {
@@ -182,12 +182,12 @@ static void *send_all(void *data) {
 }
 
 pm_push *pm_push_new(const char *url, GError **error) {
-    pm_collector *collector = pm_collector_new(url, error);
-    if (collector == NULL) {
+    pm_otlp_client *client = pm_otlp_client_new(url, error);
+    if (client == NULL) {
         return NULL;
     }
     pm_push *push = g_new0(pm_push, 1);
-    push->collector = collector;
+    push->client = client;
     g_mutex_init(&push->lock);
     g_cond_init(&push->changed);
     push->encoder = g_thread_new("push-encode", encode_all, push);
@@ -203,7 +203,7 @@ static void stop(pm_push *self) {
     self->stopped = true;
     g_cond_broadcast(&self->changed);
     g_mutex_unlock(&self->lock);
-    pm_collector_cancel(self->collector);
+    pm_otlp_client_cancel(self->client);
     g_thread_join(g_steal_pointer(&self->encoder));
     g_thread_join(g_steal_pointer(&self->sender));
 }
@@ -219,7 +219,7 @@ void pm_push_free(pm_push *push) {
     g_free(push->problem);
     g_cond_clear(&push->changed);
     g_mutex_clear(&push->lock);
-    pm_collector_free(push->collector);
+    pm_otlp_client_free(push->client);
     g_free(push);
 }
 
@@ -240,7 +240,7 @@ char *pm_push_next_message(pm_push *push) {
 }
 
 pm_push_totals pm_push_finish(pm_push *push) {
-    int64_t deadline = g_get_monotonic_time() + pm_collector_timeout(push->collector);
+    int64_t deadline = g_get_monotonic_time() + pm_otlp_client_timeout(push->client);
     g_mutex_lock(&push->lock);
     push->finishing = true;
     g_cond_broadcast(&push->changed);

@@ -1,6 +1,6 @@
 // The variables are those of OpenTelemetry's exporter specification; the statuses and answers are
 // those of the OTLP/HTTP specification.
-#include "output/collector.h"
+#include "output/otlp_client.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -18,7 +18,7 @@
 #define LONGEST_ANSWER 65536
 #define LONGEST_QUOTE 300
 
-struct pm_collector {
+struct pm_otlp_client {
     pm_libcurl curl;
     CURL *handle;
     struct curl_slist *headers;
@@ -43,7 +43,7 @@ static const char *setting(const char *name, char **variable) {
 }
 
 // A collector may quote a part alone, such as the token of `Bearer TOKEN`.
-static void add_secrets(pm_collector *self, const char *text) {
+static void add_secrets(pm_otlp_client *self, const char *text) {
     g_auto(GStrv) parts = g_strsplit_set(text != NULL ? text : "", " :&", -1);
     for (char **part = parts; *part != NULL; part++) {
         if (**part != '\0') {
@@ -52,7 +52,7 @@ static void add_secrets(pm_collector *self, const char *text) {
     }
 }
 
-static void add_url_secrets(pm_collector *self, GUri *uri) {
+static void add_url_secrets(pm_otlp_client *self, GUri *uri) {
     const char *encoded[] = {g_uri_get_userinfo(uri), g_uri_get_query(uri)};
     for (size_t i = 0; i < G_N_ELEMENTS(encoded); i++) {
         g_autofree char *plain = g_uri_unescape_string(encoded[i], NULL);
@@ -65,7 +65,7 @@ static void add_url_secrets(pm_collector *self, GUri *uri) {
     }
 }
 
-static bool set_url(pm_collector *self, const char *url, GError **error) {
+static bool set_url(pm_otlp_client *self, const char *url, GError **error) {
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
     const char *scheme = uri != NULL ? g_uri_get_scheme(uri) : "";
     const char *host = uri != NULL ? g_uri_get_host(uri) : NULL;
@@ -87,7 +87,7 @@ static bool set_url(pm_collector *self, const char *url, GError **error) {
     return true;
 }
 
-static bool add_header(pm_collector *self, const char *entry) {
+static bool add_header(pm_otlp_client *self, const char *entry) {
     g_auto(GStrv) sides = g_strsplit(entry, "=", 2);
     if (g_strv_length(sides) != 2) {
         return false;
@@ -105,7 +105,7 @@ static bool add_header(pm_collector *self, const char *entry) {
     return true;
 }
 
-static bool set_headers(pm_collector *self, GError **error) {
+static bool set_headers(pm_otlp_client *self, GError **error) {
     g_autofree char *variable = NULL;
     const char *list = setting("HEADERS", &variable);
     g_auto(GStrv) entries = g_strsplit(list != NULL ? list : "", ",", -1);
@@ -125,7 +125,7 @@ static bool set_headers(pm_collector *self, GError **error) {
 }
 
 // The value is not quoted: it may be the key itself, by mistake.
-static bool set_file(pm_collector *self, const char *name, CURLoption option, GError **error) {
+static bool set_file(pm_otlp_client *self, const char *name, CURLoption option, GError **error) {
     g_autofree char *variable = NULL;
     const char *path = setting(name, &variable);
     if (path == NULL) {
@@ -138,7 +138,7 @@ static bool set_file(pm_collector *self, const char *name, CURLoption option, GE
     return true;
 }
 
-static bool set_timeout(pm_collector *self, GError **error) {
+static bool set_timeout(pm_otlp_client *self, GError **error) {
     g_autofree char *variable = NULL;
     const char *text = setting("TIMEOUT", &variable);
     self->timeout_ms = DEFAULT_TIMEOUT_MS;
@@ -151,7 +151,7 @@ static bool set_timeout(pm_collector *self, GError **error) {
     return true;
 }
 
-static bool set_compression(pm_collector *self, GError **error) {
+static bool set_compression(pm_otlp_client *self, GError **error) {
     g_autofree char *variable = NULL;
     const char *name = setting("COMPRESSION", &variable);
     self->compresses = name == NULL || g_ascii_strcasecmp(name, "gzip") == 0;
@@ -171,11 +171,11 @@ static size_t keep_answer(const char *bytes, size_t size, size_t count, void *da
 static int is_cancelled(void *data, G_GNUC_UNUSED curl_off_t to_receive,
                         G_GNUC_UNUSED curl_off_t received, G_GNUC_UNUSED curl_off_t to_send,
                         G_GNUC_UNUSED curl_off_t sent) {
-    return g_atomic_int_get(&((pm_collector *)data)->cancelled);
+    return g_atomic_int_get(&((pm_otlp_client *)data)->cancelled);
 }
 
 // Redirections are not followed, so the headers reach no other host.
-static void set_behaviour(pm_collector *self) {
+static void set_behaviour(pm_otlp_client *self) {
     self->curl.set(self->handle, CURLOPT_USERAGENT, "perfmap");
     self->curl.set(self->handle, CURLOPT_NOSIGNAL, 1L);
     self->curl.set(self->handle, CURLOPT_WRITEFUNCTION, keep_answer);
@@ -185,8 +185,8 @@ static void set_behaviour(pm_collector *self) {
     self->curl.set(self->handle, CURLOPT_XFERINFODATA, self);
 }
 
-pm_collector *pm_collector_new(const char *url, GError **error) {
-    g_autoptr(pm_collector) self = g_new0(pm_collector, 1);
+pm_otlp_client *pm_otlp_client_new(const char *url, GError **error) {
+    g_autoptr(pm_otlp_client) self = g_new0(pm_otlp_client, 1);
     self->secrets = g_ptr_array_new_with_free_func(g_free);
     self->answer = g_byte_array_new();
     if (!pm_libcurl_load(&self->curl, error)) {
@@ -206,30 +206,30 @@ pm_collector *pm_collector_new(const char *url, GError **error) {
     return ready ? g_steal_pointer(&self) : NULL;
 }
 
-void pm_collector_free(pm_collector *collector) {
-    if (collector == NULL) {
+void pm_otlp_client_free(pm_otlp_client *client) {
+    if (client == NULL) {
         return;
     }
-    if (collector->handle != NULL) {
-        collector->curl.cleanup(collector->handle);
-        collector->curl.free_list(collector->headers);
+    if (client->handle != NULL) {
+        client->curl.cleanup(client->handle);
+        client->curl.free_list(client->headers);
     }
-    g_free(collector->name);
-    g_ptr_array_unref(collector->secrets);
-    g_byte_array_unref(collector->answer);
-    g_free(collector);
+    g_free(client->name);
+    g_ptr_array_unref(client->secrets);
+    g_byte_array_unref(client->answer);
+    g_free(client);
 }
 
-const char *pm_collector_name(const pm_collector *collector) {
-    return collector->name;
+const char *pm_otlp_client_name(const pm_otlp_client *client) {
+    return client->name;
 }
 
-int64_t pm_collector_timeout(const pm_collector *collector) {
-    return (int64_t)collector->timeout_ms * G_TIME_SPAN_MILLISECOND;
+int64_t pm_otlp_client_timeout(const pm_otlp_client *client) {
+    return (int64_t)client->timeout_ms * G_TIME_SPAN_MILLISECOND;
 }
 
-GBytes *pm_collector_body(const pm_collector *collector, GBytes *request) {
-    if (!collector->compresses) {
+GBytes *pm_otlp_client_body(const pm_otlp_client *client, GBytes *request) {
+    if (!client->compresses) {
         return g_bytes_ref(request);
     }
     size_t size = 0;
@@ -242,12 +242,12 @@ GBytes *pm_collector_body(const pm_collector *collector, GBytes *request) {
     return g_byte_array_free_to_bytes(pm_gzip_finish(&gzip));
 }
 
-void pm_collector_cancel(pm_collector *collector) {
-    g_atomic_int_set(&collector->cancelled, true);
+void pm_otlp_client_cancel(pm_otlp_client *client) {
+    g_atomic_int_set(&client->cancelled, true);
 }
 
 // `what`, and after it the collector's own words, unless they repeat a secret.
-static char *describe(const pm_collector *self, const char *what, const char *words) {
+static char *describe(const pm_otlp_client *self, const char *what, const char *words) {
     bool quotes = g_utf8_validate(words, -1, NULL);
     for (guint i = 0; i < self->secrets->len; i++) {
         quotes = quotes && strstr(words, g_ptr_array_index(self->secrets, i)) == NULL;
@@ -257,7 +257,7 @@ static char *describe(const pm_collector *self, const char *what, const char *wo
     return quotes && *start != '\0' ? g_strdup_printf("%s (%s)", what, printable) : g_strdup(what);
 }
 
-static pm_post_result read_acceptance(const pm_collector *self) {
+static pm_post_result read_acceptance(const pm_otlp_client *self) {
     pm_post_result result = {.outcome = PM_POST_ACCEPTED};
     Otlp__Response *response = otlp__response__unpack(NULL, self->answer->len, self->answer->data);
     if (response == NULL) {
@@ -272,7 +272,7 @@ static pm_post_result read_acceptance(const pm_collector *self) {
 }
 
 // A collector explains itself in a Status; Pyroscope and proxies do so in plain text.
-static char *read_explanation(const pm_collector *self) {
+static char *read_explanation(const pm_otlp_client *self) {
     if (self->answer->len == 0) {
         return g_strdup("");
     }
@@ -285,7 +285,7 @@ static char *read_explanation(const pm_collector *self) {
     return text;
 }
 
-static pm_post_result read_failure(const pm_collector *self, long status) {
+static pm_post_result read_failure(const pm_otlp_client *self, long status) {
     pm_post_result result = {.outcome = PM_POST_REFUSED};
     if (status == 429 || status == 502 || status == 503 || status == 504) {
         curl_off_t seconds = 0;
@@ -303,17 +303,17 @@ static pm_post_result read_failure(const pm_collector *self, long status) {
     return result;
 }
 
-pm_post_result pm_collector_post(pm_collector *collector, GBytes *body) {
-    const pm_libcurl *curl = &collector->curl;
-    g_byte_array_set_size(collector->answer, 0);
-    curl->set(collector->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(body));
-    curl->set(collector->handle, CURLOPT_POSTFIELDS, g_bytes_get_data(body, NULL));
-    CURLcode code = curl->perform(collector->handle);
+pm_post_result pm_otlp_client_post(pm_otlp_client *client, GBytes *body) {
+    const pm_libcurl *curl = &client->curl;
+    g_byte_array_set_size(client->answer, 0);
+    curl->set(client->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(body));
+    curl->set(client->handle, CURLOPT_POSTFIELDS, g_bytes_get_data(body, NULL));
+    CURLcode code = curl->perform(client->handle);
     if (code != CURLE_OK) {
         // libcurl's detailed message can quote a proxy's password.
         return (pm_post_result){PM_POST_TRY_AGAIN, .problem = g_strdup(curl->describe(code))};
     }
     long status = 0;
-    curl->get(collector->handle, CURLINFO_RESPONSE_CODE, &status);
-    return status / 100 == 2 ? read_acceptance(collector) : read_failure(collector, status);
+    curl->get(client->handle, CURLINFO_RESPONSE_CODE, &status);
+    return status / 100 == 2 ? read_acceptance(client) : read_failure(client, status);
 }
