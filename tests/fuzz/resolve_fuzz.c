@@ -2,14 +2,11 @@
 // sense together.
 #include "fuzz.h"
 #include "no_files.h"
-#include "resolve/resolver.h"
+#include "resolve/input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     pm_resolve_options options = fuzz_options(size);
     options.off_cpu = size % 7 == 0;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(pm_profile) profile =
-        pm_resolve_path(fuzz_file("perf.data", data, size), &options, &error);
-    g_assert((profile == NULL) == (error != NULL));
+    fuzz_resolve(data, size, options);
     return 0;
 }

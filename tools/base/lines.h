@@ -10,15 +10,17 @@ G_BEGIN_DECLS
 bool pm_read_rest(int fd, int64_t offset, GString *text, size_t limit, const char *name,
                   GError **error);
 
+#define PM_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 // Steps over a UTF-8 byte order mark.
 static inline void pm_cursor_skip_bom(pm_cursor *cursor) {
-    if (pm_cursor_left(cursor) >= 3 && memcmp(cursor->at, "\xef\xbb\xbf", 3) == 0) {
+    if (pm_cursor_left(cursor) >= 3 && memcmp(cursor->at, PM_BYTE_ORDER_MARK, 3) == 0) {
         cursor->at += 3;
     }
 }
 
-static inline bool pm_is_blank(uint8_t byte) {
-    return byte == ' ' || byte == '\t';
+static inline bool pm_is_blank(int byte) {
+    return byte == ' ' || byte == '\t' || byte == '\r';
 }
 
 // Returns whether there were any.

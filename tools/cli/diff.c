@@ -5,7 +5,9 @@
 #include "cli/profile_options.h"
 #include "cli/terminal.h"
 #include "output/output.h"
+#include "profile/kinds.h"
 #include "profile/measure.h"
+#include "resolve/input.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -13,7 +15,8 @@
 static pm_profile *read_input(pm_profile_options *options, const char *path, GError **error) {
     pm_profile_options_resolve(options)->progress = pm_status_reading;
     g_autoptr(pm_profile) profile =
-        pm_resolve_path(path, pm_profile_options_resolve(options), error);
+        pm_resolve_inputs((const char *[]){path, NULL}, pm_profile_options_resolve(options),
+                          PM_NAMES_COMPARABLE, error);
     pm_status_clear();
     if (!profile) {
         return NULL;
@@ -67,6 +70,8 @@ static bool diff(int argc, char **argv, GError **error) {
     if (!after) {
         return false;
     }
+    pm_profile_borrow_kinds(before, after);
+    pm_profile_borrow_kinds(after, before);
     note_other_event(before, after);
     return pm_profile_options_write_comparison(options, before, argv[1], after, argv[2], error);
 }

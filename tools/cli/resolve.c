@@ -3,14 +3,39 @@
 #include "cli/commands.h"
 #include "cli/profile_options.h"
 #include "cli/terminal.h"
+#include "resolve/input.h"
+
+#include <string.h>
+
+// The shell turns `-i shop-14*.pb.gz` into one value and further arguments.
+static const char **list_inputs(char **values, char **arguments, GError **error) {
+    if (values == NULL && *arguments != NULL) {
+        pm_fail_usage(error, "unexpected argument '%s'; name the input with -i", *arguments);
+        return NULL;
+    }
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    unsigned standard_inputs = 0;
+    char **lists[] = {values != NULL ? values : (char *[]){"perf.data", NULL}, arguments};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        for (char **path = lists[i]; *path != NULL; path++) {
+            standard_inputs += strcmp(*path, "-") == 0;
+            g_ptr_array_add(paths, *path);
+        }
+    }
+    if (standard_inputs > 1) {
+        pm_fail_usage(error, "only one of the inputs can be standard input");
+        return NULL;
+    }
+    return (const char **)g_ptr_array_free(g_steal_pointer(&paths), FALSE);
+}
 
 static bool resolve(int argc, char **argv, GError **error) {
-    g_autofree char *input = NULL;
+    g_auto(GStrv) inputs = NULL;
     gboolean off_cpu = FALSE;
     const GOptionEntry entries[] = {
-        {"input", 'i', 0, G_OPTION_ARG_FILENAME, &input,
-         "A recording, a directory, perf script or folded text, or - for standard input (default: "
-         "perf.data)",
+        {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &inputs,
+         "A recording, perf script or folded text, pprof, a folder of those, or - for standard "
+         "input. Several are added up (default: perf.data)",
          "FILE"},
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &off_cpu,
          "Weigh context switches by the time until the thread runs again", NULL},
@@ -23,18 +48,19 @@ static bool resolve(int argc, char **argv, GError **error) {
     if (!g_option_context_parse(context, &argc, &argv, error)) {
         return false;
     }
-    if (argc > 1) {
-        return pm_fail_usage(error, "unexpected argument '%s'; name the input with -i", argv[1]);
-    }
-    const char *path = input != NULL ? input : "perf.data";
-    if (!pm_profile_options_check(options, "folded", error) ||
-        !pm_profile_options_spare(options, path, error)) {
+    g_autofree const char **paths = list_inputs(inputs, argv + 1, error);
+    if (paths == NULL || !pm_profile_options_check(options, "folded", error)) {
         return false;
+    }
+    for (const char **path = paths; *path != NULL; path++) {
+        if (!pm_profile_options_spare(options, *path, error)) {
+            return false;
+        }
     }
     pm_profile_options_resolve(options)->off_cpu = off_cpu;
     pm_profile_options_resolve(options)->progress = pm_status_reading;
     g_autoptr(pm_profile) profile =
-        pm_resolve_path(path, pm_profile_options_resolve(options), error);
+        pm_resolve_inputs(paths, pm_profile_options_resolve(options), PM_NAMES_AS_WRITTEN, error);
     pm_status_clear();
     return profile != NULL &&
            pm_profile_options_write(options, profile, pm_profile_options_output(options), error);

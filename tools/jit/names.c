@@ -6,6 +6,7 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
+#define PYROSCOPE_SERIAL "_" // what it leaves of a number
 #define ALPHANUMERICS DIGITS G_CSET_a_2_z G_CSET_A_2_Z
 
 // Generated classes are numbered in the order of their making, or given a random suffix.
@@ -13,6 +14,9 @@ static const struct {
     const char *stem, *joint, *serial;
 } generated_classes[] = {
     {"$$Lambda", "$", DIGITS},
+    {"$$Lambda", "$", PYROSCOPE_SERIAL},
+    {"$$Lambda", "", PYROSCOPE_SERIAL},
+    {"reflect.GeneratedMethodAccessor", "", PYROSCOPE_SERIAL},
     {"LambdaForm$MH", "", DIGITS},
     {"LambdaForm$DMH", "", DIGITS},
     {"LambdaForm$BMH", "", DIGITS},
@@ -93,8 +97,8 @@ void pm_name_append_class(GString *out, const char *name, size_t size) {
     size_t start = out->len;
     pm_name_append_text(out, name, size);
     g_strdelimit(out->str + start, "/", '.');
-    // Everything that is erased has a digit, or is a random suffix after `$`.
-    if (strpbrk(out->str + start, DIGITS "$") != NULL) {
+    // Everything that is erased has a digit or stands for one, or is a random suffix after `$`.
+    if (strpbrk(out->str + start, DIGITS "$" PYROSCOPE_SERIAL) != NULL) {
         erase_addresses(out, start);
         erase_hash(out, start);
         erase_serials(out, start);

@@ -128,6 +128,38 @@ pm_module *pm_modules_get(pm_modules *modules, uint32_t pid, const pm_module_key
     return module;
 }
 
+static void unlink_namesake(pm_modules *modules, const pm_module *gone) {
+    const char *path = gone->search.key.path;
+    pm_module *later = g_hash_table_lookup(modules->by_path, path);
+    if (later == gone) {
+        g_hash_table_remove(modules->by_path, path);
+        if (gone->namesake != NULL) {
+            g_hash_table_insert(modules->by_path, (char *)gone->namesake->search.key.path,
+                                gone->namesake);
+        }
+        return;
+    }
+    while (later != NULL && later->namesake != gone) {
+        later = later->namesake;
+    }
+    if (later != NULL) {
+        later->namesake = gone->namesake;
+    }
+}
+
+bool pm_modules_retain(pm_modules *modules, GHashTable *in_use) {
+    guint before = g_hash_table_size(modules->by_key);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, modules->by_key);
+    for (gpointer module = NULL; g_hash_table_iter_next(&iterator, NULL, &module);) {
+        if (!g_hash_table_contains(in_use, module)) {
+            unlink_namesake(modules, module);
+            g_hash_table_iter_remove(&iterator);
+        }
+    }
+    return g_hash_table_size(modules->by_key) < before;
+}
+
 const char *pm_module_path(const pm_module *module) {
     return module->search.key.path;
 }

@@ -35,6 +35,8 @@ void pm_modules_free(pm_modules *modules);
 // The module for a mapping of process `pid`. Cheap: nothing is read until it is needed.
 pm_module *pm_modules_get(pm_modules *modules, uint32_t pid, const pm_module_key *key);
 
+// Frees the modules that are not in the set `in_use`, with their files. Returns whether any went.
+bool pm_modules_retain(pm_modules *modules, GHashTable *in_use);
 // Copies the binaries and debug files that were used into `directory`, as a tree for --symfs.
 bool pm_modules_save(const pm_modules *modules, const char *directory, GError **error);
 

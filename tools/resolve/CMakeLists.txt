@@ -1,1 +1,1 @@
-pm_add_library(resolve pm_perfdata pm_text pm_jit pm_native pm_unwind pm_profile)
+pm_add_library(resolve pm_import pm_host pm_jit pm_native pm_unwind pm_profile)

@@ -111,6 +111,14 @@ TEST(Script, NativeNames) {
     EXPECT_EQ(leaf("0 [unknown] ([unknown])"), "java;[unknown] 1\n");
 }
 
+TEST(Script, OnlyTheKernelsModulesInBracketsAreKernelCode) {
+    EXPECT_EQ(leaf("7f3a12345678 shop.Cart.total+0x4 ([JIT app cache])"),
+              "java;shop.Cart.total_[j] 1\n");
+    EXPECT_EQ(leaf("7f3a12345678 work+0x4 ([mine])"), "java;work 1\n");
+    EXPECT_EQ(leaf("ffffffffc0123456 work+0x4 ([ext4])"), "java;work_[k] 1\n");
+    EXPECT_EQ(leaf("3456 work+0x4 ([ext4])"), "java;work_[k] 1\n");
+}
+
 TEST(Script, JavaNamesAndInlining) {
     std::string chain = "7f00 La/B;::run->La/C;::get(I)V+0x1 (/tmp/perf-10.map)";
     EXPECT_EQ(leaf(chain), "java;a.B.run_[j];a.C.get_[i] 1\n");
@@ -142,6 +150,7 @@ TEST(Script, OptionsChooseEventTimeWeightAndOwners) {
     EXPECT_EQ(fold(text, {"--event", "faults", "--weight", "period"}), "java;other 7\n");
     EXPECT_EQ(fold(text, {"--to", "0.9"}), "java;one 1\n");
     EXPECT_EQ(fold(text, {"--from", "0.9"}), "java;two 1\n");
+    EXPECT_EQ(fold(text, {"--from", "900ms", "--to", "5m"}), "java;two 1\n");
     EXPECT_EQ(fold(text, {"--exclude", "one"}), "java;two 300\n");
     EXPECT_EQ(fold(text, {"--threads", "--pids", "--weight", "samples"}),
               "java-10;[java];one 1\njava-10;[worker];two 1\n");
@@ -196,7 +205,7 @@ TEST(Script, ACutInsideALineDropsThatSampleAndSaysSo) {
 
 TEST(FoldedText, MarksLinesAndTiersReadBackUnchanged) {
     std::string text =
-        "java-10;[GC Thread#0];[libz.so.1];f(int) const;net/http.(*Client).Do 2\n"
+        "java-10;[GC Thread#0];[libz.so.1];a::f;net/http.(*Client).Do 2\n"
         "java-10;[main];[truncated];a.B.main:3_[0];a.B$$Lambda.run(int, a.C[]):7_[1];"
         "a.C.get:12_[i];a.C.put_[j];read_[k] 18446744073\n"
         "node;JS:*f /a/b.js:1:2 1\n";
@@ -209,6 +218,85 @@ TEST(FoldedText, OtherToolsNamesGetOurSpelling) {
               "java.lang.Thread.run_[j];a.B$$Lambda.run_[j];a::b 1\n");
     EXPECT_EQ(fold("java;LBusy:::main_[j];java/io/File:::list;a/B:.get_[i] 1\n"),
               "java;Busy.main_[j];java.io.File.list_[j];a.B.get_[i] 1\n");
+}
+
+TEST(FoldedText, EveryJavaSpellingOfThePeersBecomesOurs) {
+    const std::pair<const char *, const char *> spellings[] = {
+        {"a.B$$Lambda$17.0x00007f1d01001228.run_[j]", "a.B$$Lambda.run_[j]"},
+        {"Main$$Lambda.0x00007f1d01003228.run", "Main$$Lambda.run_[j]"},
+        {"Main$$Lambda/0x00007f1d01003228.run_[0]", "Main$$Lambda.run_[0]"},
+        {"a.B$$Lambda$11.175835262.apply_[i]", "a.B$$Lambda.apply_[i]"},
+        {"a/B$$Lambda+0x00007f8177090218/543846639.run_[1]", "a.B$$Lambda.run_[1]"},
+        {"a/B$$Lambda$_.run", "a.B$$Lambda.run_[j]"},
+        {"B$$Lambda_.run", "B$$Lambda.run_[j]"},
+        {"jdk/internal/reflect/GeneratedMethodAccessor_.invoke",
+         "jdk.internal.reflect.GeneratedMethodAccessor.invoke_[j]"},
+        {"java.lang.invoke.LambdaForm$MH.0x0000000800c00400.invoke",
+         "java.lang.invoke.LambdaForm$MH.invoke_[j]"},
+        {"a/B.get(Ljava/lang/String|[I)La/C|", "a.B.get(java.lang.String, int[])_[j]"},
+        {"B.get(J)V", "B.get(long)_[j]"},
+        {"a.B.get(La/C|)V_[i]", "a.B.get(a.C)_[i]"},
+        {"a/B.get:12@7_[j]", "a.B.get:12_[j]"},
+        {"void a.B.run_[j]", "a.B.run_[j]"},
+        {"libjvm.so`Thread::call_run", "Thread::call_run"},
+        {"libjvm.so.Parse::do_call(int)", "Parse::do_call"},
+        {"libc.so.6.read", "read"},
+        {"/usr/lib/libz.so.1.2", "[libz.so.1.2]"},
+        {"main.Server.Run", "main.Server.Run"},
+        {"small::inner_[i]", "small::inner_[i]"},
+        {"lock com.shop.Till", "lock com.shop.Till"},
+        {"new a.B$C[]", "new a.B$C[]"},
+    };
+    for (auto [theirs, ours] : spellings) {
+        EXPECT_EQ(fold(std::string("app;f;") + theirs + " 1\n"),
+                  std::string("app;f;") + ours + " 1\n");
+    }
+    EXPECT_EQ(fold("[main tid=77];f 1\n[main tid=78];f 1\n"), "[main];f 2\n");
+}
+
+TEST(FoldedText, OneProfileAsTextAndAsStacksDoesNotDiffer) {
+    TempDir dir;
+    std::string text =
+        sample({"ffffffff81000100 do_read.isra.0+0x4 ([kernel.kallsyms])",
+                "ffffffff81000200 [unknown] ([kernel.kallsyms])", "7f0000000100 [unknown] ([vdso])",
+                "7f0000001000 copy_block.isra.3+0x4 (/lib/libc.so.6)",
+                "7f0000003000 La/B;::get(I)V+0x4 (/tmp/perf-10.map)",
+                "7f0000002000 Interpreter+0x4 (/tmp/perf-10.map)"},
+               "C2 CompilerThre 10 1.0: 1 cpu-clock:");
+    std::string stacks = "C2_CompilerThre;Interpreter;a/B.get(I)V;copy_block.isra.3;[[vdso]];"
+                         "[[kernel.kallsyms]];do_read.isra.0 1\n";
+    Result result = run_ok({perfmap(), "diff", dir.write("stacks", stacks), dir.write("text", text),
+                            "--jit-dir", dir.path()});
+    EXPECT_THAT(split(result.out), testing::ElementsAre(testing::EndsWith(" 1 1"))) << result;
+}
+
+TEST(FoldedText, FractionsKeepTheirShares) {
+    EXPECT_EQ(fold("a;b 12.000\na;c 3.000\n"), "a;b 12\na;c 3\n");
+    EXPECT_EQ(fold("a;b 2.\na;c 3.000000\na;d 1\n"), "a;b 2\na;c 3\na;d 1\n");
+    EXPECT_EQ(fold("a;b 1.5\na;c 2\na;d 0.25\n"), "a;b 150\na;c 200\na;d 25\n");
+    EXPECT_EQ(fold("a;b 1e-05\na;c 0.0003\n"), "a;b 1\na;c 30\n");
+    EXPECT_THAT(read_text("a;b 1.5\n").err, HasSubstr("multiplied by 10"));
+}
+
+TEST(FoldedText, WeightsAreNotTakenForSamples) {
+    auto marks_a_change = [](const std::string &before, const std::string &after, Args more = {}) {
+        TempDir dir;
+        Args command{perfmap(),  "diff", dir.write("1", before), dir.write("2", after),
+                     "--format", "text"};
+        return testing::Value(run_ok(command + more).out, testing::ContainsRegex("[0-9]\\*"));
+    };
+    EXPECT_TRUE(marks_a_change("a;b 1100\na;c 900\n", "a;b 900\na;c 1100\n"));
+    EXPECT_FALSE(marks_a_change("a;b 11\na;c 9\n", "a;b 9\na;c 11\n"));
+    std::string before = "a;b 111111110\na;c 90909090\n";
+    std::string after = "a;b 90909090\na;c 111111110\n";
+    EXPECT_FALSE(marks_a_change(before, after));
+    EXPECT_TRUE(marks_a_change(before, after, {"--weight", "samples"}));
+    EXPECT_FALSE(marks_a_change("a;b 1100.5\na;c 900\n", "a;b 900\na;c 1100.5\n"));
+    std::string periods;
+    for (int i = 0; i < 20; i++) {
+        periods += "a;other" + std::to_string(i) + " 100\n";
+    }
+    EXPECT_FALSE(marks_a_change(periods + "a;b 1100\n", periods + "a;b 500\n"));
 }
 
 TEST(FoldedText, FilesAsPeopleSaveThem) {
@@ -224,7 +312,7 @@ TEST(FoldedText, FilesAsPeopleSaveThem) {
 }
 
 TEST(FoldedText, WhatWouldBeMisreadIsAnError) {
-    for (const char *count : {"1.5", "1,234", "1.000", "-3", "99999999999999999999"}) {
+    for (const char *count : {"1,5", "1,234", "1.000", "1.234.567", "-3", "99999999999999999999"}) {
         EXPECT_THAT(error_of(std::string("a;b 1\na;c ") + count + "\n"),
                     HasSubstr(std::string("line 2: the count '") + count));
     }
@@ -239,13 +327,10 @@ TEST(ForeignText, IsRefusedWithTheFileAndTheCause) {
     EXPECT_THAT(error_of(""), HasSubstr("input is empty"));
     EXPECT_THAT(error_of(" \n\n"), HasSubstr("input is empty"));
     EXPECT_THAT(error_of("# captured on\n"), HasSubstr("only comments"));
-    EXPECT_THAT(error_of("\x1f\x8b\x08"), HasSubstr("gzip"));
-    EXPECT_THAT(error_of(std::string("\xff\xfe"
-                                     "a\0",
-                                     4)),
-                HasSubstr("UTF-16"));
+    EXPECT_THAT(error_of(std::string("FLR\0\0\2\0\1", 8)),
+                testing::AllOf(HasSubstr("Flight Recorder"), HasSubstr("jfrconv")));
     EXPECT_THAT(error_of(read_file(perfmap())), HasSubstr("a program"));
-    for (const char *file : {"LICENSE", "CMakeLists.txt", "tools/text/kind.c"}) {
+    for (const char *file : {"LICENSE", "CMakeLists.txt", "tools/import/text/kind.c"}) {
         EXPECT_THAT(error_of(read_file(source_path(file))),
                     HasSubstr("input is not a perf recording"));
     }

@@ -98,6 +98,26 @@ TEST_F(MappedFile, TheLoadedImageHasExportsAndUnwindTablesButNoData) {
     dwarf_cfi_end(tables);
 }
 
+TEST_F(MappedFile, ModulesThatAreNoLongerUsedCloseTheirFiles) {
+    auto descriptors = [] {
+        return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+    };
+    pm_module_key kept = library.key_with_inode();
+    pm_module_key namesake = kept;
+    namesake.inode_generation = 0;
+    ASSERT_EQ(modules.name(kept, library.offsets["exported"]), "exported");
+    auto before = descriptors();
+    g_autoptr(GHashTable) in_use = g_hash_table_new(nullptr, nullptr);
+    g_hash_table_add(in_use, modules.get(kept));
+    for (int round = 0; round < 2; round++) {
+        namesake.minor++;
+        ASSERT_EQ(modules.name(namesake, library.offsets["exported"]), "exported");
+        EXPECT_TRUE(pm_modules_retain(modules.modules, in_use));
+        EXPECT_EQ(descriptors(), before);
+    }
+    EXPECT_FALSE(pm_modules_retain(modules.modules, in_use));
+}
+
 TEST(MappedPath, HotSpotIsKnownAlsoWhenItsFileIsGone) {
     EXPECT_TRUE(pm_mapped_path_is_libjvm("/jdk/lib/server/libjvm.so"));
     EXPECT_TRUE(pm_mapped_path_is_libjvm("/jdk/lib/server/libjvm.so (deleted)"));

@@ -1,1 +1,1 @@
-pm_add_library(text pm_record pm_host)
+pm_add_library(text pm_jit pm_native pm_profile)

@@ -3,12 +3,11 @@
 #include "base/cursor.h"
 #include "import/text/pool.h"
 
-enum { MAX_DEPTH = 100000, MAX_DIGITS = 19, MAX_SHOWN = 40 };
+enum { MAX_DEPTH = 100000, MAX_SHOWN = 40 };
 
 struct pm_folded {
     pm_lines *lines;
     pm_pool names;
-    uint64_t total;
     // The stack before. Sorted text repeats most of it, which is then neither split nor hashed.
     GString *text;
     size_t depth;
@@ -24,32 +23,14 @@ static const char *span(const char *at, const char *end, const char *set) {
     return at;
 }
 
-// flamegraph.pl allows a decimal point, so some tools write `12.0`. But `12.000` may be thousands.
-static bool is_zero_fraction(const char *at, const char *end) {
-    return *at == '.' && span(at + 1, end, "0") == end && (size_t)(end - at) != strlen(".000");
-}
-
-static pm_count_form parse_count(const char *at, const char *end, uint64_t *value) {
-    const char *start = at;
-    for (*value = 0; at < end && g_ascii_isdigit(*at); at++) {
-        *value = *value * 10 + (uint64_t)(*at - '0');
-    }
-    if (at > start && at - start <= MAX_DIGITS && (at == end || is_zero_fraction(at, end))) {
-        return PM_COUNT_WHOLE;
-    }
-    bool numeric =
-        end > start && g_ascii_isdigit(end[-1]) && span(start, end, "0123456789.,'+-") == end;
-    return numeric ? PM_COUNT_UNUSABLE : PM_COUNT_ABSENT;
-}
-
 pm_folded_line pm_folded_line_parse(const char *line, size_t size) {
     size_t start = size;
     while (start > 0 && !pm_is_blank(line[start - 1])) {
         start--;
     }
-    pm_folded_line parsed = {pm_line_trim(line, start).size, PM_COUNT_ABSENT, 0};
+    pm_folded_line parsed = {.size = pm_line_trim(line, start).size};
     if (start > 0) {
-        parsed.count = parse_count(line + start, line + size, &parsed.value);
+        parsed.count = pm_folded_count_parse(line + start, line + size);
     }
     return parsed;
 }
@@ -114,8 +95,8 @@ static bool split(pm_folded *folded, const char *text, size_t size, pm_folded_st
 
 // A line that may be a stack is an error, because leaving it out would falsify the profile.
 static void reject(pm_lines *lines, pm_line line, pm_folded_line parsed) {
-    if (parsed.count == PM_COUNT_UNUSABLE) {
-        pm_lines_fail(lines, "the count '%.*s' is not a plain whole number below 10^19",
+    if (parsed.count.form == PM_COUNT_UNUSABLE) {
+        pm_lines_fail(lines, "the count '%.*s' is not a plain number from 0 to 10^19",
                       (int)MIN(line.size - parsed.size - 1, MAX_SHOWN),
                       line.text + parsed.size + 1);
     } else if (lines->unterminated) {
@@ -135,12 +116,11 @@ bool pm_folded_next(pm_folded *folded, pm_folded_stack *stack) {
         }
         pm_folded_line parsed = pm_folded_line_parse(line.text, line.size);
         size_t indent = (size_t)(span(line.text, line.text + parsed.size, " \t") - line.text);
-        if (parsed.count != PM_COUNT_WHOLE) {
+        pm_folded_count count = parsed.count;
+        if (count.form == PM_COUNT_ABSENT || count.form == PM_COUNT_UNUSABLE) {
             reject(folded->lines, line, parsed);
-        } else if (__builtin_add_overflow(folded->total, parsed.value, &folded->total)) {
-            pm_lines_fail(folded->lines, "the counts add up to more than the limit of 2^64");
-        } else if (parsed.value > 0) {
-            stack->count = parsed.value;
+        } else if (count.form == PM_COUNT_WHOLE ? count.whole > 0 : count.decimal > 0) {
+            stack->count = count;
             return split(folded, line.text + indent, parsed.size - indent, stack);
         }
     }

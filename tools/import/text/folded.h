@@ -1,18 +1,12 @@
 // Reads folded stacks: a line `root;caller;leaf COUNT` for each.
 #pragma once
 
+#include "import/text/folded_counts.h"
 #include "import/text/lines.h"
-
-typedef enum {
-    PM_COUNT_ABSENT,
-    PM_COUNT_WHOLE,
-    PM_COUNT_UNUSABLE, // a number, but negative, too large, with a fraction or with separators
-} pm_count_form;
 
 typedef struct {
     size_t size; // of the frames
-    pm_count_form count;
-    uint64_t value;
+    pm_folded_count count;
 } pm_folded_line;
 
 pm_folded_line pm_folded_line_parse(const char *line, size_t size);
@@ -22,7 +16,7 @@ pm_folded_line pm_folded_line_parse(const char *line, size_t size);
 typedef struct {
     const uint32_t *frames;
     size_t depth, shared;
-    uint64_t count;
+    pm_folded_count count; // not zero
 } pm_folded_stack;
 
 typedef struct pm_folded pm_folded;

@@ -16,21 +16,22 @@ static const char *binary_kind(const char *head, size_t size) {
     static const struct {
         const char *magic, *kind;
     } kinds[] = {
-        {"\x1f\x8b", "compressed with gzip (a pprof profile cannot be read; for anything else, "
-                     "pipe it through zcat to `-i -`)"},
         {"\x28\xb5\x2f\xfd", "compressed with zstd (pipe it through zstdcat to `-i -`)"},
         {"\xfd\x37zXZ", "compressed with xz (pipe it through xzcat to `-i -`)"},
-        {"\xff\xfe", "UTF-16 text (convert it with `iconv -f UTF-16 -t UTF-8`)"},
-        {"\xfe\xff", "UTF-16 text (convert it with `iconv -f UTF-16 -t UTF-8`)"},
+        {"FLR", "a Java Flight Recorder file (convert it with async-profiler's `jfrconv --cpu -o "
+                "collapsed`)"},
         {"\177ELF", "a program or library"},
     };
+    if (memchr(head, '\0', size) == NULL) {
+        return NULL;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         size_t length = strlen(kinds[i].magic);
         if (size >= length && memcmp(head, kinds[i].magic, length) == 0) {
             return kinds[i].kind;
         }
     }
-    return memchr(head, '\0', size) != NULL ? "binary data" : NULL;
+    return "binary data";
 }
 
 static void count_line(census *seen, char *line) {
@@ -41,10 +42,10 @@ static void count_line(census *seen, char *line) {
     seen->modules |= is_frame && frame.has_module;
 
     pm_folded_line stack = pm_folded_line_parse(line, strlen(line));
-    if (stack.count != PM_COUNT_ABSENT && !(heading.fields & PM_FIELD_TIME)) {
+    if (stack.count.form != PM_COUNT_ABSENT && !(heading.fields & PM_FIELD_TIME)) {
         seen->stacks++;
         seen->paths += memchr(line, ';', stack.size) != NULL;
-        seen->comparisons += pm_folded_line_parse(line, stack.size).count != PM_COUNT_ABSENT;
+        seen->comparisons += pm_folded_line_parse(line, stack.size).count.form != PM_COUNT_ABSENT;
     } else if (pm_script_heading_is_certain(&heading)) {
         seen->headings++;
     } else if (is_frame && (frame.has_module || *line == '\t' || heading.frame != NULL)) {
@@ -58,6 +59,7 @@ static census take_census(const pm_lines *lines, pm_line start) {
     census seen = {0};
     for (char *rest = head; rest != NULL && seen.lines < MAX_LINES;) {
         char *line = g_strchomp(strsep(&rest, line_end));
+        line += g_str_has_prefix(line, PM_BYTE_ORDER_MARK) ? strlen(PM_BYTE_ORDER_MARK) : 0;
         if (pm_line_is_comment((pm_line){line, strlen(line)})) {
             seen.comments++;
         } else if (rest == NULL && !lines->exhausted) {
@@ -74,9 +76,9 @@ static census take_census(const pm_lines *lines, pm_line start) {
 }
 
 static bool fail_foreign(const pm_lines *lines, const char *what, GError **error) {
-    return pm_fail(error,
-                   "%s is not a perf recording, `perf script` text or folded stacks: it is %s",
-                   lines->name, what);
+    return pm_fail(
+        error, "%s is not a perf recording, `perf script` text, folded stacks or pprof: it is %s",
+        lines->name, what);
 }
 
 bool pm_text_identify(const pm_lines *lines, pm_text_kind *kind, GError **error) {

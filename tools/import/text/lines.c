@@ -8,8 +8,6 @@
 
 enum { MAX_LINE_MB = 16 };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
 static void stop(pm_lines *lines) {
     lines->exhausted = true;
     lines->unread->at = lines->unread->end;
@@ -41,10 +39,6 @@ static void read_head(pm_lines *lines) {
     size_t size = MIN(pm_cursor_left(lines->unread), PM_LINES_HEAD_SIZE);
     if (size > 0 && memchr(head, '\n', size) == NULL && memchr(head, '\r', size) != NULL) {
         lines->line_end = '\r';
-    }
-    size_t mark_size = strlen(byte_order_mark);
-    if (size >= mark_size && memcmp(head, byte_order_mark, mark_size) == 0) {
-        pm_cursor_take(lines->unread, mark_size);
     }
 }
 
@@ -109,7 +103,7 @@ static bool take_last_line(pm_lines *lines, pm_line *line) {
     return size > 0;
 }
 
-bool pm_lines_next(pm_lines *lines, pm_line *line) {
+static bool take_line(pm_lines *lines, pm_line *line) {
     const size_t limit = (size_t)MAX_LINE_MB << 20;
     while (!pm_lines_next_at_hand(lines, line)) {
         size_t size = pm_cursor_left(lines->unread);
@@ -121,6 +115,34 @@ bool pm_lines_next(pm_lines *lines, pm_line *line) {
             return take_last_line(lines, line);
         }
         read_until(lines, MIN(2 * size, limit) + 1);
+    }
+    return true;
+}
+
+static const char *find_mark(pm_line line) {
+    const char *first_byte = memchr(line.text, PM_BYTE_ORDER_MARK[0], line.size);
+    if (first_byte == NULL) {
+        return NULL;
+    }
+    return memmem(first_byte, line.size - (size_t)(first_byte - line.text), PM_BYTE_ORDER_MARK,
+                  strlen(PM_BYTE_ORDER_MARK));
+}
+
+// Files that were joined have a mark where each starts, also if the one before lacks a line end.
+bool pm_lines_next(pm_lines *lines, pm_line *line) {
+    if (!take_line(lines, line)) {
+        return false;
+    }
+    const size_t mark_size = strlen(PM_BYTE_ORDER_MARK);
+    const char *mark = find_mark(*line);
+    while (mark == line->text) {
+        *line = (pm_line){line->text + mark_size, line->size - mark_size};
+        mark = find_mark(*line);
+    }
+    if (mark != NULL) {
+        *line = pm_line_trim(line->text, (size_t)(mark - line->text));
+        lines->unread->at = (const uint8_t *)mark;
+        lines->unterminated = false;
     }
     return true;
 }

@@ -1,6 +1,7 @@
 // Reads a file or pipe line by line, in memory that does not grow with its size.
 #pragma once
 
+#include "base/lines.h"
 #include "base/source.h"
 
 // Without its line end and trailing blanks, and not terminated.
@@ -41,10 +42,6 @@ void pm_lines_skip(pm_lines *lines);
 bool pm_lines_check(pm_lines *lines, GError **error);
 // The share of a file that has been read; 0 for a pipe.
 double pm_lines_progress(const pm_lines *lines);
-
-static inline bool pm_is_blank(char c) {
-    return c == ' ' || c == '\t' || c == '\r';
-}
 
 // A process name may start with `#`, so a comment is more than that.
 static inline bool pm_line_is_comment(pm_line line) {

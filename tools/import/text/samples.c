@@ -1,5 +1,7 @@
 #include "import/text/samples.h"
 
+#include "base/batches.h"
+
 enum {
     BATCH_COUNT = 4,
     BATCH_SIZE = 1 << 16, // samples and frames together
@@ -20,22 +22,42 @@ struct pm_samples {
     uint32_t frames_sent;
 
     GThread *thread; // null for a short text, and when the system has none to spare
-    GAsyncQueue *full, *empty;
-    gint stopping;
-    batch batches[BATCH_COUNT];
+    pm_batches *batches;
 
     // The receiver's.
-    batch *current;
+    const batch *current;
     size_t samples_taken, numbers_taken;
     GArray *frames;
+    const char *host;
 };
 
-static void fill(pm_samples *samples, batch *it) {
+static void clear_batch(void *data) {
+    batch *it = data;
+    g_clear_pointer(&it->samples, g_array_unref);
+    g_clear_pointer(&it->numbers, g_array_unref);
+    g_clear_pointer(&it->new_frames, g_array_unref);
+}
+
+static void empty(batch *it) {
+    if (it->samples == NULL) {
+        it->samples = g_array_new(FALSE, FALSE, sizeof(pm_script_sample));
+        it->numbers = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), BATCH_SIZE);
+        it->new_frames = g_array_new(FALSE, FALSE, sizeof(pm_script_frame));
+    }
     g_array_set_size(it->samples, 0);
     g_array_set_size(it->numbers, 0);
     g_array_set_size(it->new_frames, 0);
+    it->last = false;
+}
+
+// Returns whether another batch should follow.
+static bool send_batch(pm_samples *samples) {
+    batch *it = pm_batches_reserve(samples->batches);
+    if (it == NULL) {
+        return false;
+    }
+    empty(it);
     pm_script_sample sample;
-    it->last = g_atomic_int_get(&samples->stopping);
     while (!it->last && it->samples->len + it->numbers->len < BATCH_SIZE) {
         it->last = !pm_script_next(samples->script, &sample);
         if (!it->last) {
@@ -48,21 +70,22 @@ static void fill(pm_samples *samples, batch *it) {
         g_array_append_val(it->new_frames, frame);
     }
     it->progress = pm_lines_progress(samples->lines);
+    bool more = !it->last;
+    pm_batches_send(samples->batches);
+    return more;
 }
 
-static void *run(void *data) {
-    pm_samples *samples = data;
-    for (bool last = false; !last;) {
-        batch *it = g_async_queue_pop(samples->empty);
-        fill(samples, it);
-        last = it->last;
-        g_async_queue_push(samples->full, it);
+static void *run(void *samples) {
+    while (send_batch(samples)) {
     }
     return NULL;
 }
 
-static void start_on(pm_samples *samples, batch *it) {
-    samples->current = it;
+static void next_batch(pm_samples *samples) {
+    if (samples->thread == NULL) {
+        send_batch(samples);
+    }
+    const batch *it = samples->current = pm_batches_receive(samples->batches);
     samples->samples_taken = 0;
     samples->numbers_taken = 0;
     g_array_append_vals(samples->frames, it->new_frames->data, it->new_frames->len);
@@ -72,56 +95,27 @@ pm_samples *pm_samples_new(pm_script *script, pm_lines *lines) {
     pm_samples *samples = g_new0(pm_samples, 1);
     samples->script = script;
     samples->lines = lines;
-    samples->full = g_async_queue_new();
-    samples->empty = g_async_queue_new();
+    samples->batches = pm_batches_new(BATCH_COUNT, sizeof(batch), clear_batch);
     samples->frames = g_array_new(FALSE, FALSE, sizeof(pm_script_frame));
-    for (batch *it = samples->batches; it < samples->batches + BATCH_COUNT; it++) {
-        it->samples = g_array_new(FALSE, FALSE, sizeof(pm_script_sample));
-        it->numbers = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), BATCH_SIZE);
-        it->new_frames = g_array_new(FALSE, FALSE, sizeof(pm_script_frame));
-        g_async_queue_push(samples->empty, it);
-    }
-    batch *first = g_async_queue_pop(samples->empty);
-    fill(samples, first);
-    start_on(samples, first);
-    samples->thread = first->last ? NULL : g_thread_try_new("text", run, samples, NULL);
+    next_batch(samples);
+    samples->host = pm_script_get_facts(script)->host;
+    samples->thread = samples->current->last ? NULL : g_thread_try_new("text", run, samples, NULL);
     return samples;
 }
 
-static void next_batch(pm_samples *samples) {
-    batch *it = samples->current;
-    if (samples->thread != NULL) {
-        g_async_queue_push(samples->empty, it);
-        it = g_async_queue_pop(samples->full);
-    } else {
-        fill(samples, it);
-    }
-    start_on(samples, it);
-}
-
 void pm_samples_stop(pm_samples *samples) {
-    g_atomic_int_set(&samples->stopping, true);
+    pm_batches_stop(samples->batches);
     pm_source_cancel(samples->lines->source);
-    while (!samples->current->last) {
-        next_batch(samples);
-    }
     g_clear_pointer(&samples->thread, g_thread_join);
 }
 
 void pm_samples_free(pm_samples *samples) {
-    if (samples == NULL) {
-        return;
+    if (samples != NULL) {
+        pm_samples_stop(samples);
+        pm_batches_free(samples->batches);
+        g_array_unref(samples->frames);
+        g_free(samples);
     }
-    pm_samples_stop(samples);
-    for (batch *it = samples->batches; it < samples->batches + BATCH_COUNT; it++) {
-        g_array_unref(it->samples);
-        g_array_unref(it->numbers);
-        g_array_unref(it->new_frames);
-    }
-    g_async_queue_unref(samples->full);
-    g_async_queue_unref(samples->empty);
-    g_array_unref(samples->frames);
-    g_free(samples);
 }
 
 const pm_script_sample *pm_samples_next(pm_samples *samples) {
@@ -141,6 +135,10 @@ const pm_script_sample *pm_samples_next(pm_samples *samples) {
 
 double pm_samples_progress(const pm_samples *samples) {
     return samples->current->progress;
+}
+
+const char *pm_samples_host(const pm_samples *samples) {
+    return samples->host;
 }
 
 const GArray *pm_samples_frames(const pm_samples *samples) {

@@ -16,5 +16,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_samples, pm_samples_free)
 const pm_script_sample *pm_samples_next(pm_samples *samples);
 // As pm_lines_progress, for the samples taken so far.
 double pm_samples_progress(const pm_samples *samples);
+// The host that the start of the text names, or null.
+const char *pm_samples_host(const pm_samples *samples);
 // Every pm_script_frame, by number, that the samples taken so far may have.
 const GArray *pm_samples_frames(const pm_samples *samples);

@@ -1,6 +1,4 @@
-#include "resolve/text_jits.h"
-
-#include "resolve/jit_files.h"
+#include "import/text/symbol_jits.h"
 
 #include <string.h>
 #include <time.h>
@@ -23,19 +21,13 @@ static void candidate_free(void *data) {
     g_free(it);
 }
 
-static bool judge_later(G_GNUC_UNUSED const void *context,
-                        G_GNUC_UNUSED const pm_jit_identity *identity) {
-    return true;
-}
-
-static void add_candidate(GHashTable *candidates, pm_jit_files *files,
+static void add_candidate(GHashTable *candidates, const pm_text_options *options,
                           const pm_text_symbol *symbol) {
     candidate *it = g_hash_table_lookup(candidates, GUINT_TO_POINTER(symbol->pid));
     if (it == NULL) {
         g_autoptr(GError) error = NULL;
         it = g_new0(candidate, 1);
-        it->jit = pm_jit_files_open(files, &(pm_jit_query){.pid = symbol->pid, .owns = judge_later},
-                                    &error);
+        it->jit = options->open_jit(options->context, symbol->pid, &error);
         it->problem = error != NULL ? g_strdup(error->message) : NULL;
         g_hash_table_insert(candidates, GUINT_TO_POINTER(symbol->pid), it);
     }
@@ -81,42 +73,45 @@ static bool started_after(const pm_jit_identity *identity, uint64_t time) {
 
 // Why the file cannot be the recorded process's, or null.
 static const char *objection(const candidate *it, const pm_text_evidence *evidence,
-                             const pm_resolve_options *options) {
+                             const pm_text_options *options) {
     if (it->denied > 0 || it->confirmed > 0) {
         return it->denied >= it->confirmed ? "it contradicts the names in the text" : NULL;
     }
     if (started_after(pm_jit_get_identity(it->jit), evidence->last_time)) {
         return "its process started after the last sample";
     }
-    bool chosen = options->jit_dir != NULL || options->symfs != NULL;
-    if (!chosen && evidence->host != NULL && strcmp(evidence->host, g_get_host_name()) != 0) {
+    if (!options->files_chosen && evidence->host != NULL &&
+        strcmp(evidence->host, g_get_host_name()) != 0) {
         return "the text is from another host. Name that host's files with --jit-dir";
     }
     return NULL;
 }
 
 static pm_jit *judge(candidate *it, uint32_t pid, const pm_text_evidence *evidence,
-                     const pm_resolve_options *options, pm_profile *profile) {
+                     const pm_text_options *options, pm_recording *recording) {
     const char *reason = it->jit != NULL ? objection(it, evidence, options) : NULL;
     if (reason != NULL) {
-        pm_profile_note(profile, "the map or journal of process %u is not used: %s", pid, reason);
+        g_ptr_array_add(
+            recording->warnings,
+            g_strdup_printf("the map or journal of process %u is not used: %s", pid, reason));
         return NULL;
     }
     if (it->jit == NULL && it->expected) {
-        pm_profile_note(profile, "%s", it->problem);
+        g_ptr_array_add(recording->warnings, g_steal_pointer(&it->problem));
     }
     return g_steal_pointer(&it->jit);
 }
 
-GHashTable *pm_text_jits_open(const pm_text_evidence *evidence, const pm_resolve_options *options,
-                              pm_name_parser *parser, pm_profile *profile) {
-    g_autoptr(pm_jit_files) files = pm_jit_files_new(options->files, options->jit_dir);
+void pm_text_jits_add(GHashTable *jits, const pm_text_evidence *evidence,
+                      const pm_text_options *options, pm_name_parser *parser,
+                      pm_recording *recording) {
     g_autoptr(GHashTable) candidates = g_hash_table_new_full(NULL, NULL, NULL, candidate_free);
     const GArray *symbols = evidence->symbols;
     for (guint i = 0; i < symbols->len; i++) {
         const pm_text_symbol *symbol = &g_array_index(symbols, pm_text_symbol, i);
-        if (symbol->pid != 0 && *symbol->name == '\0') {
-            add_candidate(candidates, files, symbol);
+        if (symbol->pid != 0 && *symbol->name == '\0' &&
+            !g_hash_table_contains(jits, GUINT_TO_POINTER(symbol->pid))) {
+            add_candidate(candidates, options, symbol);
         }
     }
     for (guint i = 0; i < symbols->len; i++) {
@@ -126,13 +121,11 @@ GHashTable *pm_text_jits_open(const pm_text_evidence *evidence, const pm_resolve
             hear_witness(it, symbol, parser);
         }
     }
-    GHashTable *jits = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pm_jit_free);
     GHashTableIter each;
     void *pid = NULL;
     void *it = NULL;
     for (g_hash_table_iter_init(&each, candidates); g_hash_table_iter_next(&each, &pid, &it);) {
         g_hash_table_insert(jits, pid,
-                            judge(it, GPOINTER_TO_UINT(pid), evidence, options, profile));
+                            judge(it, GPOINTER_TO_UINT(pid), evidence, options, recording));
     }
-    return jits;
 }

@@ -1,4 +1,4 @@
-#include "resolve/local_files.h"
+#include "host/local_files.h"
 
 #include "base/error.h"
 #include "base/lines.h"
@@ -169,18 +169,15 @@ static int open_jit(pm_files *files, uint32_t pid, const char *path, GError **er
     return fd;
 }
 
-static int open_file(pm_files *files, uint32_t pid, const char *path, pm_open_mode mode,
-                     GError **error) {
-    return (mode == PM_OPEN_NOFOLLOW ? open_jit : open_path)(files, pid, path, error);
-}
-
 pm_files *pm_local_files_new(const char *jit_dir, const char *symfs, int64_t recorded_by) {
     local_files *local = g_new(local_files, 1);
-    *local = (local_files){
-        .files = {open_file, open_path, symfs == NULL ? open_mapped : NULL, open_jit, inner_tid},
-        .jit_dir = g_strdup(jit_dir),
-        .symfs = g_strdup(symfs),
-        .recorded_by = recorded_by};
+    *local = (local_files){.files = {.open_path = open_path,
+                                     .open_mapped = symfs == NULL ? open_mapped : NULL,
+                                     .open_jit = open_jit,
+                                     .inner_tid = inner_tid},
+                           .jit_dir = g_strdup(jit_dir),
+                           .symfs = g_strdup(symfs),
+                           .recorded_by = recorded_by};
     return &local->files;
 }
 

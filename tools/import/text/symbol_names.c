@@ -1,11 +1,13 @@
-#include "resolve/text_names.h"
+#include "import/text/symbol_names.h"
 
+#include "base/mapped_path.h"
 #include "native/demangle.h"
 
 #include <string.h>
 
 // Kernels of x86-64 and AArch64 lie above the first, and perf's markers above the second.
 #define KERNEL_START UINT64_C(0xff00000000000000)
+#define LARGEST_MODULE (UINT64_C(1) << 26)
 #define KERNEL_END UINT64_C(0xfffffffffffff000)
 
 static const char *base_name(const char *path) {
@@ -33,17 +35,23 @@ static size_t kernel_module_stem(const char *name) {
     return found ? (size_t)(extension - name) : 0;
 }
 
-// Any other name in brackets is a kernel module's.
+// Without an address, a name in brackets is a kernel module's unless it is one of these.
 static bool is_user_region(const char *module) {
-    static const char *const prefixes[] = {"[vdso",     "[vsyscall]", "[vvar",     "[heap]",
-                                           "[stack",    "[anon",      "[uprobes]", "[vectors]",
-                                           "[sigpage]", "[JIT]"};
+    static const char *const prefixes[] = {"[vdso",     "[vsyscall]", "[vvar", "[uprobes]",
+                                           "[vectors]", "[sigpage]",  "[JIT"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
         if (g_str_has_prefix(module, prefixes[i])) {
             return true;
         }
     }
-    return false;
+    return pm_mapped_path_is_anonymous(module);
+}
+
+// A 32-bit kernel lies in the upper half of its addresses. perf may print a module's address as an
+// offset, which is too small to be a user's.
+static bool may_be_kernel_address(uint64_t address) {
+    return address >= KERNEL_START || (address > INT32_MAX && address <= UINT32_MAX) ||
+           address < LARGEST_MODULE;
 }
 
 pm_text_place pm_text_place_of(const char *module, uint64_t address, uint32_t *pid) {
@@ -56,7 +64,12 @@ pm_text_place pm_text_place_of(const char *module, uint64_t address, uint32_t *p
         return address >= KERNEL_START && address < KERNEL_END ? PM_TEXT_KERNEL : PM_TEXT_ANYWHERE;
     }
     if (*module == '[') {
-        return is_user_region(module) ? PM_TEXT_NATIVE : PM_TEXT_KERNEL;
+        bool is_module = !is_user_region(module) && may_be_kernel_address(address) &&
+                         strchr(module, ' ') == NULL;
+        if (is_kernel_image(module) || is_module) {
+            return PM_TEXT_KERNEL;
+        }
+        return g_str_has_prefix(module, "[JIT") ? PM_TEXT_GENERATED : PM_TEXT_NATIVE;
     }
     bool kernel = is_kernel_image(module) || kernel_module_stem(name) > 0 ||
                   g_str_has_prefix(module, "bpf_") || address >= KERNEL_START;
@@ -87,34 +100,53 @@ static char *name_of_module(const pm_text_symbol *symbol) {
         return g_strdup(symbol->module);
     }
     size_t stem = kernel_module_stem(name);
-    return g_strdup_printf("[%.*s]", (int)(stem > 0 ? stem : strlen(name)), name);
+    return g_strdup_printf("[%.*s]", (int)(stem > 0 ? stem : pm_mapped_path_length(name)), name);
 }
 
-static void append(pm_profile *profile, pm_frame_spec spec, GArray *frames) {
-    uint32_t frame = pm_profile_add_frame(profile, &spec);
-    g_array_append_val(frames, frame);
+static void add_mark(pm_recording *recording, const char *name) {
+    pm_recording_add_frame(recording, &(pm_frame_spec){.name = name, .kind = PM_FRAME_MARK});
 }
 
-static void append_generated(pm_name name, pm_profile *profile, GArray *frames) {
-    if (name.kind == PM_CODE_INTERPRETER) {
-        append(profile, (pm_frame_spec){.name = PM_NAME_INTERPRETED, .kind = PM_FRAME_MARK},
-               frames);
+static void add_other_code(pm_recording *recording, pm_code_kind kind, const char *name) {
+    if (kind == PM_CODE_INTERPRETER) {
+        add_mark(recording, PM_NAME_INTERPRETED);
         return;
     }
+    pm_frame_spec spec = {.name = name,
+                          .kind = kind == PM_CODE_STUB ? PM_FRAME_JVM : PM_FRAME_NATIVE};
+    pm_recording_add_frame(recording, &spec);
+}
+
+static void add_generated(pm_recording *recording, pm_name name, bool signatures) {
     if (name.kind != PM_CODE_METHOD) {
-        pm_frame_kind kind = name.kind == PM_CODE_STUB ? PM_FRAME_JVM : PM_FRAME_NATIVE;
-        append(profile, (pm_frame_spec){.name = name.frames->name, .kind = kind}, frames);
+        add_other_code(recording, name.kind, name.frames->name);
         return;
     }
-    size_t count = profile->detail & PM_DETAIL_NO_INLINE ? 1 : name.count;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < name.count; i++) {
         const pm_name_frame *frame = &name.frames[i];
-        pm_frame_spec spec = {
-            .name = profile->detail & PM_DETAIL_SIGNATURES ? frame->signature : frame->name,
-            .file = frame->file,
-            .kind = i == 0 ? PM_FRAME_COMPILED : PM_FRAME_INLINED,
-        };
-        append(profile, spec, frames);
+        pm_frame_spec spec = {.name = signatures ? frame->signature : frame->name,
+                              .file = frame->file,
+                              .kind = i == 0 ? PM_FRAME_COMPILED : PM_FRAME_INLINED};
+        pm_recording_add_frame(recording, &spec);
+    }
+}
+
+static void add_code(pm_recording *recording, pm_jit *jit, const pm_code *code, uint64_t address,
+                     bool signatures) {
+    if (code->kind != PM_CODE_METHOD) {
+        add_other_code(recording, code->kind, code->name);
+        return;
+    }
+    size_t count = 0;
+    const pm_java_frame *frames =
+        pm_jit_frames(jit, code, (uint32_t)(address - code->start), &count);
+    for (size_t i = 0; i < count; i++) {
+        pm_frame_spec spec = {.name = pm_method_name(jit, frames[i].method, signatures),
+                              .file = pm_method_file(jit, frames[i].method),
+                              .line = frames[i].line,
+                              .kind = i == 0 ? PM_FRAME_COMPILED : PM_FRAME_INLINED,
+                              .tier = code->tier};
+        pm_recording_add_frame(recording, &spec);
     }
 }
 
@@ -138,23 +170,37 @@ static pm_frame_kind native_kind(const pm_text_symbol *symbol) {
     if (*symbol->name == '\0') {
         return symbol->place == PM_TEXT_NATIVE ? PM_FRAME_NATIVE : PM_FRAME_MARK;
     }
-    return g_str_has_prefix(base_name(symbol->module), "libjvm.so") ? PM_FRAME_JVM
-                                                                    : PM_FRAME_NATIVE;
+    return pm_mapped_path_is_libjvm(symbol->module) ? PM_FRAME_JVM : PM_FRAME_NATIVE;
 }
 
-void pm_text_name_symbol(const pm_text_symbol *symbol, pm_name_parser *parser, pm_profile *profile,
-                         GArray *frames) {
+static void add_printed(pm_recording *recording, const pm_text_symbol *symbol,
+                        pm_name_parser *parser, bool signatures) {
     bool named = *symbol->name != '\0';
     g_autofree char *native = named ? pm_native_name(symbol->name) : name_of_module(symbol);
     bool in_file = symbol->place == PM_TEXT_NATIVE || symbol->place == PM_TEXT_KERNEL;
     if (named && !in_file && !symbol->inlined) {
         pm_name name = pm_name_parse(parser, symbol->name, strlen(symbol->name));
         if (symbol->place == PM_TEXT_GENERATED || is_surely_java(symbol->name, native, name)) {
-            append_generated(name, profile, frames);
+            add_generated(recording, name, signatures);
             return;
         }
     }
     pm_frame_spec spec = {
         .name = native, .module = in_file ? symbol->module : NULL, .kind = native_kind(symbol)};
-    append(profile, spec, frames);
+    pm_recording_add_frame(recording, &spec);
+}
+
+void pm_text_name_symbol(const pm_text_symbol *symbol, pm_jit *jit, pm_name_parser *parser,
+                         bool signatures, pm_recording *recording) {
+    // A text does not say which clock its times are of.
+    pm_code_match match = jit != NULL && *symbol->name == '\0'
+                              ? pm_jit_find(jit, symbol->address, PM_TIME_UNKNOWN)
+                              : (pm_code_match){0};
+    if (match.code != NULL) {
+        add_code(recording, jit, match.code, symbol->address, signatures);
+    } else if (match.ambiguous) {
+        add_mark(recording, PM_NAME_AMBIGUOUS);
+    } else {
+        add_printed(recording, symbol, parser, signatures);
+    }
 }

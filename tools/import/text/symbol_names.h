@@ -1,9 +1,9 @@
-// Turns the frames that `perf script` printed into a profile's frames, in our spelling.
+// Turns the frames that `perf script` printed into a recording's frames, in our spelling.
 #pragma once
 
 #include "import/text/script_line.h"
 #include "jit/names.h"
-#include "profile/profile.h"
+#include "record/record.h"
 
 typedef enum {
     PM_TEXT_NATIVE,
@@ -27,6 +27,7 @@ pm_text_place pm_text_place_of(const char *module, uint64_t address, uint32_t *p
 // Whether the name is like `java/util/Map.get`, and not like Go's `net/http.Get` or a file's path.
 bool pm_text_has_java_path(const char *name);
 
-// Appends the symbol's frames (uint32_t), outermost first.
-void pm_text_name_symbol(const pm_text_symbol *symbol, pm_name_parser *parser, pm_profile *profile,
-                         GArray *frames);
+// Adds the symbol's frames to the recording's, outermost first. `jit` may be null, and else names
+// an address that perf left without a name.
+void pm_text_name_symbol(const pm_text_symbol *symbol, pm_jit *jit, pm_name_parser *parser,
+                         bool signatures, pm_recording *recording);
