@@ -45,11 +45,13 @@ static void take_copy(const pm_bpf_stack_message *message, pm_sample *sample, sa
     payload += message->user_size;
     for (uint32_t i = 0; i < message->chunk_count; i++) {
         pm_bpf_range range = message->chunks[i];
-        parts->chunks[i] = (pm_stack_chunk){range.address, payload, (uint32_t)range.size};
+        if (range.size > 0) {
+            parts->chunks[sample->chunk_count++] =
+                (pm_stack_chunk){range.address, payload, (uint32_t)range.size};
+        }
         payload += range.size;
     }
     sample->chunks = message->has_layout ? parts->chunks : NULL;
-    sample->chunk_count = message->chunk_count;
 }
 
 static pm_sample sample_of(const pm_bpf_stack_message *message, sample_parts *parts) {

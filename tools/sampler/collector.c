@@ -4,6 +4,7 @@
 #include "sampler/proc_sweep.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #define SECOND UINT64_C(1000000000)
 #define NOT_STARTED UINT64_MAX
@@ -86,12 +87,16 @@ uint64_t pm_collector_collect(pm_collector *collector) {
     return now;
 }
 
-// Processes that cannot be sampled, or have ended by now, are left out.
 static void add_listed(pm_collector *collector, const pm_scope *scope) {
     g_autoptr(GArray) pids = pm_scope_list(scope);
     for (guint i = 0; i < pids->len; i++) {
         uint64_t now = pm_collector_collect(collector);
-        pm_members_add(collector->members, g_array_index(pids, pid_t, i), now, NULL);
+        pid_t pid = g_array_index(pids, pid_t, i);
+        g_autoptr(GError) error = NULL;
+        if (!pm_members_add(collector->members, pid, now, &error) && getpgid(pid) >= 0) {
+            g_autofree char *warning = g_strdup_printf("a child is left out: %s", error->message);
+            g_strv_builder_add(collector->setup.warnings, warning);
+        }
     }
 }
 
@@ -304,7 +309,7 @@ static const char *cause_of_shortfall(const pm_collector *collector) {
 }
 
 // Chance alone leaves the count of samples within three standard deviations.
-static void report_shortfall(pm_collector *collector, GStrvBuilder *warnings) {
+static void report_shortfall(pm_collector *collector) {
     pm_cpu_account account = take_account(collector);
     double used = (double)account.used;
     double noise = 3 * sqrt(used * (double)collector->setup.plan->timer_interval);
@@ -315,7 +320,7 @@ static void report_shortfall(pm_collector *collector, GStrvBuilder *warnings) {
     g_autofree char *warning = g_strdup_printf(
         "the samples cover only %.0f%% of the %.1f s of CPU time that was used: %s",
         100 * (double)account.sampled / used, used / SECOND, cause_of_shortfall(collector));
-    g_strv_builder_add(warnings, warning);
+    g_strv_builder_add(collector->setup.warnings, warning);
 }
 
 static bool has_unwatched(const pm_collector *collector) {
@@ -329,8 +334,9 @@ static bool has_unwatched(const pm_collector *collector) {
     return false;
 }
 
-void pm_collector_report_warnings(pm_collector *collector, GStrvBuilder *warnings) {
-    report_shortfall(collector, warnings);
+void pm_collector_report_warnings(pm_collector *collector) {
+    GStrvBuilder *warnings = collector->setup.warnings;
+    report_shortfall(collector);
     if (collector->sweeper != NULL && pm_proc_sweeper_take_refusal(collector->sweeper)) {
         bool is_yama = pm_system_setting("yama/ptrace_scope", 0) == 1;
         g_strv_builder_add(warnings,

@@ -17,6 +17,7 @@ typedef struct {
     int cgroup;
     pm_bpf_level *bpf;
     pm_outbox *outbox;
+    GStrvBuilder *warnings; // used only during the calls that add a process or report
     int epoll;
 } pm_collector_setup;
 
@@ -37,6 +38,6 @@ uint64_t pm_collector_cut(pm_collector *collector);
 // Adds the losses since the last call to the recording's.
 void pm_collector_report_losses(pm_collector *collector, pm_recording *recording);
 // Adds sentences on what the samples lack, since the last call and up to the last cut.
-void pm_collector_report_warnings(pm_collector *collector, GStrvBuilder *warnings);
+void pm_collector_report_warnings(pm_collector *collector);
 
 G_END_DECLS

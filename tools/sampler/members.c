@@ -56,12 +56,14 @@ static pm_member *find(const pm_members *members, uint32_t pid) {
     return g_hash_table_lookup(members->table, GUINT_TO_POINTER(pid));
 }
 
+// Only BPF reports a process whose mappings no event watches.
 static pm_member *insert(pm_members *members, pid_t pid, uint64_t time) {
     pm_member *member = g_new(pm_member, 1);
-    *member = (pm_member){.pid = pid,
-                          .joined = time,
-                          .is_watched = members->scope != PM_SCOPE_PROCESSES,
-                          .directory = -1};
+    *member =
+        (pm_member){.pid = pid,
+                    .joined = time,
+                    .is_watched = members->scope != PM_SCOPE_PROCESSES || members->bpf == NULL,
+                    .directory = -1};
     g_hash_table_insert(members->table, GINT_TO_POINTER(pid), member);
     return member;
 }
@@ -190,8 +192,7 @@ static void pass_fork(pm_members *members, pm_kept_record *kept) {
     pm_member *child = insert(members, (pid_t)record->pid, record->time);
     child->has_code = parent->has_code;
     child->was_swept = true;
-    // Without BPF, only a watched thread's fork is reported.
-    child->is_watched = parent->is_watched || members->bpf == NULL;
+    child->is_watched |= parent->is_watched;
     if (!child->is_watched) {
         watch(members, child, NULL);
         child->described = pm_system_now();
@@ -263,14 +264,14 @@ void pm_members_check(pm_members *members, uint64_t time, pm_cpu_account *accoun
     for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
         pm_member *member = value;
         uint64_t cpu_time = 0;
-        if (read_cpu_time(member, &cpu_time)) {
+        if (member->is_gone) {
+            take_leave(members, member, time);
+            g_hash_table_iter_remove(&each);
+        } else if (read_cpu_time(member, &cpu_time)) {
             account->used += cpu_time - MIN(member->cpu_time, cpu_time);
             account->sampled += member->sampled_since;
             member->cpu_time = cpu_time;
             member->sampled_since = 0;
-        } else if (member->is_gone) {
-            take_leave(members, member, time);
-            g_hash_table_iter_remove(&each);
         } else {
             member->is_gone = true; // its last records may still be in a ring
         }

@@ -297,7 +297,8 @@ uint32_t pm_sampling_plan_publish(const pm_sampling_plan *plan, pm_sampler_level
         bool is_swept = (int)i == plan->wall || (int)i == plan->off_cpu;
         bool is_limited = level != PM_SAMPLER_BPF && (int)i != plan->off_cpu;
         if (is_swept || !plan->frame_pointers) {
-            event.stack_size = MIN(plan->stack_size, is_limited ? PM_RING_MAX_STACK : UINT32_MAX);
+            event.stack_size_limit = is_limited ? PM_RING_MAX_STACK : PM_SAMPLER_MAX_STACK;
+            event.stack_size = MIN(plan->stack_size, event.stack_size_limit);
         } else {
             event.regs_mask = 0;
         }

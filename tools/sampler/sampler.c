@@ -260,6 +260,7 @@ uint64_t pm_sampler_start(pm_sampler *sampler, GError **error) {
                                 .cgroup = sampler->cgroup,
                                 .bpf = sampler->bpf,
                                 .outbox = sampler->outbox,
+                                .warnings = sampler->warnings,
                                 .epoll = sampler->epoll};
     sampler->collector = pm_collector_new(&setup, error);
     bool ready = sampler->collector != NULL;
@@ -290,7 +291,7 @@ uint64_t pm_sampler_cut(pm_sampler *sampler) {
     }
     sampler->collected = pm_collector_cut(sampler->collector);
     pm_collector_report_losses(sampler->collector, sampler->recording);
-    pm_collector_report_warnings(sampler->collector, sampler->warnings);
+    pm_collector_report_warnings(sampler->collector);
     return sampler->collected;
 }
 

@@ -218,11 +218,12 @@ static uint64_t events_with(const pm_watches *watches, guint threads) {
            (uint64_t)threads * watches->kinds->len * pm_perf_rings_count(watches->rings);
 }
 
+// Events that no samples depend on leave half of the descriptors to the rest of the tool.
 static uint64_t most_events(const pm_watches *watches) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    uint64_t most = limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
-    return watches->level == PM_SAMPLER_BPF ? MIN(most / 2, MAX_EVENTS_WITH_BPF) : most;
+    uint64_t half = limit.rlim_cur / 2;
+    return has_samples(watches) ? limit.rlim_cur - MIN(half, SPARE_DESCRIPTORS) : half;
 }
 
 // Returns the errno, or 0. Threads may end at any moment.
@@ -257,13 +258,18 @@ bool pm_watches_add_process(pm_watches *watches, pid_t pid, bool *complete, GErr
     }
     g_autoptr(GArray) threads = pm_process_threads(&process);
     uint64_t needed = events_with(watches, threads->len);
-    *complete = needed <= most_events(watches) || (threads->len == 1 && !has_samples(watches));
-    int cause = EMFILE;
-    if (*complete) {
+    bool is_too_dear =
+        watches->level == PM_SAMPLER_BPF && threads->len > 1 && needed > MAX_EVENTS_WITH_BPF;
+    bool takes_all = needed <= most_events(watches) && !is_too_dear;
+    int cause = 0;
+    if (takes_all) {
         cause = open_threads(watches, &process);
-    } else if (!has_samples(watches)) {
+    } else if (has_samples(watches)) {
+        cause = EMFILE;
+    } else if (events_with(watches, 1) <= most_events(watches)) {
         cause = open_everywhere(watches, pid, 0);
     }
+    *complete = takes_all && cause == 0;
     close(process.directory);
     if (cause == EMFILE) {
         return pm_fail(error,

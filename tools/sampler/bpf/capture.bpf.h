@@ -71,7 +71,7 @@ static __always_inline bool copy_range(message_writer *writer, pm_bpf_range rang
 static __always_inline void copy_chunks(message_writer *writer, const frozen_frames *frozen,
                                         bool remote) {
     writer->is_stack = false;
-    for (int i = 0; i < PM_BPF_CHUNKS && frozen->chunks[i].size != 0; i++) {
+    for (int i = 0; i < PM_BPF_CHUNKS && frozen->chunks[i].address != 0; i++) {
         if (!copy_range(writer, frozen->chunks[i], remote)) {
             return;
         }
@@ -115,9 +115,11 @@ static __always_inline bool begin_with_copy(message_writer *writer, void *ring, 
     pm_bpf_range stack = {.address = user_register(task, PM_BPF_SP)};
     stack.size = used_stack(task, stack.address);
     stack.size = stack.size < limit ? stack.size : limit;
-    frozen_frames frozen = {0};
+    FORGET(stack);
+    frozen_frames frozen = {.room = limit - stack.size};
     if (layout != NULL) {
-        find_frozen_frames(memory, layout, limit - stack.size, &frozen);
+        find_frozen_frames(memory, layout, &frozen);
+        FORGET(frozen);
     }
     if (!begin_message(writer, ring, stack.size + frozen.chunk_bytes)) {
         return false;

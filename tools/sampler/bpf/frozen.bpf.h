@@ -9,8 +9,9 @@ enum { FORWARDED = 3, CHUNK_METADATA = 16 };
 
 typedef struct {
     __u64 thread; // its java.lang.Thread
-    __u64 chunk_count, chunk_bytes;
-    pm_bpf_range chunks[PM_BPF_CHUNKS];
+    __u64 next_chunk, room;
+    __u64 chunk_bytes;
+    pm_bpf_range chunks[PM_BPF_CHUNKS]; // an empty one has size 0; after the last, address 0
 } frozen_frames;
 
 // A failed read leaves zeros.
@@ -58,41 +59,38 @@ static __always_inline __u64 read_bottom(user_memory memory, const pm_virtual_la
     return bottom > arguments ? bottom - arguments : 0;
 }
 
-// Takes whole chunks of at most `room` bytes together.
+// Takes whole chunks, as long as they fit into the room.
 static __always_inline void find_chunks(user_memory memory, const pm_virtual_layout *layout,
-                                        __u64 chunk, __u64 room, frozen_frames *found) {
-    // Only the innermost chunk can be empty.
-    if (chunk != 0 &&
-        read_number(memory, chunk + layout->sp, 4) >= read_bottom(memory, layout, chunk)) {
-        chunk = read_field(memory, layout, chunk, layout->parent);
-    }
-    for (int i = 0; i < PM_BPF_CHUNKS && chunk != 0; i++) {
+                                        frozen_frames *found) {
+    for (int i = 0; i < PM_BPF_CHUNKS && found->next_chunk != 0; i++) {
+        __u64 chunk = found->next_chunk;
         __u64 sp = read_number(memory, chunk + layout->sp, 4);
         __u64 bottom = read_bottom(memory, layout, chunk);
-        __u64 size = 8 * (bottom - sp) + CHUNK_METADATA;
-        if (sp >= bottom || found->chunk_bytes + size > room) {
+        __u64 size = sp < bottom ? 8 * (bottom - sp) + CHUNK_METADATA : 0;
+        if (found->chunk_bytes + size > found->room) {
             return;
         }
         found->chunks[i] = (pm_bpf_range){chunk + layout->frames + 8 * sp - CHUNK_METADATA, size};
-        found->chunk_count++;
         found->chunk_bytes += size;
-        chunk = read_field(memory, layout, chunk, layout->parent);
+        found->next_chunk = read_field(memory, layout, chunk, layout->parent);
+        FORGET(*found);
     }
 }
 
 static __always_inline void find_frozen_frames(user_memory memory, const pm_virtual_layout *layout,
-                                               __u64 room, frozen_frames *found) {
+                                               frozen_frames *found) {
     __u64 table = read_number(memory, thread_pointer(memory.task) + layout->key_table, 8);
     __u64 java_thread = table != 0 ? read_number(memory, table + layout->key_slot, 8) : 0;
-    if (java_thread == 0) {
+    __u64 carrier = java_thread != 0 ? read_root(memory, layout, java_thread + layout->carrier) : 0;
+    if (carrier == 0) {
         return;
     }
-    __u64 carrier = read_root(memory, layout, java_thread + layout->carrier);
-    __u64 continuation = read_field(memory, layout, carrier, layout->continuation);
     __u64 mounted = read_root(memory, layout, java_thread + layout->mounted);
-    found->thread = carrier != 0 && mounted != carrier ? mounted : 0;
-    find_chunks(memory, layout, read_field(memory, layout, continuation, layout->tail), room,
-                found);
+    found->thread = mounted != carrier ? mounted : 0;
+    __u64 continuation = read_field(memory, layout, carrier, layout->continuation);
+    found->next_chunk = read_field(memory, layout, continuation, layout->tail);
+    FORGET(*found);
+    find_chunks(memory, layout, found);
 }
 
 static __always_inline void name_virtual_thread(user_memory memory, const pm_virtual_layout *layout,

@@ -12,7 +12,6 @@
 
 enum {
     TASK_RUNNING = 0,
-    TASK_WAKING = 0x200,
     PF_EXITING = 0x4,
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
@@ -99,6 +98,10 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task) {
     return task->thread.uw.tp_value;
 #endif
 }
+
+// Has the verifier forget what it knows of a variable's value. That of Linux 6.1 would otherwise go
+// through all later code once for each way in which the value can have come about.
+#define FORGET(variable) bpf_probe_read_kernel(&(variable), sizeof(variable), &(variable))
 
 // The memory of a task. `remote` is a constant, since only a sweep may read another's.
 typedef struct {

@@ -288,12 +288,25 @@ static __always_inline bool is_on_cpu(struct task_struct *task) {
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
 }
 
-// Whether the task waits only because the sweep itself has its CPU.
-static __always_inline bool is_displaced(struct task_struct *task) {
+typedef enum { RUNNING, RUNNABLE, BLOCKED } thread_state;
+
+// The sweep keeps threads from its own CPU. So for those, this gives the state that they had when
+// it came: the one that it displaced was queued at that very moment, and a later one was blocked.
+static __always_inline thread_state state_of(struct task_struct *task) {
+    __u32 state = task->__state;
+    if (is_on_cpu(task)) {
+        return RUNNING;
+    }
+    if (state != TASK_RUNNING) {
+        return BLOCKED;
+    }
     struct task_struct *sweeper = bpf_get_current_task_btf();
-    return bpf_core_field_exists(task->sched_info.last_queued) &&
-           task->thread_info.cpu == sweeper->thread_info.cpu &&
-           task->sched_info.last_queued >= sweeper->sched_info.last_arrival;
+    if (!bpf_core_field_exists(task->sched_info.last_queued) ||
+        task->thread_info.cpu != sweeper->thread_info.cpu ||
+        task->sched_info.last_queued < sweeper->sched_info.last_arrival) {
+        return RUNNABLE;
+    }
+    return task->sched_info.last_queued == sweeper->sched_info.last_arrival ? RUNNING : BLOCKED;
 }
 
 // Returns whether the tool now has a stack that holds until the thread runs.
@@ -332,14 +345,12 @@ int sweep(struct bpf_iter__task *context) {
     }
     bpf_seq_write(context->meta->seq, &pid, 1);
     __u64 switches = switches_of(task);
-    __u32 state = task->__state;
-    bool runnable = state == TASK_RUNNING || state == TASK_WAKING;
-    if (is_on_cpu(task) || (task->flags & (PF_KTHREAD | PF_EXITING)) ||
-        (state == TASK_RUNNING && is_displaced(task))) {
+    thread_state state = state_of(task);
+    if (state == RUNNING || (task->flags & (PF_KTHREAD | PF_EXITING))) {
         return 0;
     }
     pm_bpf_header header = header_of(task, pid, PM_BPF_WAIT);
-    header.runnable = runnable;
+    header.runnable = state == RUNNABLE;
     last_visit *last = bpf_task_storage_get(&visits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     bool known = false;
     if (last != NULL && last->switches == switches && last->sweep_number + 1 == sweep_number) {
