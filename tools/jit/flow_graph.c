@@ -1,28 +1,25 @@
 #include "jit/flow_graph.h"
 
 #define NO_TARGET UINT32_MAX
-#define BY_TABLE (UINT32_MAX - 1)
 
 // Loops inside more loops than this count as part of those, which bounds every walk outwards.
 enum { NESTING_LIMIT = 32 };
+enum { INDEX_STRIDE = 16, USUAL_INSTRUCTION_SIZE = 4 };
 
 void pm_flow_graph_clear(pm_flow_graph *graph) {
     g_free(graph->instructions);
     g_free(graph->blocks);
     g_free(graph->sources);
+    g_free(graph->index);
 }
 
 uint32_t pm_flow_graph_find(const pm_flow_graph *graph, uint32_t offset) {
-    uint32_t low = 0;
-    for (uint32_t high = graph->instruction_count - 1; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (graph->instructions[middle].end <= offset) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+    offset = MIN(offset, graph->size - 1);
+    uint32_t found = graph->index[offset / INDEX_STRIDE];
+    while (graph->instructions[found].end <= offset) {
+        found++;
     }
-    return low;
+    return found;
 }
 
 bool pm_flow_graph_is_in_loop(const pm_flow_graph *graph, uint32_t block, uint32_t loop) {
@@ -34,14 +31,9 @@ bool pm_flow_graph_is_in_loop(const pm_flow_graph *graph, uint32_t block, uint32
 }
 
 static uint32_t target_of(const pm_machine_code *code, const pm_instruction *instruction) {
-    if (instruction->flow != PM_FLOW_BRANCH && instruction->flow != PM_FLOW_JUMP) {
-        return NO_TARGET;
-    }
-    if (!instruction->is_direct) {
-        return BY_TABLE;
-    }
+    bool jumps = instruction->flow == PM_FLOW_BRANCH || instruction->flow == PM_FLOW_JUMP;
     bool is_inside = instruction->target >= 0 && instruction->target < code->size;
-    return is_inside ? (uint32_t)instruction->target : NO_TARGET;
+    return jumps && instruction->is_direct && is_inside ? (uint32_t)instruction->target : NO_TARGET;
 }
 
 // HotSpot calls Java methods and safepoints directly, and C functions through a register.
@@ -58,12 +50,22 @@ static bool is_leaf(const pm_instruction *call, const pm_call_targets *targets) 
 // offset.
 static void decode(pm_flow_graph *graph, const pm_machine_code *code,
                    const pm_call_targets *targets, bool *starts_block) {
-    pm_graph_instruction *instructions = g_new(pm_graph_instruction, code->size);
+    uint32_t capacity = code->size / USUAL_INSTRUCTION_SIZE + 1;
+    pm_graph_instruction *instructions = g_new(pm_graph_instruction, capacity);
+    graph->index = g_new(uint32_t, code->size / INDEX_STRIDE + 1);
     uint32_t count = 0;
     for (uint32_t offset = 0; offset < code->size;) {
+        if (count == capacity) {
+            capacity *= 2;
+            instructions = g_renew(pm_graph_instruction, instructions, capacity);
+        }
         pm_instruction decoded;
         if (!pm_disasm_decode(code, offset, &decoded)) {
             decoded = (pm_instruction){.flow = PM_FLOW_TRAP, .length = 1};
+        }
+        // No instruction is as long as the stride.
+        if ((offset + INDEX_STRIDE - 1) % INDEX_STRIDE + decoded.length >= INDEX_STRIDE) {
+            graph->index[(offset + INDEX_STRIDE - 1) / INDEX_STRIDE] = count;
         }
         offset += decoded.length;
         uint32_t target = target_of(code, &decoded);
@@ -87,7 +89,11 @@ static bool goes_on(const pm_graph_instruction *instruction) {
 }
 
 static void make_blocks(pm_flow_graph *graph, const bool *starts_block) {
-    graph->blocks = g_new(pm_graph_block, graph->instruction_count + 1);
+    uint32_t starts = 1;
+    for (uint32_t i = 0; i < graph->instruction_count; i++) {
+        starts += starts_block[graph->instructions[i].end];
+    }
+    graph->blocks = g_new(pm_graph_block, starts + 1);
     uint32_t first = 0;
     for (uint32_t i = 0; i < graph->instruction_count; i++) {
         pm_graph_instruction *instruction = &graph->instructions[i];
@@ -101,16 +107,14 @@ static void make_blocks(pm_flow_graph *graph, const bool *starts_block) {
                                  .next = !is_last && goes_on(instruction) ? block + 1 : PM_NO_BLOCK,
                                  .target = target,
                                  .loop = PM_NO_BLOCK,
-                                 .outer_loop = PM_NO_BLOCK,
-                                 .jumps_by_table = target == BY_TABLE};
+                                 .outer_loop = PM_NO_BLOCK};
             first = i + 1;
         }
     }
-    graph->blocks = g_renew(pm_graph_block, graph->blocks, graph->block_count + 1);
     graph->blocks[graph->block_count] = (pm_graph_block){0};
     for (pm_graph_block *block = graph->blocks; block < graph->blocks + graph->block_count;
          block++) {
-        block->target = block->target < BY_TABLE
+        block->target = block->target != NO_TARGET
                             ? graph->instructions[pm_flow_graph_find(graph, block->target)].block
                             : PM_NO_BLOCK;
     }
@@ -222,7 +226,7 @@ static void find_loops(pm_flow_graph *graph) {
 
 void pm_flow_graph_init(pm_flow_graph *graph, const pm_machine_code *code,
                         const pm_call_targets *targets) {
-    *graph = (pm_flow_graph){0};
+    *graph = (pm_flow_graph){.size = code->size};
     g_autofree bool *starts_block = g_new0(bool, (size_t)code->size + 1);
     decode(graph, code, targets, starts_block);
     make_blocks(graph, starts_block);

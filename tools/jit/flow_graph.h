@@ -30,14 +30,14 @@ typedef struct {
     uint32_t first_source; // its sources end where the next block's begin
     uint32_t loop;         // the head of the innermost loop that holds it, or PM_NO_BLOCK
     uint32_t outer_loop;   // of a head: the loop around its own, or PM_NO_BLOCK
-    bool jumps_by_table;   // so its targets are not known
 } pm_graph_block;
 
 typedef struct {
     pm_graph_instruction *instructions;
     pm_graph_block *blocks; // `block_count`, and one more that only ends the sources
     uint32_t *sources;      // the blocks that lead to a block
-    uint32_t instruction_count, block_count;
+    uint32_t *index;        // for every few bytes of the code, the instruction that holds the first
+    uint32_t size, instruction_count, block_count;
 } pm_flow_graph;
 
 // `code` is not empty. What cannot be decoded counts as one-byte traps.

@@ -235,19 +235,22 @@ static pm_java_frame *make_frames(pm_jit *jit, uint32_t count) {
     return &g_array_index(jit->frames, pm_java_frame, 0);
 }
 
-static pm_inlined_stack stack_of_node(pm_jit *jit, const pm_entry *entry, const node *frame) {
+static pm_inlined_stack stack_of_node(pm_jit *jit, const pm_entry *entry, const node *frame,
+                                      bool with_lines) {
     size_t count = frame->depth;
     pm_java_frame *frames = make_frames(jit, frame->depth);
     for (size_t i = count; i-- > 0; frame = &entry->table->nodes[frame->parent]) {
         const pm_method *method = pm_section_method(jit, entry->section, frame->method);
-        frames[i] = (pm_java_frame){.method = method,
-                                    .line = entry->has_bcis ? pm_method_line(method, bci_of(frame))
-                                                            : frame->place};
+        frames[i] = (pm_java_frame){.method = method};
+        if (with_lines) {
+            frames[i].line = entry->has_bcis ? pm_method_line(method, bci_of(frame)) : frame->place;
+        }
     }
     return (pm_inlined_stack){frames, count, false};
 }
 
-static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_verdict verdict) {
+static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_verdict verdict,
+                                         bool with_lines) {
     const pm_positions *positions = &entry->table->evidence->positions;
     const pm_scope *scope = pm_scope_at(positions, verdict.scope);
     size_t count = scope->depth;
@@ -255,7 +258,8 @@ static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_
     int32_t bci = verdict.bci;
     for (size_t i = count; i-- > 0;) {
         const pm_method *method = pm_section_method(jit, entry->section, scope->method);
-        frames[i] = (pm_java_frame){.method = method, .line = pm_method_line(method, bci)};
+        frames[i] =
+            (pm_java_frame){.method = method, .line = with_lines ? pm_method_line(method, bci) : 0};
         const pm_position *call = pm_position_at(positions, scope->call);
         bci = call->bci;
         scope = pm_scope_at(positions, call->scope);
@@ -263,19 +267,20 @@ static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_
     return (pm_inlined_stack){frames, count, verdict.is_undecided};
 }
 
-pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset) {
+pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset,
+                                      bool with_lines) {
     const pm_entry *entry = (const pm_entry *)code;
     if (!code->is_checked) {
-        return stack_of_node(jit, entry, innermost_at(table_of(jit, code), offset));
+        return stack_of_node(jit, entry, innermost_at(table_of(jit, code), offset), with_lines);
     }
     const pm_evidence *evidence = evidence_of(jit, code);
     pm_verdict verdict = pm_verdict_at(evidence, pm_flow_graph_find(&evidence->graph, offset));
-    return stack_of_verdict(jit, entry, verdict);
+    return stack_of_verdict(jit, entry, verdict, with_lines);
 }
 
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count) {
-    pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset);
+    pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset, true);
     *count = stack.count;
     return stack.frames;
 }

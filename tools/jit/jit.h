@@ -30,6 +30,7 @@ typedef struct {
     int64_t wall_offset; // add to a time for Unix time
     int64_t clock_shift; // the time namespace's offset: add to the host's CLOCK_MONOTONIC
     bool frame_pointers; // compiled code keeps them
+    bool was_attached;   // so some code may have no hints (doc/inlining.md)
     uint16_t machine;    // the processor, as ELF numbers it
 } pm_jit_identity;
 
@@ -109,8 +110,9 @@ pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time);
 pm_code_match pm_jit_find_frame(pm_jit *jit, uint64_t address, uint64_t time, bool is_call);
 // The Java frames at `offset` in a PM_CODE_METHOD (doc/inlining.md), valid until the next call.
 // For a return address, pass the offset less one.
-pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset);
-// Only the frames of that answer.
+pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset,
+                                      bool with_lines);
+// Only the frames of that answer, with their lines.
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count);
 // A timer interrupts just past the instruction that took the time. This gives an offset inside that

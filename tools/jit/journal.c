@@ -73,6 +73,7 @@ static bool read_process(journal *reader, pm_cursor *record, GError **error) {
     if (jit->sections->len > 0 && identity.tag != jit->identity.tag) {
         return pm_fail(error, "%s now belongs to another process", jit->name);
     }
+    identity.was_attached = jit->identity.was_attached;
     jit->identity = identity;
     reader->files++;
     jit->superseded = false;
@@ -121,6 +122,7 @@ static void read_start(journal *reader, pm_cursor *record) {
     reader->section = pm_jit_open_section(reader->jit, (pm_start_cause)cause, time);
     g_ptr_array_add(reader->section->chunks, g_bytes_ref(reader->chunk));
     reader->jit->incomplete |= reader->section->first && cause == PM_START_RENEWAL;
+    reader->jit->identity.was_attached |= cause == PM_START_ATTACH;
     reader->latest = time;
 }
 

@@ -1,5 +1,5 @@
-// Walks the bytecode forwards from the witnesses before the gap, into inlined methods and out of
-// them, and then keeps what leads to a witness after it.
+// Walks the bytecode forwards from the witness before the gap, into inlined methods and out of
+// them, and then keeps what leads to the witness after it.
 #include "jit/passage.h"
 
 // The walk is breadth-first, so this leaves out the longest ways.
@@ -7,8 +7,7 @@ enum { NODE_LIMIT = 2048, EDGE_LIMIT = 2 * NODE_LIMIT };
 
 typedef struct {
     pm_passage_step step;
-    uint32_t last_edge;          // into it, from 1
-    bool is_start, has_returned; // a start may be a call that is over
+    uint32_t last_edge; // into it, from 1
     bool is_kept;
 } node;
 
@@ -25,7 +24,7 @@ typedef struct {
 
 typedef struct {
     const pm_positions *positions;
-    const pm_gap *gap;
+    const pm_crossing *crossing;
     fence fence;
     bool passes_calls;
     pm_table seen; // (scope, place) to the node, from 1
@@ -92,7 +91,8 @@ static void go_on(walk *way, uint32_t from) {
     for (uint32_t i = bytecode->first_target; i < bytecode[1].first_target; i++) {
         go(way, from, scope, outline->targets[i]);
     }
-    if (bytecode->kind == PM_BYTECODE_INVOKE && !way->nodes[from].has_returned) {
+    bool has_returned = from == 0 && way->crossing->before.kind == PM_WITNESS_CALL;
+    if (bytecode->kind == PM_BYTECODE_INVOKE && !has_returned) {
         go_through_call(way, from, place);
     } else if (bytecode->kind == PM_BYTECODE_RETURN && scope != way->fence.scope) {
         const pm_position *call =
@@ -103,50 +103,31 @@ static void go_on(walk *way, uint32_t from) {
     }
 }
 
-static bool is_goal(const walk *way, const node *at) {
-    const pm_gap_side *after = &way->gap->after;
-    const pm_passage_step *step = &at->step;
-    if (after->reaches_end && step->scope == PM_OUTERMOST_SCOPE &&
-        step->bytecode->kind == PM_BYTECODE_RETURN) {
-        return true;
+static bool is_goal(const walk *way, const pm_passage_step *step) {
+    if (way->crossing->after.position == 0) {
+        return step->scope == PM_OUTERMOST_SCOPE && step->bytecode->kind == PM_BYTECODE_RETURN;
     }
-    const pm_bytecode *first = outline_of(way, step->scope)->bytecodes;
-    for (uint32_t i = 0; i < after->count; i++) {
-        const pm_position *goal = pm_position_at(way->positions, after->witnesses[i].position);
-        if (goal->scope == step->scope && first + goal->place == step->bytecode) {
-            return true;
-        }
-    }
-    return false;
+    const pm_position *goal = pm_position_at(way->positions, way->crossing->after.position);
+    return goal->scope == step->scope &&
+           outline_of(way, step->scope)->bytecodes + goal->place == step->bytecode;
 }
 
-static void add_starts(walk *way) {
-    const pm_gap_side *before = &way->gap->before;
-    if (before->reaches_end && outline_of(way, PM_OUTERMOST_SCOPE) != NULL) {
-        add_node(way, PM_OUTERMOST_SCOPE, 0)->is_start = true;
-    }
-    for (uint32_t i = 0; i < before->count; i++) {
-        const pm_position *start = pm_position_at(way->positions, before->witnesses[i].position);
-        if (outline_of(way, start->scope) != NULL) {
-            node *added = add_node(way, start->scope, start->place);
-            added->is_start = true;
-            added->has_returned = before->witnesses[i].kind == PM_WITNESS_CALL;
-        }
-    }
-}
-
+// The start is node 0, which no edge leads to: a loop comes back to another node for its bytecode.
 static void cross(walk *way, GArray *steps) {
+    const pm_gap_edge *start = &way->crossing->before;
     way->node_count = way->edge_count = 0;
-    add_starts(way);
+    add_node(way, pm_gap_edge_scope(way->positions, start),
+             pm_position_at(way->positions, start->position)->place);
+    bool must_go_round = way->crossing->is_in_loop || way->crossing->is_bare_loop;
     uint32_t kept[NODE_LIMIT];
     uint32_t kept_count = 0;
     for (uint32_t i = 0; i < way->node_count; i++) {
         node *at = &way->nodes[i];
-        at->is_kept = is_goal(way, at) && !(at->is_start && way->gap->is_in_loop);
+        at->is_kept = is_goal(way, &at->step) && (i > 0 || !must_go_round);
         if (at->is_kept) {
             kept[kept_count++] = i;
         }
-        if (!at->is_kept || at->is_start) {
+        if (!at->is_kept || i == 0) {
             go_on(way, i);
         }
     }
@@ -164,44 +145,41 @@ static void cross(walk *way, GArray *steps) {
     pm_table_clear(&way->seen);
 }
 
-// Around the method that holds all the witnesses, or around its loop when the gap lies in one.
-static fence fence_of(const pm_positions *positions, const pm_gap *gap) {
-    fence around = {pm_gap_scope(positions, gap), 0, UINT32_MAX};
-    const pm_outline *outline = pm_scope_at(positions, around.scope)->outline;
-    if (!gap->is_in_loop || outline == NULL) {
-        return around;
-    }
-    uint32_t start = UINT32_MAX;
-    uint32_t end = 0;
-    const pm_gap_side *const sides[] = {&gap->before, &gap->after};
-    for (size_t side = 0; side < G_N_ELEMENTS(sides); side++) {
-        for (uint32_t i = 0; i < sides[side]->count; i++) {
-            uint32_t lifted =
-                pm_position_lift(positions, sides[side]->witnesses[i].position, around.scope);
-            const pm_bytecode *at = &outline->bytecodes[pm_position_at(positions, lifted)->place];
-            if (at->loop_end == 0) {
-                return around;
-            }
-            start = MIN(start, at->loop_start);
-            end = MAX(end, at->loop_end);
+// Around the method that holds both witnesses, or around its loop when the gap lies in one.
+static fence fence_of(const pm_positions *positions, const pm_crossing *crossing) {
+    const pm_outline *outline = pm_scope_at(positions, crossing->scope)->outline;
+    if (outline != NULL && crossing->is_in_loop) {
+        uint32_t before = pm_position_lift(positions, crossing->before.position, crossing->scope);
+        uint32_t after = pm_position_lift(positions, crossing->after.position, crossing->scope);
+        const pm_bytecode *a = &outline->bytecodes[pm_position_at(positions, before)->place];
+        const pm_bytecode *b = &outline->bytecodes[pm_position_at(positions, after)->place];
+        if (a->loop_end != 0 && b->loop_end != 0) {
+            return (fence){crossing->scope, MIN(a->loop_start, b->loop_start),
+                           MAX(a->loop_end, b->loop_end)};
         }
     }
-    return (fence){around.scope, start, end};
+    return (fence){crossing->scope, 0, UINT32_MAX};
 }
 
-GArray *pm_passage_find(const pm_positions *positions, const pm_gap *gap) {
+GArray *pm_passage_find(const pm_positions *positions, const pm_crossing *crossing) {
     GArray *steps = g_array_new(FALSE, FALSE, sizeof(pm_passage_step));
+    if (pm_scope_at(positions, pm_gap_edge_scope(positions, &crossing->before))->outline == NULL) {
+        return steps;
+    }
     g_autofree walk *way = g_new(walk, 1);
     way->positions = positions;
-    way->gap = gap;
+    way->crossing = crossing;
     way->seen = (pm_table){0};
+    // Witnesses in inner loops do not say which loop of the bytecode the gap's own is.
+    bool is_fenced =
+        !crossing->is_in_loop || (crossing->before.is_level && crossing->after.is_level);
     for (unsigned round = 0; round < 2 && steps->len == 0; round++) {
         way->passes_calls = round > 0;
-        if (gap->is_level || !gap->is_in_loop) {
-            way->fence = fence_of(positions, gap);
+        if (is_fenced) {
+            way->fence = fence_of(positions, crossing);
             cross(way, steps);
         }
-        if (steps->len == 0 && gap->is_in_loop) {
+        if (steps->len == 0 && crossing->is_in_loop) {
             way->fence = (fence){0};
             cross(way, steps);
         }

@@ -1,5 +1,5 @@
-// The bytecode that can run between the witnesses on the two sides of a gap. The gap's code was
-// made from it.
+// The bytecode that can run between the witnesses at the two ends of a way through a gap. The gap's
+// code was made from it.
 #pragma once
 
 #include "jit/gap.h"
@@ -12,4 +12,4 @@ typedef struct {
 } pm_passage_step;
 
 // An array of pm_passage_step, which the caller frees. It is empty when no way leads across.
-GArray *pm_passage_find(const pm_positions *positions, const pm_gap *gap);
+GArray *pm_passage_find(const pm_positions *positions, const pm_crossing *crossing);

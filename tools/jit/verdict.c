@@ -15,6 +15,7 @@ enum {
     // With hints, a hidden callee is suspected when the code is this many times the bytecode's
     // work.
     UNEXPLAINED_FACTOR = 4,
+    CROSSING_LIMIT = 3, // ways through a gap that are tried
 };
 
 // What the instruction in question does. Only some bytecodes can be the source of the last three.
@@ -58,13 +59,6 @@ static pm_verdict verdict_of(const pm_positions *positions, uint32_t position) {
 
 static pm_verdict undecided(uint32_t scope) {
     return (pm_verdict){scope, PM_BCI_UNKNOWN, true};
-}
-
-// Without hints, the instruction's own method may have no record at all.
-static pm_verdict without_passage(const pm_evidence *evidence, const pm_gap *gap) {
-    bool is_open = gap->before.is_open || gap->after.is_open;
-    return undecided(is_open && !evidence->has_hints ? PM_OUTERMOST_SCOPE
-                                                     : pm_gap_scope(&evidence->positions, gap));
 }
 
 // The work of a passage, by scope.
@@ -126,7 +120,7 @@ static bool is_repeated(const pm_positions *positions, const pm_passage_step *st
 // A passage, as the source of one instruction.
 typedef struct {
     const pm_evidence *evidence;
-    const pm_gap *gap;
+    const pm_crossing *crossing;
     wanted_work work;
     const pm_passage_step *steps;
     uint32_t count;
@@ -134,63 +128,69 @@ typedef struct {
 } question;
 
 static uint32_t weight_of(const question *asked, const pm_passage_step *step) {
-    bool is_possible =
-        !asked->gap->is_bare_loop || is_repeated(&asked->evidence->positions, step, asked->top);
+    bool is_possible = !asked->crossing->is_bare_loop ||
+                       is_repeated(&asked->evidence->positions, step, asked->top);
     return is_possible ? weights[asked->work][step->bytecode->kind] : 0;
 }
 
-// What the hidden callees of a passage answer for.
-typedef struct {
-    uint32_t weight;     // of each
-    bool are_intrinsics; // which count for their callers
-} hidden_work;
-
-// Without hints they answer for the instructions that the visible bytecode does not explain. With
-// hints an inlined method would have left one, unless C2 has lost them all, as it may in copies.
-static hidden_work hidden_work_of(const question *asked, uint32_t visible, uint32_t callees) {
-    bool has_hints = asked->evidence->has_hints;
-    uint32_t size = asked->gap->size;
+// The weight of each hidden callee. Without hints they answer for the instructions that the visible
+// bytecode does not explain. With hints an inlined method would have left one, unless C2 has lost
+// them all, as it may in copies.
+static uint32_t hidden_weight(const question *asked, uint32_t visible, uint32_t callees) {
     if (asked->work != ANY_WORK) {
-        return (hidden_work){weights[DIVISION][PM_BYTECODE_DIVIDE],
-                             has_hints && asked->work != DIVISION};
+        return weights[DIVISION][PM_BYTECODE_DIVIDE];
     }
-    bool is_unrolled = asked->gap->is_in_loop || asked->gap->is_bare_loop;
+    uint32_t size = asked->crossing->size;
+    bool is_unrolled = asked->crossing->is_in_loop || asked->crossing->is_bare_loop;
     bool is_explained = size <= UNEXPLAINED_FACTOR * visible + SHORT_GAP ||
                         (is_unrolled && !asked->evidence->has_false_hints && visible > 0);
-    if (has_hints && is_explained) {
-        return (hidden_work){0, true};
+    if (asked->evidence->has_hints && is_explained) {
+        return 0;
     }
-    return (hidden_work){MAX(SMALLEST_CALLEE, (size - MIN(size, visible)) / MAX(callees, 1)),
-                         false};
+    return MAX(SMALLEST_CALLEE, (size - MIN(size, visible)) / MAX(callees, 1));
+}
+
+// How likely a hidden callee is the source of a stub's call: one with a slow path is an intrinsic,
+// and a hint just before the call is of its arguments. Other work may come from any.
+typedef enum { NO_SUSPECT, ANY_CALLEE, AFTER_HINT, WITH_SLOW_PATH } suspicion;
+
+static suspicion suspicion_of(const question *asked, const pm_passage_step *step) {
+    if (!step->hides_callee || asked->work != STUB_CALL) {
+        return step->hides_callee ? ANY_CALLEE : NO_SUSPECT;
+    }
+    if (step->has_slow_path) {
+        return WITH_SLOW_PATH;
+    }
+    bool is_after_hint =
+        asked->evidence->has_hints &&
+        step->scope == pm_gap_edge_scope(&asked->evidence->positions, &asked->crossing->before);
+    return is_after_hint && step->scope != PM_OUTERMOST_SCOPE ? AFTER_HINT : ANY_CALLEE;
 }
 
 // False when nothing in the passage does such work.
 static bool weigh(const question *asked, pm_verdict *verdict) {
     uint32_t visible = 0;
     uint32_t callees = 0;
-    bool has_slow_path = false;
+    suspicion highest = ANY_CALLEE;
     for (uint32_t i = 0; i < asked->count; i++) {
         visible += weight_of(asked, &asked->steps[i]);
         callees += asked->steps[i].hides_callee;
-        has_slow_path |= asked->steps[i].has_slow_path && asked->work == STUB_CALL;
+        highest = MAX(highest, suspicion_of(asked, &asked->steps[i]));
     }
-    hidden_work work = hidden_work_of(asked, visible, callees);
-    if (visible + callees * work.weight == 0) {
+    uint32_t each = hidden_weight(asked, visible, callees);
+    if (visible + callees * each == 0) {
         return false;
     }
     const pm_positions *positions = &asked->evidence->positions;
     g_autofree share *shares = g_new0(share, positions->scopes->len);
     ballot votes = {positions, shares};
-    for (uint32_t i = 0; i < asked->count; i++) {
-        const pm_passage_step *step = &asked->steps[i];
-        bool is_suspect = has_slow_path ? step->has_slow_path : step->hides_callee;
-        uint32_t hidden = is_suspect ? work.weight : 0;
+    // An intrinsic's code counts for its caller.
+    bool are_intrinsics =
+        highest > ANY_CALLEE || (asked->evidence->has_hints && asked->work == ATOMIC_ACCESS);
+    for (const pm_passage_step *step = asked->steps; step < asked->steps + asked->count; step++) {
+        uint32_t hidden = suspicion_of(asked, step) == highest ? each : 0;
         uint32_t own = weight_of(asked, step);
-        if (work.are_intrinsics || step->has_slow_path) {
-            vote(&votes, step, own + hidden, 0);
-        } else {
-            vote(&votes, step, own, hidden);
-        }
+        vote(&votes, step, are_intrinsics ? own + hidden : own, are_intrinsics ? 0 : hidden);
     }
     *verdict = count_votes(&votes);
     return true;
@@ -206,7 +206,7 @@ static bool is_from_elsewhere(const question *asked) {
         }
         most += largest[step->bytecode->kind];
     }
-    return asked->gap->size > most && !asked->gap->is_in_loop;
+    return asked->crossing->size > most && !asked->crossing->is_in_loop;
 }
 
 static wanted_work work_of(const pm_graph_instruction *instruction) {
@@ -219,25 +219,27 @@ static wanted_work work_of(const pm_graph_instruction *instruction) {
     return instruction->work == PM_WORK_ATOMIC ? ATOMIC_ACCESS : ANY_WORK;
 }
 
-static pm_verdict by_bytecode(const pm_evidence *evidence, const pm_gap *gap, wanted_work work) {
-    if (gap->before.is_open || gap->after.is_open) {
-        return without_passage(evidence, gap);
-    }
-    g_autoptr(GArray) steps = pm_passage_find(&evidence->positions, gap);
-    question asked = {evidence, gap, work, (const void *)steps->data, steps->len, 0};
+// False when no bytecode leads from the one witness to the other.
+static bool by_bytecode(const pm_evidence *evidence, const pm_crossing *crossing, wanted_work work,
+                        pm_verdict *verdict) {
+    g_autoptr(GArray) steps = pm_passage_find(&evidence->positions, crossing);
+    question asked = {evidence, crossing, work, (const void *)steps->data, steps->len, 0};
     if (asked.count == 0) {
-        return without_passage(evidence, gap);
-    }
-    if (is_from_elsewhere(&asked)) {
-        return undecided(PM_OUTERMOST_SCOPE);
+        return false;
     }
     bool is_one_scope = true;
     for (uint32_t i = 0; i < asked.count; i++) {
         asked.top = pm_scope_common(&evidence->positions, asked.top, asked.steps[i].scope);
         is_one_scope &= asked.steps[i].scope == asked.steps[0].scope;
     }
-    pm_verdict verdict = {asked.top, (int32_t)asked.steps[0].bytecode->bci, false};
-    return weigh(&asked, &verdict) || is_one_scope ? verdict : undecided(asked.top);
+    if (is_from_elsewhere(&asked)) {
+        *verdict = undecided(PM_OUTERMOST_SCOPE);
+    } else if (!weigh(&asked, verdict)) {
+        *verdict = is_one_scope
+                       ? (pm_verdict){asked.top, (int32_t)asked.steps[0].bytecode->bci, false}
+                       : undecided(asked.top);
+    }
+    return true;
 }
 
 // HotSpot's own reading, where it holds: the instructions before a hint prepare its operands, or
@@ -255,54 +257,71 @@ static uint32_t next_in_range(const pm_evidence *evidence, uint32_t instruction,
         return 0;
     }
     for (uint32_t i = 0; i < gap->after.count; i++) {
-        if (gap->after.witnesses[i].position == position) {
+        if (gap->after.edges[i].position == position) {
             return position;
         }
     }
     return 0;
 }
 
-// The nearest position on a side whose witnesses are all of one scope, or 0.
-static uint32_t unanimous(const pm_positions *positions, const pm_gap_side *side) {
-    uint32_t nearest = side->count > 0 ? side->witnesses[0].position : 0;
-    for (uint32_t i = 1; i < side->count; i++) {
-        if (pm_position_at(positions, side->witnesses[i].position)->scope !=
-            pm_position_at(positions, nearest)->scope) {
-            return 0;
-        }
-    }
-    return nearest;
-}
-
-// With hints, the position that the neighbours settle without the bytecode, or 0.
+// With hints, the position that the neighbours settle without the bytecode, or 0. `tightest` is
+// null when the gap has no witness on one side.
 static uint32_t by_neighbours(const pm_evidence *evidence, uint32_t instruction, const pm_gap *gap,
-                              wanted_work work) {
+                              const pm_crossing *tightest) {
     const pm_positions *positions = &evidence->positions;
-    uint32_t before = unanimous(positions, &gap->before);
-    uint32_t after = unanimous(positions, &gap->after);
-    if (after != 0 &&
-        pm_position_at(positions, before)->scope == pm_position_at(positions, after)->scope &&
-        (gap->size <= SHORT_GAP || work == STUB_CALL)) {
-        return after;
+    bool is_call = evidence->graph.instructions[instruction].flow == PM_FLOW_CALL;
+    bool is_short = tightest != NULL && tightest->size <= SHORT_GAP && !gap->is_bare_loop;
+    if (is_short && tightest->after.position != 0 &&
+        pm_gap_edge_scope(positions, &tightest->before) ==
+            pm_gap_edge_scope(positions, &tightest->after)) {
+        return tightest->after.position;
     }
-    if (work == STUB_CALL) {
-        return 0;
-    }
-    uint32_t next = next_in_range(evidence, instruction, gap);
-    if (next != 0 || gap->size > SHORT_GAP || gap->is_bare_loop) {
+    uint32_t next = is_call ? 0 : next_in_range(evidence, instruction, gap);
+    if (next != 0 || is_call || !is_short) {
         return next;
     }
-    return after != 0 ? after : before;
+    return tightest->after.position != 0 ? tightest->after.position : tightest->before.position;
 }
 
-pm_verdict pm_verdict_at(const pm_evidence *evidence, uint32_t instruction) {
-    uint32_t position = evidence->witnesses[instruction].position;
+// Where no bytecode leads across, C2 has changed the order, and anything in the method may be here.
+static pm_verdict judge_gap(const pm_evidence *evidence, uint32_t instruction) {
+    pm_gap gap = pm_gap_around(evidence, instruction);
+    pm_crossing crossings[CROSSING_LIMIT];
+    uint32_t count = pm_gap_crossings(&evidence->positions, &gap, crossings, CROSSING_LIMIT);
+    uint32_t position = evidence->has_hints ? by_neighbours(evidence, instruction, &gap,
+                                                            count > 0 ? crossings : NULL)
+                                            : 0;
     if (position != 0) {
         return verdict_of(&evidence->positions, position);
     }
-    pm_gap gap = pm_gap_around(evidence, instruction);
     wanted_work work = work_of(&evidence->graph.instructions[instruction]);
-    position = evidence->has_hints ? by_neighbours(evidence, instruction, &gap, work) : 0;
+    uint32_t scope = count > 0 ? 0 : PM_OUTERMOST_SCOPE;
+    for (uint32_t i = 0; i < count; i++) {
+        pm_verdict verdict;
+        if (by_bytecode(evidence, &crossings[i], work, &verdict)) {
+            return verdict;
+        }
+        scope = pm_scope_common(&evidence->positions, scope, crossings[i].scope);
+    }
+    return undecided(scope);
+}
+
+// Most instructions have a witness, or with hints one just ahead in their block. Else this gives 0.
+static uint32_t at_first_sight(const pm_evidence *evidence, uint32_t instruction) {
+    const pm_graph_instruction *at = &evidence->graph.instructions[instruction];
+    const pm_witness *witness = &evidence->witnesses[instruction];
+    if (!evidence->has_hints || at->flow == PM_FLOW_CALL) {
+        return witness->position;
+    }
+    const pm_witness *last = &evidence->witnesses[evidence->graph.blocks[at->block].last];
+    for (unsigned i = 0; i < SHORT_GAP && witness->kind == PM_WITNESS_NONE && witness < last; i++) {
+        witness++;
+    }
+    return witness->position;
+}
+
+pm_verdict pm_verdict_at(const pm_evidence *evidence, uint32_t instruction) {
+    uint32_t position = at_first_sight(evidence, instruction);
     return position != 0 ? verdict_of(&evidence->positions, position)
-                         : by_bytecode(evidence, &gap, work);
+                         : judge_gap(evidence, instruction);
 }

@@ -54,32 +54,28 @@ static uint32_t variant_frame(pm_java_frames *java, uint32_t plain, pm_frame_kin
     return *frame;
 }
 
-static uint32_t append_inlined_code(pm_java_frames *java, GArray *frames) {
+static void append_inlined_code(pm_java_frames *java, GArray *frames) {
     if (java->inlined_code == 0) {
         pm_frame_spec spec = {.name = PM_NAME_INLINED_CODE, .kind = PM_FRAME_MARK};
         java->inlined_code = pm_profile_add_frame(java->profile, &spec);
     }
     g_array_append_val(frames, java->inlined_code);
-    return java->inlined_code;
 }
 
-static uint32_t append_methods(pm_java_frames *java, pm_jit *jit, const pm_java_frame *methods,
-                               size_t count, pm_frame_kind outer, uint8_t tier, GArray *frames) {
-    unsigned detail = java->profile->detail;
-    tier = detail & PM_DETAIL_KINDS ? tier : 0;
+static bool keeps_lines(const pm_java_frames *java) {
+    return (java->profile->detail & PM_DETAIL_LINES) != 0;
+}
+
+static void append_methods(pm_java_frames *java, pm_jit *jit, const pm_java_frame *methods,
+                           size_t count, pm_frame_kind outer, uint8_t tier, GArray *frames) {
+    tier = java->profile->detail & PM_DETAIL_KINDS ? tier : 0;
     g_array_set_size(frames, frames->len + (guint)count);
     uint32_t *out = &g_array_index(frames, uint32_t, frames->len - count);
-    uint32_t plain = 0;
-    pm_frame_kind kind = outer;
     for (size_t i = 0; i < count; i++) {
-        plain = plain_frame(java, jit, methods[i].method);
-        kind = i == 0 ? outer : PM_FRAME_INLINED;
-        out[i] =
-            variant_frame(java, plain, kind, tier, detail & PM_DETAIL_LINES ? methods[i].line : 0);
+        out[i] = variant_frame(java, plain_frame(java, jit, methods[i].method),
+                               i == 0 ? outer : PM_FRAME_INLINED, tier,
+                               keeps_lines(java) ? methods[i].line : 0);
     }
-    return detail & PM_DETAIL_LEAF_LINES
-               ? variant_frame(java, plain, kind, tier, methods[count - 1].line)
-               : out[count - 1];
 }
 
 pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name) {
@@ -91,34 +87,38 @@ pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name) {
                            .kind = kinds[kind]};
 }
 
-uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                uint32_t offset, GArray *frames) {
-    if (code->kind == PM_CODE_METHOD && java->profile->detail & PM_DETAIL_NO_INLINE) {
-        return pm_java_frames_of_outermost(java, jit, code, offset, frames);
-    }
-    if (code->kind == PM_CODE_METHOD) {
-        pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset);
-        uint32_t innermost = append_methods(java, jit, stack.frames, stack.count, PM_FRAME_COMPILED,
-                                            code->tier, frames);
-        return stack.is_undecided ? append_inlined_code(java, frames) : innermost;
-    }
+static void append_other_code(pm_java_frames *java, const pm_code *code, GArray *frames) {
     uint32_t *frame = pm_table_at(&java->plain, (uintptr_t)code);
     if (*frame == 0) {
         pm_frame_spec spec = pm_java_frames_spec(code->kind, code->name);
         *frame = pm_profile_add_frame(java->profile, &spec);
     }
     g_array_append_vals(frames, frame, 1);
-    return *frame;
 }
 
-uint32_t pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                     uint32_t offset, GArray *frames) {
-    size_t count = 0;
-    const pm_java_frame *methods = pm_jit_frames(jit, code, offset, &count);
-    return append_methods(java, jit, methods, 1, PM_FRAME_COMPILED, code->tier, frames);
+uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                uint32_t offset, GArray *frames) {
+    if (code->kind != PM_CODE_METHOD) {
+        append_other_code(java, code, frames);
+    } else if (java->profile->detail & PM_DETAIL_NO_INLINE) {
+        pm_java_frames_of_outermost(java, jit, code, offset, frames);
+    } else {
+        pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset, keeps_lines(java));
+        append_methods(java, jit, stack.frames, stack.count, PM_FRAME_COMPILED, code->tier, frames);
+        if (stack.is_undecided) {
+            append_inlined_code(java, frames);
+        }
+    }
+    return g_array_index(frames, uint32_t, frames->len - 1);
 }
 
-uint32_t pm_java_frames_of_interpreted(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
-                                       GArray *frames) {
-    return append_methods(java, jit, &frame, 1, PM_FRAME_INTERPRETED, 0, frames);
+void pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                 uint32_t offset, GArray *frames) {
+    pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset, keeps_lines(java));
+    append_methods(java, jit, stack.frames, 1, PM_FRAME_COMPILED, code->tier, frames);
+}
+
+void pm_java_frames_of_method(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
+                              pm_frame_kind kind, GArray *frames) {
+    append_methods(java, jit, &frame, 1, kind, 0, frames);
 }

@@ -17,16 +17,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_java_frames, pm_java_frames_free)
 // The frame for a whole piece of code of this kind and name.
 pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name);
 
-// Each of these appends frame ids (uint32_t) to `frames`, outermost first. It returns the id that
-// replaces the last one when no Java frame follows it in a stack: see PM_DETAIL_LEAF_LINES.
+// Each of these appends frame ids (uint32_t) to `frames`, outermost first.
 
 // The frames at `offset` in any kind of code. For a return address, pass the offset less one.
+// Returns the last.
 uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
                                 uint32_t offset, GArray *frames);
 // A compiled method without the frames that are inlined at `offset`.
-uint32_t pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                     uint32_t offset, GArray *frames);
-uint32_t pm_java_frames_of_interpreted(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
-                                       GArray *frames);
+void pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
+                                 uint32_t offset, GArray *frames);
+// A method that is known without its code.
+void pm_java_frames_of_method(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
+                              pm_frame_kind kind, GArray *frames);
 
 G_END_DECLS

@@ -126,7 +126,7 @@ static pm_step_id name_code(pm_locations *locations, pm_process_cache *cache, co
     if (!leaf && pm_is_virtual_gap(code)) {
         return add_mark(locations, PM_NAME_FROZEN) | PM_STEP_FROZEN;
     }
-    uint32_t worked = role & PM_ADDRESS_TIMED && offset > 0 ? offset - 1 : offset;
+    uint32_t worked = role & PM_ADDRESS_TIMED ? pm_jit_offset_before(jit, code, offset) : offset;
     if (leaf && pm_is_in_outermost_method(jit, code, worked)) {
         pm_java_frames_of_outermost(cache->java, jit, code, worked, locations->frames);
     } else {
@@ -174,7 +174,7 @@ static pm_step_id find_generated(pm_locations *locations, pm_moment moment, uint
     uint64_t key = pm_address_key(address, role);
     pm_code_match match = {.until = UINT64_MAX};
     if (jit != NULL) {
-        match = pm_jit_find(jit, address, moment.time);
+        match = pm_jit_find_frame(jit, address, moment.time, !(role & PM_ADDRESS_LEAF));
     }
     if (role == PM_ADDRESS_CHAINED && jit != NULL &&
         (match.code == NULL || match.code->kind != PM_CODE_METHOD)) {
@@ -236,13 +236,8 @@ static pm_step_id add_method(pm_locations *locations, pm_process_cache *cache,
     }
     int32_t bci = pm_word_call(word).bci;
     pm_java_frame frame = {method, bci >= 0 ? pm_method_line(method, bci) : 0};
-    pm_java_frames_of_interpreted(cache->java, pm_runtime_jit(runtime), frame, locations->frames);
-    if (!interpreted) {
-        uint32_t *added = &g_array_index(locations->frames, uint32_t, 0);
-        pm_frame_spec spec = pm_profile_spec(locations->profile, *added);
-        spec.kind = PM_FRAME_JAVA;
-        *added = pm_profile_add_frame(locations->profile, &spec);
-    }
+    pm_java_frames_of_method(cache->java, pm_runtime_jit(runtime), frame,
+                             interpreted ? PM_FRAME_INTERPRETED : PM_FRAME_JAVA, locations->frames);
     return add_java(locations);
 }
 
