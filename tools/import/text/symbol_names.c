@@ -137,16 +137,19 @@ static void add_code(pm_recording *recording, pm_jit *jit, const pm_code *code, 
         add_other_code(recording, code->kind, code->name);
         return;
     }
-    size_t count = 0;
-    const pm_java_frame *frames =
-        pm_jit_frames(jit, code, (uint32_t)(address - code->start), &count);
-    for (size_t i = 0; i < count; i++) {
+    pm_inlined_stack stack =
+        pm_jit_inlined_stack(jit, code, (uint32_t)(address - code->start), true);
+    const pm_java_frame *frames = stack.frames;
+    for (size_t i = 0; i < stack.count; i++) {
         pm_frame_spec spec = {.name = pm_method_name(jit, frames[i].method, signatures),
                               .file = pm_method_file(jit, frames[i].method),
                               .line = frames[i].line,
                               .kind = i == 0 ? PM_FRAME_COMPILED : PM_FRAME_INLINED,
                               .tier = code->tier};
         pm_recording_add_frame(recording, &spec);
+    }
+    if (stack.is_undecided) {
+        add_mark(recording, PM_NAME_INLINED_CODE);
     }
 }
 
