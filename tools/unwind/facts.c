@@ -34,7 +34,7 @@ static void read_method(pm_cursor *cursor, uint32_t offset, pm_facts *facts) {
     }
     facts->original_pc = (uint32_t)pm_cursor_varint(cursor);
     read_phase(cursor, offset, facts);
-    if (facts->frame_size < 2 * PM_WORD) {
+    if (facts->frame_size < PM_FRAME_RECORD) {
         pm_cursor_fail(cursor);
     }
 }
@@ -75,7 +75,7 @@ pm_rule pm_facts_rule(const pm_facts *facts) {
         return facts->processor->at_entry;
     case PM_PHASE_PUSHED:
     case PM_PHASE_LINKED:
-        return pm_rule_of_frame(PM_SP, 2 * PM_WORD, true);
+        return pm_rule_of_frame(PM_SP, PM_FRAME_RECORD, true);
     case PM_PHASE_ALLOCATED:
         return rule_of_allocated(facts);
     case PM_PHASE_LINKING:

@@ -6,7 +6,6 @@
 #include "unwind/walker.h"
 
 enum {
-    RECORD = 2 * PM_WORD,       // the saved fp and the return address
     MAX_TO_CARRIER = 1 << 16,   // bytes from a barrier, which may have made room for a whole chunk
     MAX_FRAMES_IN_TRANSIT = 32, // of HotSpot's own, inside the Java frame that yields
 };
@@ -55,10 +54,11 @@ static pm_walk_state pass_interpreted(pm_walker *walker, uint64_t chunk_end, uin
     if (fp + (locals + 1) * PM_WORD >= chunk_end) {
         return PM_WALK_AT_ROOT;
     }
-    pm_walk_state state = pm_walker_pass_frame(walker, fp + RECORD, fp + sender_sp * PM_WORD);
+    pm_walk_state state =
+        pm_walker_pass_frame(walker, fp + PM_FRAME_RECORD, fp + sender_sp * PM_WORD);
     // An interpreted caller's fp counts from this frame's record, wherever its sp is.
     if (walker->at.site.kind == PM_SITE_INTERPRETER) {
-        walker->at.registers.values[PM_SP] = fp + RECORD;
+        walker->at.registers.values[PM_SP] = fp + PM_FRAME_RECORD;
     }
     return walker->at.registers.values[PM_SP] > fp ? state : PM_WALK_LOST;
 }
@@ -66,7 +66,8 @@ static pm_walk_state pass_interpreted(pm_walker *walker, uint64_t chunk_end, uin
 static pm_walk_state enter_chunk(pm_walker *walker, const pm_stack_chunk *chunk) {
     walker->stack =
         (pm_stack_view){.start = chunk->address, .bytes = chunk->bytes, .size = chunk->size};
-    return pm_walker_pass_frame(walker, chunk->address + RECORD, chunk->address + RECORD);
+    return pm_walker_pass_frame(walker, chunk->address + PM_FRAME_RECORD,
+                                chunk->address + PM_FRAME_RECORD);
 }
 
 static bool pass_chunk(pm_walker *walker, const pm_stack_chunk *chunk) {
@@ -77,7 +78,7 @@ static bool pass_chunk(pm_walker *walker, const pm_stack_chunk *chunk) {
         if (at->site.kind == PM_SITE_BODY) {
             state = pass_compiled(walker, end);
         } else if (at->site.kind == PM_SITE_INTERPRETER) {
-            state = pass_interpreted(walker, end, at->registers.values[PM_SP] - RECORD);
+            state = pass_interpreted(walker, end, at->registers.values[PM_SP] - PM_FRAME_RECORD);
         } else {
             state = PM_WALK_LOST;
         }
@@ -94,7 +95,8 @@ static bool is_in_transit(const pm_walker *walker, const pm_stack_copy *copy) {
     // A thread that is taken off its carrier inside the JVM has no frame that says so. But then the
     // innermost Java frame, whose callee is native, heads a chunk too.
     const pm_stack_chunk *chunk = copy->chunk_count > 0 ? copy->chunks : NULL;
-    uint64_t frozen_pc = chunk != NULL && chunk->size >= RECORD ? pm_word_at(chunk->bytes, 1) : 0;
+    uint64_t frozen_pc =
+        chunk != NULL && chunk->size >= PM_FRAME_RECORD ? pm_word_at(chunk->bytes, 1) : 0;
     for (uint32_t i = 0; i < MIN(at->depth, MAX_FRAMES_IN_TRANSIT); i++) {
         const pm_walked_frame *frame = &walker->frames[i];
         uint64_t pc = frame->address + (i > 0 ? 1 : 0);
@@ -150,8 +152,9 @@ pm_walk_state pm_walker_find_carrier(pm_walker *walker) {
     const pm_walk_position barrier = walker->at;
     uint64_t sp = barrier.registers.values[PM_SP];
     uint64_t pc = 0;
-    for (uint64_t end = sp + RECORD; end - sp < MAX_TO_CARRIER && barrier.depth < PM_MAX_WALK &&
-                                     pm_stack_view_read(&walker->stack, end - PM_WORD, &pc);
+    for (uint64_t end = sp + PM_FRAME_RECORD;
+         end - sp < MAX_TO_CARRIER && barrier.depth < PM_MAX_WALK &&
+         pm_stack_view_read(&walker->stack, end - PM_WORD, &pc);
          end += PM_WORD) {
         pc &= walker->address_mask;
         if (pm_jit_find(walker->target->jit, pc, walker->target->time).code == NULL) {

@@ -48,6 +48,7 @@ struct pm_processor {
         uint8_t bytecode;          // the register that points at the running bytecode
         int32_t bytecode_slot;     // from the frame pointer; the locals' slot is the word above
         uint8_t sender_sp, method; // registers from which a new frame's slots are pushed
+        bool overlaps_caller;      // a frame begins in the unused part of an interpreted caller's
     } interpreter;
 
     // For a return or a jump out of the code, after a path that has left `machine`.

@@ -3,7 +3,6 @@
 #include "unwind/walker.h"
 
 enum {
-    RECORD = 2 * PM_WORD,
     MAX_ROWS = 64,            // of a function's unwind table
     MAX_PROLOGUE = 48,        // instructions
     MAX_PUSHED = 4 * PM_WORD, // a call's arguments
@@ -62,7 +61,7 @@ static bool recover_fp(pm_walker *walker) {
     pm_registers *registers = &walker->at.registers;
     for (int64_t pushed = 0; size >= 0 && pushed <= MAX_PUSHED; pushed += PM_WORD) {
         uint64_t fp = registers->values[PM_SP] + (uint64_t)(size + pushed);
-        if (fp % RECORD == 0 && is_return_address(walker, fp + PM_WORD)) {
+        if (fp % PM_FRAME_RECORD == 0 && is_return_address(walker, fp + PM_WORD)) {
             registers->values[PM_FP] = fp;
             registers->known |= 1U << PM_FP;
             return true;

@@ -5,7 +5,8 @@
 
 G_BEGIN_DECLS
 
-enum { PM_WORD = 8, PM_MAX_LOADS = 2 };
+// A frame's record is the saved frame pointer and the return address.
+enum { PM_WORD = 8, PM_FRAME_RECORD = 2 * PM_WORD, PM_MAX_LOADS = 2 };
 
 // The register `base` plus offsets[0]; then, `loads` times, the word there plus the next offset.
 typedef struct {

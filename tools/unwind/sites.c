@@ -77,7 +77,7 @@ pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offs
         return is_usual ? pm_rule_of_interpreted() : rule;
     }
     // A stub that deoptimises its caller never returns, but HotSpot knows its size at its calls.
-    if (rule.kind != PM_RULE_RETURN && !is_top && facts->frame_size >= 2 * PM_WORD) {
+    if (rule.kind != PM_RULE_RETURN && !is_top && facts->frame_size >= PM_FRAME_RECORD) {
         return pm_rule_of_frame(PM_SP, (int32_t)facts->frame_size, true);
     }
     return rule;
@@ -125,7 +125,7 @@ static void describe_without_facts(pm_sites *sites, pm_site *site, const pm_jit 
     site->kind = PM_SITE_STUB;
     if (code->kind == PM_CODE_OTHER ||
         (identity->source != PM_JIT_JOURNAL && identity->frame_pointers)) {
-        site->rule = add_rule(sites, pm_rule_of_frame(PM_FP, 2 * PM_WORD, true));
+        site->rule = add_rule(sites, pm_rule_of_frame(PM_FP, PM_FRAME_RECORD, true));
     }
 }
 

@@ -31,10 +31,8 @@ typedef struct {
 
 typedef struct {
     uint64_t address;        // inside the instruction: return addresses have one taken off
-    const pm_method *method; // of an interpreted frame, when known
     uint64_t method_address; // of an interpreted frame's Method, when the journal has it; else 0
     int32_t bci;             // with that; else -1
-    uint32_t line;           // with `method`; 0 when unknown
 } pm_walked_frame;
 
 // Innermost first, and never empty. Valid until the next walk.
@@ -55,11 +53,8 @@ typedef struct pm_unwinder pm_unwinder;
 
 pm_unwinder *pm_unwinder_new(void);
 void pm_unwinder_free(pm_unwinder *unwinder);
-// From now on, leaves the lines of interpreted frames at 0, which is quicker.
-void pm_unwinder_skip_lines(pm_unwinder *unwinder);
-// Drops what is cached about generated code. Call it whenever a pm_jit has changed or been freed.
-void pm_unwinder_forget(pm_unwinder *unwinder);
-// The same for one pm_jit alone.
+// Drops what is cached about generated code. Call it when a pm_jit has changed, and before it is
+// freed.
 void pm_unwinder_forget_code(pm_unwinder *unwinder, const pm_jit *jit);
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                          const pm_stack_copy *copy);

@@ -25,14 +25,6 @@ void pm_unwinder_free(pm_unwinder *unwinder) {
     }
 }
 
-void pm_unwinder_skip_lines(pm_unwinder *unwinder) {
-    unwinder->skip_lines = true;
-}
-
-void pm_unwinder_forget(pm_unwinder *unwinder) {
-    g_hash_table_remove_all(unwinder->sites);
-}
-
 void pm_unwinder_forget_code(pm_unwinder *unwinder, const pm_jit *jit) {
     g_hash_table_remove(unwinder->sites, jit);
 }
@@ -83,8 +75,7 @@ pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                         .sites = pm_unwinder_sites(unwinder, target->jit),
                         .target = target,
                         .frames = unwinder->frames,
-                        .at.is_top = true,
-                        .skip_lines = unwinder->skip_lines};
+                        .at.is_top = true};
     pm_registers *registers = &walker.at.registers;
     pm_registers_of_sample(walker.processor, copy, registers);
     uint64_t sp = registers->values[PM_SP];

@@ -4,9 +4,8 @@
 #include "unwind/walker.h"
 
 struct pm_unwinder {
-    GHashTable *sites;  // a pm_jit *, or null, to its pm_sites *
-    GHashTable *tables; // pm_module * to pm_cfi *
-    bool skip_lines;
+    GHashTable *sites;       // a pm_jit *, or null, to its pm_sites *
+    GHashTable *tables;      // pm_module * to pm_cfi *
     pm_walked_frame *frames; // PM_MAX_WALK of them
 };
 

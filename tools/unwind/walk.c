@@ -61,7 +61,7 @@ pm_walk_state pm_walker_pass_frame(pm_walker *w, uint64_t end, uint64_t caller_s
     pm_registers *registers = &w->at.registers;
     uint64_t pc = 0;
     if (!pm_stack_view_read(&w->stack, end - PM_WORD, &pc) ||
-        !pm_stack_view_read(&w->stack, end - PM_WORD - PM_WORD, &registers->values[PM_FP])) {
+        !pm_stack_view_read(&w->stack, end - PM_FRAME_RECORD, &registers->values[PM_FP])) {
         return pm_walker_failure(w);
     }
     registers->values[PM_SP] = caller_sp;
@@ -98,7 +98,7 @@ static pm_walk_state apply(pm_walker *w, const pm_rule *rule) {
     bool has_sp = pm_stack_view_evaluate(&w->stack, registers, &rule->sp, &sp) && sp >= lowest &&
                   sp - w->stack.start <= w->stack.size;
     bool has_fp = pm_stack_view_evaluate(&w->stack, registers, &rule->fp, &fp);
-    if (!has_sp && rule->sp.base == PM_FP && rule->pc.base == PM_FP && rule->sp.loads == 0) {
+    if (rule->pc.base == PM_FP && registers->values[PM_FP] < registers->values[PM_SP]) {
         return PM_WALK_LOST; // a chain of frame pointers that does not lead upwards
     }
     uint32_t known =
@@ -138,7 +138,7 @@ static pm_walk_state step_compiled(pm_walker *w, doubt *unsure) {
         return apply(w, &w->processor->at_entry);
     }
     const uint64_t *values = at->registers.values;
-    uint64_t shift = values[PM_FP] + PM_WORD + PM_WORD - values[PM_SP] - at->site.frame_size;
+    uint64_t shift = values[PM_FP] + PM_FRAME_RECORD - values[PM_SP] - at->site.frame_size;
     if (at->site.links && pm_registers_have(&at->registers, PM_FP) && shift <= MAX_SHIFT) {
         return pass_compiled(w, (uint32_t)shift);
     }
@@ -189,23 +189,20 @@ static pm_walk_state step_by_rule(pm_walker *w) {
 
 // Names the frame if `bytecode` points into the method. That also guards against a Method whose
 // memory has been reused by one that the journal does not have yet.
-static bool name_frame(const pm_walker *w, pm_walked_frame *frame, const pm_method_site *method,
-                       uint64_t bytecode) {
+static bool name_frame(pm_walked_frame *frame, const pm_method_site *method, uint64_t bytecode) {
     const pm_method_match *match = &method->match;
     uint64_t index = match->bytecodes_size != 0 ? bytecode - match->bytecodes : 0;
     if (match->method == NULL || index > match->bytecodes_size) {
         return false;
     }
-    frame->method = match->method;
     frame->method_address = method->address;
     frame->bci = (int32_t)index;
-    frame->line = w->skip_lines ? 0 : pm_method_line(match->method, (int64_t)index);
     return true;
 }
 
 static void add_entered_frame(pm_walker *w, uint64_t method) {
     const pm_method_site *match = pm_sites_find_method(w->sites, w->target, method);
-    name_frame(w, pm_walker_add_frame(w), match, match->match.bytecodes);
+    name_frame(pm_walker_add_frame(w), match, match->match.bytecodes);
 }
 
 // While a method runs, a register is its bytecode pointer; the frame has the one from its last
@@ -218,14 +215,14 @@ void pm_walker_add_interpreted(pm_walker *w, uint64_t fp, uint64_t method) {
     int32_t slot = w->processor->interpreter.bytecode_slot;
     uint64_t saved = 0;
     if (pm_registers_have(registers, running) &&
-        name_frame(w, frame, match, registers->values[running])) {
+        name_frame(frame, match, registers->values[running])) {
         return;
     }
-    if (pm_stack_view_read(&w->stack, fp + slot, &saved) && name_frame(w, frame, match, saved)) {
+    if (pm_stack_view_read(&w->stack, fp + slot, &saved) && name_frame(frame, match, saved)) {
         return;
     }
     if (pm_stack_view_read(&w->stack, fp + BYTECODE_SLOT_JDK8, &saved)) {
-        name_frame(w, frame, match, saved);
+        name_frame(frame, match, saved);
     }
 }
 
@@ -238,6 +235,11 @@ static bool read_slot(pm_walker *w, uint64_t address, uint8_t source, uint64_t *
     return pm_stack_view_read(&w->stack, address, value);
 }
 
+static bool is_near(const pm_walker *w, uint64_t sender_sp, uint64_t fp) {
+    uint64_t lowest = w->processor->interpreter.overlaps_caller ? fp - MAX_LOCALS : fp;
+    return sender_sp > lowest && sender_sp <= fp + MAX_LOCALS;
+}
+
 static pm_walk_state pass_interpreted(pm_walker *w, const pm_value *base) {
     uint64_t sp = w->at.registers.values[PM_SP];
     uint64_t fp = 0;
@@ -246,7 +248,7 @@ static pm_walk_state pass_interpreted(pm_walker *w, const pm_value *base) {
     if (!pm_stack_view_evaluate(&w->stack, &w->at.registers, base, &fp) || fp < sp ||
         !read_slot(w, fp + PM_SENDER_SP_SLOT, w->processor->interpreter.sender_sp, &sender_sp) ||
         !read_slot(w, fp + PM_METHOD_SLOT, w->processor->interpreter.method, &method) ||
-        sender_sp <= fp || sender_sp - fp > MAX_LOCALS) {
+        !is_near(w, sender_sp, fp)) {
         return pm_walker_failure(w);
     }
     if (w->at.is_top && fp + w->processor->interpreter.bytecode_slot < sp) {
@@ -254,7 +256,8 @@ static pm_walk_state pass_interpreted(pm_walker *w, const pm_value *base) {
     } else {
         pm_walker_add_interpreted(w, fp, method);
     }
-    return pm_walker_pass_frame(w, fp + PM_WORD + PM_WORD, sender_sp);
+    uint64_t end = fp + PM_FRAME_RECORD;
+    return pm_walker_pass_frame(w, end, MAX(sender_sp, end));
 }
 
 static pm_walk_state step_interpreter(pm_walker *w) {

@@ -35,7 +35,6 @@ typedef struct {
     pm_stack_view stack;
     uint64_t address_mask; // takes the signature off a return address
     pm_walk_position at;
-    bool skip_lines;
 } pm_walker;
 
 static inline pm_walk_state pm_walker_failure(const pm_walker *walker) {

@@ -29,11 +29,6 @@ pm_method_match pm_jit_find_method(pm_jit *jit, uint64_t address, uint64_t time)
     return (pm_method_match){.until = UINT64_MAX};
 }
 
-uint32_t pm_method_line(const pm_method *method, int64_t bci) {
-    (void)method;
-    return (uint32_t)bci + 1;
-}
-
 static pm_module *find_no_module(const pm_unwind_target *target, uint64_t address,
                                  uint64_t *offset) {
     (void)target;

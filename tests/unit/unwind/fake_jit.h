@@ -8,7 +8,6 @@ G_BEGIN_DECLS
 
 enum { FAKE_CODES = 8, FAKE_METHODS = 4 };
 
-// A method's line is its bytecode index plus one.
 struct pm_method {
     uint64_t address, bytecodes;
     uint32_t bytecodes_size;

@@ -42,7 +42,7 @@ pm_exit pm_aarch64_leave_stub(const pm_facts *code, const pm_machine *machine,
     } else if (exit->is.is_direct && machine->registers[PM_FP].loads == 0 &&
                pm_code_has_bytes(&code->code, 0, enter, sizeof enter)) {
         // Array copies hand their frame on to one another.
-        rule = pm_rule_of_frame(PM_FP, 2 * PM_WORD, true);
+        rule = pm_rule_of_frame(PM_FP, PM_FRAME_RECORD, true);
     }
     rule.kind = PM_RULE_JUMP;
     return (pm_exit){with_saved_return_address(pm_machine_restate(machine, rule)),
@@ -74,7 +74,7 @@ pm_rule pm_aarch64_enter_interpreted(const pm_machine_code *code, uint32_t offse
     if ((word & 0xffff83ff) != 0xa90403ff || (source != SENDER_SP && source != OLD_SENDER_SP)) {
         return (pm_rule){0};
     }
-    pm_rule rule = pm_rule_of_frame(PM_FP, 2 * PM_WORD, true);
+    pm_rule rule = pm_rule_of_frame(PM_FP, PM_FRAME_RECORD, true);
     rule.kind = PM_RULE_ENTERING;
     rule.sp = pm_value_of(source, 0);
     rule.method = pm_value_of(METHOD, 0);

@@ -43,7 +43,7 @@ const pm_processor pm_aarch64 = {
                  .method = {.base = PM_NO_REGISTER}},
     .has_link_register = true,
     // frame_aarch64.hpp. A frame has its room before its slots are filled, so none is pushed.
-    .interpreter = {BYTECODE, -9 * PM_WORD, PM_NO_REGISTER, PM_NO_REGISTER},
+    .interpreter = {BYTECODE, -9 * PM_WORD, PM_NO_REGISTER, PM_NO_REGISTER, true},
     .leave_stub = pm_aarch64_leave_stub,
     .leave_interpreter = pm_aarch64_leave_interpreter,
     .enter_interpreted = pm_aarch64_enter_interpreted,

@@ -27,7 +27,7 @@ static pm_rule rule_at_jump(const pm_facts *code, const pm_machine *machine,
     } else if (is_direct && machine->registers[PM_FP].loads == 0 &&
                has_bytes(&code->code, 0, PM_PUSH_RBP PM_MOV_RBP_RSP)) {
         // Array copies hand their frame on to one another.
-        rule = pm_rule_of_frame(PM_FP, 2 * PM_WORD, true);
+        rule = pm_rule_of_frame(PM_FP, PM_FRAME_RECORD, true);
     }
     return pm_machine_restate(machine, rule);
 }
@@ -69,7 +69,7 @@ pm_rule pm_x86_64_enter_interpreted(const pm_machine_code *code, uint32_t offset
     if (!has_bytes(code, offset, PM_MOV_RBP_RSP "\x41\x55")) {
         return (pm_rule){0};
     }
-    pm_rule rule = pm_rule_of_frame(PM_SP, 2 * PM_WORD, true);
+    pm_rule rule = pm_rule_of_frame(PM_SP, PM_FRAME_RECORD, true);
     rule.kind = PM_RULE_ENTERING;
     rule.sp = pm_value_of(PM_R13, 0);
     rule.method = pm_value_of(PM_RBX, 0);

@@ -45,7 +45,7 @@ const pm_processor pm_x86_64 = {
                  .fp = {.base = PM_FP},
                  .method = {.base = PM_NO_REGISTER}},
     // frame_x86.hpp
-    .interpreter = {PM_R13, -8 * PM_WORD, PM_R13, PM_RBX},
+    .interpreter = {PM_R13, -8 * PM_WORD, PM_R13, PM_RBX, false},
     .leave_stub = pm_x86_64_leave_stub,
     .leave_interpreter = pm_x86_64_leave_interpreter,
     .enter_interpreted = pm_x86_64_enter_interpreted,
