@@ -1,5 +1,6 @@
 #include "codes.h"
 
+#include "latch.h"
 #include "map_names.h"
 
 #include <pthread.h>
@@ -26,6 +27,7 @@ struct pm_codes {
     pm_buffer record;
     pm_buffer new_lines;
     bool overlapped; // the map's file
+    pm_latch alarm;  // raised with `overlapped`
     bool evicted;    // code that the journal still takes to be live
 };
 
@@ -216,6 +218,9 @@ bool pm_codes_add(pm_codes *codes, const pm_code_report *code, const pm_buffer *
     if (is_new) {
         write_load(codes, code, details);
     }
+    if (codes->overlapped && codes->alarm == 0) {
+        pm_latch_raise(&codes->alarm);
+    }
     pthread_mutex_unlock(&lock);
     return is_new;
 }
@@ -248,7 +253,16 @@ bool pm_codes_take_new_lines(pm_codes *codes, pm_buffer *lines) {
         codes->new_lines = (pm_buffer){0};
     }
     pthread_mutex_unlock(&lock);
+    pm_journal_flush(codes->journal);
     return appendable;
+}
+
+bool pm_codes_await_overlap(pm_codes *codes, uint64_t timeout) {
+    return pm_latch_wait(&codes->alarm, timeout);
+}
+
+void pm_codes_end_wait(pm_codes *codes) {
+    pm_latch_raise(&codes->alarm);
 }
 
 // Names what containers hold up to `end`, between the stubs inside them.
@@ -291,5 +305,7 @@ void pm_codes_take_all_lines(pm_codes *codes, pm_buffer *lines) {
     fill_gap(UINT64_MAX);
     pm_buffer_free(&codes->new_lines);
     codes->overlapped = false;
+    codes->alarm = 0;
     pthread_mutex_unlock(&lock);
+    pm_journal_flush(codes->journal);
 }

@@ -29,6 +29,12 @@ bool pm_codes_add(pm_codes *codes, const pm_code_report *code, const pm_buffer *
                   const pm_buffer *lines);
 void pm_codes_unload(pm_codes *codes, jmethodID method, uint64_t start, uint64_t time);
 
+// Sleeps until code overlaps the map's lines, or for `timeout` nanoseconds, or until
+// pm_codes_end_wait. False when the time ran out.
+bool pm_codes_await_overlap(pm_codes *codes, uint64_t timeout);
+void pm_codes_end_wait(pm_codes *codes);
+
+// Both write the journal first, so that a map never has code that the journal lacks.
 // Gives an empty buffer the map's lines that no call has given yet. False, with none, when some of
 // them overlap earlier lines: then only pm_codes_take_all_lines helps.
 bool pm_codes_take_new_lines(pm_codes *codes, pm_buffer *lines);

@@ -1,5 +1,6 @@
 #include "keeper.h"
 
+#include "events/sessions.h"
 #include "latch.h"
 #include "recording.h"
 
@@ -83,6 +84,21 @@ static void renew(pm_keeper *keeper, JNIEnv *jni, pm_recording *old) {
     pm_recording_release(fresh);
 }
 
+// Sleeps for a period, but replaces the map as soon as it names an address wrongly, and may be.
+// False when the keeper is to stop.
+static bool guard_map(pm_keeper *keeper, pm_recording *recording) {
+    uint64_t end = pm_now() + PERIOD;
+    for (uint64_t now = pm_now(); now < end && keeper->stop == 0; now = pm_now()) {
+        uint64_t allowed = recording->map.next_replacement;
+        if (now < allowed) {
+            pm_latch_wait(&keeper->stop, (allowed < end ? allowed : end) - now);
+        } else if (pm_codes_await_overlap(recording->codes, end - now) && keeper->stop == 0) {
+            pm_map_update(&recording->map, recording->codes);
+        }
+    }
+    return keeper->stop == 0;
+}
+
 static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *data) {
     (void)jvmti;
     pm_keeper *keeper = data;
@@ -94,8 +110,11 @@ static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *data) {
         set_limit(keeper, recording);
     }
     pm_recording_release(recording);
-    while (!pm_latch_wait(&keeper->stop, PERIOD) && (recording = pm_recording_acquire()) != NULL) {
-        pm_recording_update(recording, jni);
+    while (keeper->stop == 0 && (recording = pm_recording_acquire()) != NULL) {
+        if (guard_map(keeper, recording)) {
+            pm_recording_update(recording, jni);
+            pm_sessions_follow_probes(jni);
+        }
         if (keeper->stop == 0 && needs_renewal(keeper, recording)) {
             renew(keeper, jni, recording);
         }
@@ -154,6 +173,11 @@ bool pm_keeper_stop(pm_keeper *keeper) {
         return true;
     }
     pm_latch_raise(&keeper->stop);
+    pm_recording *recording = pm_recording_acquire();
+    if (recording != NULL) {
+        pm_codes_end_wait(recording->codes);
+    }
+    pm_recording_release(recording);
     bool stopped = pm_latch_wait(&keeper->stopped, STOP_TIMEOUT);
     release(keeper);
     return stopped;

@@ -52,6 +52,15 @@ std::vector<std::string> Journal::frames(uint64_t address, uint64_t time) const 
     return names;
 }
 
+std::vector<std::string> Journal::methods_ever_at(uint64_t address) const {
+    std::vector<std::string> names;
+    for (uint64_t time = 0; time != UINT64_MAX;
+         time = pm_jit_find(jit.get(), address, time).until) {
+        names.push_back(join(frames(address, time), ";"));
+    }
+    return names;
+}
+
 std::string Journal::warnings() const {
     const GPtrArray *all = pm_jit_get_warnings(jit.get());
     auto **first = reinterpret_cast<char **>(all->pdata);

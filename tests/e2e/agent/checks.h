@@ -23,6 +23,8 @@ struct Journal {
 
     // The frames at an address, outermost first, as `name:line`; the time defaults to the present.
     std::vector<std::string> frames(uint64_t address, uint64_t time = now()) const;
+    // Those of each code that has had the address, joined by semicolons.
+    std::vector<std::string> methods_ever_at(uint64_t address) const;
     std::string warnings() const;
     static uint64_t now();
 

@@ -71,8 +71,19 @@ TEST(Faults, Kill9LeavesWholeFiles) {
     ASSERT_TRUE(gets(map_path(jvm.pid()), "TurmoilVersionA;::shift"));
     jvm.signal(SIGKILL);
     jvm.wait();
-    expect_names(map_path(jvm.pid()), journal_path(jvm.pid()));
-    EXPECT_EQ(Journal(journal_path(jvm.pid())).warnings(), "");
+    Journal journal(journal_path(jvm.pid()));
+    EXPECT_EQ(journal.warnings(), "");
+    // Each method of the map is in the journal, though it may have been unloaded since.
+    size_t checked = 0;
+    for (const MapLine &line : read_map(map_path(jvm.pid()))) {
+        if (line.name.rfind("LTurmoil", 0) == 0 || line.name.rfind("LRound", 0) == 0) {
+            std::string type = line.name.substr(1, line.name.find_first_of(";$") - 1);
+            EXPECT_THAT(journal.methods_ever_at(line.start), testing::Contains(HasSubstr(type)))
+                << line.name;
+            checked++;
+        }
+    }
+    EXPECT_GT(checked, 0);
 }
 
 TEST(Faults, LinksAndLeftoversAreReplacedAndNeverWrittenThrough) {
