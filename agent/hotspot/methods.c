@@ -16,6 +16,11 @@ enum {
     HAS_LINE_TABLE = 1, // among a ConstMethod's flags
     LINE_ESCAPE = 0xff,
     FIRST_JDK_WITHOUT_ZERO_BYTES = 20,
+    MAX_VERSIONS = 16, // of one class
+    COUNTER_SHIFT = 1,
+    OLD_COUNTER_SHIFT = 3,
+    FIRST_JDK_WITHOUT_COUNTER_STATE = 15,
+    TOP_TIER = 4,
     LAST_JDK_WITH_POINTER_IDS = 25,
 };
 
@@ -23,6 +28,9 @@ static struct {
     pm_vm_field methods, ids, array_length, array_items;
     pm_vm_field const_method, access, flags, words, code_size, number;
     pm_vm_field pool, name, descriptor, symbol_length, symbol_text;
+    pm_vm_field previous_version, klass_name;
+    pm_vm_field counters, calls, code, tier;
+    unsigned counter_shift;
     size_t const_method_size; // the bytecodes follow it, and then the line table
     size_t pool_size;         // the constants follow it
     jlong klass_offset;       // in a java.lang.Class
@@ -63,6 +71,22 @@ static int jdk_version(jvmtiEnv *jvmti) {
     return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
 }
 
+// What only some features need.
+static void find_optional_layout(jvmtiEnv *jvmti) {
+    // The tables lack _previous_versions, which has followed _breakpoints since JDK 8u40.
+    if (find(&layout.previous_version, "InstanceKlass::_breakpoints")) {
+        layout.previous_version.position += sizeof(void *);
+    }
+    find(&layout.klass_name, "Klass::_name");
+    find(&layout.counters, "Method::_method_counters");
+    find(&layout.calls, "MethodCounters::_invocation_counter");
+    find(&layout.code, "Method::_code");
+    find(&layout.tier, "nmethod::_comp_level");
+    layout.calls.width = sizeof(uint32_t);
+    layout.tier.width = 1;
+    layout.counter_shift = jdk_version(jvmti) < FIRST_JDK_WITHOUT_COUNTER_STATE ? OLD_COUNTER_SHIFT : COUNTER_SHIFT;
+}
+
 static bool find_layout(jvmtiEnv *jvmti) {
     pm_vm_field klass_offset;
     if (!find(&klass_offset, "java_lang_Class::_klass_offset") ||
@@ -88,6 +112,7 @@ static bool find_layout(jvmtiEnv *jvmti) {
     layout.pool_size = pm_vm_size_of("ConstantPool");
     layout.klass_offset = (jlong)pm_vm_read(0, klass_offset);
     layout.excluded_bytes = jdk_version(jvmti) >= FIRST_JDK_WITHOUT_ZERO_BYTES;
+    find_optional_layout(jvmti);
     return layout.const_method_size != 0 && layout.pool_size != 0 && layout.klass_offset != 0;
 }
 
@@ -120,12 +145,23 @@ static void try_field_id(JNIEnv *jni, jclass type) {
 // A redefinition may retire the array and its Methods at any moment. Their memory stays mapped as
 // long as the class lives, but is reused, so a pointer is followed only if the array was still the
 // class's own after the pointer was read.
+//
+// A retired version that still has frames is a Klass of its own, in a chain that starts at the
+// class. It is safe to read in the same way, for as long as it is in the chain.
 typedef struct {
     uintptr_t klass, array;
     size_t length;
+    const uintptr_t *newer; // the chain up to it
+    size_t newer_count;
 } method_list;
 
 static bool is_current(const method_list *list) {
+    for (size_t i = 0; i < list->newer_count; i++) {
+        uintptr_t next = i + 1 < list->newer_count ? list->newer[i + 1] : list->klass;
+        if (pm_vm_read(list->newer[i], layout.previous_version) != next) {
+            return false;
+        }
+    }
     return pm_vm_read(list->klass, layout.methods) == list->array;
 }
 
@@ -134,10 +170,40 @@ static uintptr_t checked(const method_list *list, uintptr_t pointer) {
     return is_current(list) ? pointer : 0;
 }
 
-static method_list list_of(uintptr_t klass) {
-    method_list list = {.klass = klass, .array = pm_vm_read(klass, layout.methods)};
-    list.length = checked(&list, pm_vm_read(list.array, layout.array_length));
+static method_list list_of_version(const uintptr_t *chain, size_t age) {
+    method_list list = {chain[age], pm_vm_read(chain[age], layout.methods), 0, chain, age};
+    if (checked(&list, list.array) != 0) {
+        list.length = checked(&list, pm_vm_read(list.array, layout.array_length));
+    }
     return list;
+}
+
+static method_list list_of(uintptr_t klass) {
+    method_list list = list_of_version(&klass, 0);
+    list.newer = NULL;
+    return list;
+}
+
+// The field's place is inferred, so its content is checked, by reads that cannot crash.
+static bool is_version_of(uintptr_t candidate, uintptr_t klass) {
+    const pm_vm_field vtable = {true, sizeof(void *), 0};
+    return candidate != 0 && candidate != klass && candidate % sizeof(void *) == 0 &&
+           pm_vm_read_safely(candidate, vtable) == pm_vm_read(klass, vtable) &&
+           pm_vm_read_safely(candidate, layout.klass_name) == pm_vm_read(klass, layout.klass_name);
+}
+
+// Continues the chain that starts with a class. Returns its length.
+static size_t list_versions(uintptr_t chain[MAX_VERSIONS], method_list lists[MAX_VERSIONS]) {
+    lists[0] = list_of_version(chain, 0);
+    size_t count = 1;
+    for (; count < MAX_VERSIONS && layout.previous_version.found && layout.klass_name.found; count++) {
+        chain[count] = pm_vm_read(chain[count - 1], layout.previous_version);
+        if (!is_version_of(chain[count], chain[0])) {
+            break;
+        }
+        lists[count] = list_of_version(chain, count);
+    }
+    return count;
 }
 
 static uintptr_t method_at(const method_list *list, size_t index) {
@@ -208,7 +274,7 @@ static bool read_method(pm_buffer *out, const method_list *list, size_t index,
         return false;
     }
     *method =
-        (pm_hotspot_method){.id = id_of(list, constant),
+        (pm_hotspot_method){.id = list->newer_count == 0 ? id_of(list, constant) : NULL,
                             .address = address,
                             .bytecodes = constant + layout.const_method_size,
                             .bytecodes_size = (uint32_t)pm_vm_read(constant, layout.code_size)};
@@ -246,25 +312,46 @@ static bool is_prepared(jvmtiEnv *jvmti, jclass type) {
            (status & JVMTI_CLASS_STATUS_PREPARED) != 0;
 }
 
+// Adds to the `kept` methods at the start of the block. False, with none added, when the version has
+// been retired or freed meanwhile.
+static bool read_version(pm_buffer *block, const method_list *list, size_t *kept) {
+    size_t size_before = block->size;
+    size_t count = *kept;
+    for (size_t i = 0; i < list->length; i++) {
+        pm_hotspot_method method;
+        if (read_method(block, list, i, &method)) {
+            ((pm_hotspot_method *)block->bytes)[count++] = method;
+        }
+    }
+    if (!is_current(list)) {
+        block->size = size_before;
+        return false;
+    }
+    *kept = count;
+    return true;
+}
+
 static pm_hotspot_method *read_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass type, size_t *count) {
     enum { USUAL_PARTS_SIZE = 96 };
-    uintptr_t klass = is_prepared(jvmti, type) ? klass_of(jni, type) : 0;
-    method_list list = klass != 0 ? list_of(klass) : (method_list){0};
-    size_t array_size = list.length * sizeof(pm_hotspot_method);
+    uintptr_t chain[MAX_VERSIONS] = {is_prepared(jvmti, type) ? klass_of(jni, type) : 0};
+    method_list lists[MAX_VERSIONS];
+    size_t versions = chain[0] != 0 ? list_versions(chain, lists) : 0;
+    size_t most = 0;
+    for (size_t age = 0; age < versions; age++) {
+        most += lists[age].length;
+    }
+    size_t array_size = most * sizeof(pm_hotspot_method);
     pm_buffer block = {0};
-    if (list.length == 0 ||
-        !pm_buffer_reserve(&block, array_size + list.length * USUAL_PARTS_SIZE)) {
+    if (most == 0 || !pm_buffer_reserve(&block, array_size + most * USUAL_PARTS_SIZE)) {
         return NULL;
     }
     block.size = array_size;
     size_t kept = 0;
-    for (size_t i = 0; i < list.length; i++) {
-        pm_hotspot_method method;
-        if (read_method(&block, &list, i, &method)) {
-            ((pm_hotspot_method *)block.bytes)[kept++] = method;
-        }
+    bool is_whole = read_version(&block, &lists[0], &kept);
+    for (size_t age = 1; age < versions; age++) {
+        read_version(&block, &lists[age], &kept);
     }
-    if (block.failed || !is_current(&list)) { // the redefinition reports the class again
+    if (block.failed || !is_whole) { // the redefinition reports the class again
         pm_buffer_free(&block);
         return NULL;
     }
@@ -314,6 +401,19 @@ uint64_t pm_hotspot_method_of(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id) {
     return address;
 }
 
+// The interpreter counts calls. Compiled code does not, but to get to the top tier, a method must
+// have been called again after it had become hot.
+bool pm_hotspot_method_has_returned(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, unsigned frames) {
+    uintptr_t method = pm_hotspot_method_of(jvmti, jni, id);
+    if (method == 0 || !layout.counters.found || !layout.calls.found || !layout.code.found || !layout.tier.found) {
+        return false;
+    }
+    uintptr_t counters = pm_vm_read_safely(method, layout.counters);
+    uintptr_t code = pm_vm_read_safely(method, layout.code);
+    return pm_vm_read_safely(counters, layout.calls) >> layout.counter_shift > frames ||
+           pm_vm_read_safely(code, layout.tier) == TOP_TIER;
+}
+
 static bool agrees_with_jvmti(jvmtiEnv *jvmti, const pm_hotspot_method *method) {
     char *name = NULL;
     jint count = 0;
@@ -344,8 +444,8 @@ static bool passes_check(jvmtiEnv *jvmti, JNIEnv *jni) {
     (*jvmti)->Deallocate(jvmti, (unsigned char *)ids);
     size_t count = 0;
     pm_hotspot_method *methods = read_class(jvmti, jni, type, &count);
-    bool passes = count > 0 && count == (size_t)id_count;
-    for (size_t i = 0; passes && i < count; i++) {
+    bool passes = id_count > 0 && count >= (size_t)id_count; // old versions come last
+    for (jint i = 0; passes && i < id_count; i++) {
         passes = agrees_with_jvmti(jvmti, &methods[i]);
     }
     ids_are_pointers = passes && jdk_version(jvmti) <= LAST_JDK_WITH_POINTER_IDS &&

@@ -2,7 +2,7 @@
 // methods and slows all class loading. HotSpot gives every agent the same table of functions, so
 // this wraps the two entries that redefine classes. The wrappers stay for the life of the process,
 // because another agent may have wrapped them in turn; while nobody watches, they only forward.
-#include "hotspot/hotspot.h"
+#include "hotspot/methods.h"
 
 #include "hotspot/tables.h"
 
@@ -12,8 +12,24 @@ static jvmtiError(JNICALL *next_redefine)(jvmtiEnv *, jint, const jvmtiClassDefi
 static jvmtiError(JNICALL *next_retransform)(jvmtiEnv *, jint, const jclass *);
 static pm_hotspot_redefined *watcher;
 static JavaVM *jvm;
+static bool records_dependencies;
+
+bool pm_hotspot_may_discard_all_code(void) {
+    const bool *always = pm_vm_flag("AlwaysRecordEvolDependencies", NULL);
+    return !__atomic_load_n(&records_dependencies, __ATOMIC_RELAXED) && (always == NULL || !*always);
+}
+
+void pm_hotspot_note_dependencies_recorded(void) {
+    __atomic_store_n(&records_dependencies, true, __ATOMIC_RELAXED);
+}
+
+uint64_t pm_hotspot_metaspace_limit(void) {
+    const void *limit = pm_vm_flag("MaxMetaspaceSize", NULL);
+    return limit != NULL ? *(const size_t *)limit : UINT64_MAX;
+}
 
 static void report(jclass type) {
+    pm_hotspot_note_dependencies_recorded();
     pm_hotspot_redefined *redefined = __atomic_load_n(&watcher, __ATOMIC_ACQUIRE);
     JNIEnv *jni = NULL;
     if (redefined != NULL && (*jvm)->GetEnv(jvm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK) {
