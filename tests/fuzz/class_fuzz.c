@@ -1,4 +1,5 @@
 // The class-file rewriter. Whatever it writes, it must be able to read again.
+#include "class_loops.h"
 #include "class_rewrite.h"
 #include "fuzz.h"
 #include "patterns.h"
@@ -34,5 +35,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     pm_buffer_free(&once);
     pm_buffer_free(&twice);
+    pm_loops loops;
+    pm_loops_find(&loops, data, size);
+    pm_loops_repeating(&loops, (uint32_t)size / 2);
+    pm_loops_ahead(&loops, (uint32_t)size / 2);
     return 0;
 }
