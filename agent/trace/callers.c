@@ -4,12 +4,14 @@
 #include "callers.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define STRING "Ljava/lang/String;"
 
 enum {
     MAX_THROWABLE_FRAMES = 1024, // the default of -XX:MaxJavaStackTraceDepth
-    HOOK_FRAMES = 1,
+    HOOK_FRAMES = 2,
     LOCAL_REFERENCES = 16,
 };
 
@@ -20,7 +22,7 @@ static jfieldID thread_name; // GetThreadInfo would wait as GetStackTrace does
 static struct {
     jclass virtual_thread, carrier_thread, throwable;
     jmethodID new_throwable, get_stack_trace;
-    jfieldID class_name, method_name, file_name, line;
+    jfieldID class_name, method_name, file_name, line, thread_id;
 } java;
 
 static jclass find_class(JNIEnv *jni, const char *name) {
@@ -63,9 +65,26 @@ void pm_callers_init(jvmtiEnv *environment, JNIEnv *jni) {
     (*jni)->ExceptionClear(jni);
     java.virtual_thread = find_class(jni, "java/lang/BaseVirtualThread");
     if (java.virtual_thread != NULL) {
+        java.thread_id = (*jni)->GetFieldID(jni, java.virtual_thread, "tid", "J");
+        (*jni)->ExceptionClear(jni);
         java.carrier_thread = find_class(jni, "java/util/concurrent/ForkJoinWorkerThread");
         find_throwable(jni);
     }
+}
+
+static uint64_t virtual_thread_id(JNIEnv *jni) {
+    jthread thread = NULL;
+    if (java.thread_id == NULL || (*jvmti)->GetCurrentThread(jvmti, &thread) != JVMTI_ERROR_NONE ||
+        thread == NULL) {
+        return 0;
+    }
+    bool is_virtual = (*jni)->IsInstanceOf(jni, thread, java.virtual_thread);
+    return is_virtual ? (uint64_t)(*jni)->GetLongField(jni, thread, java.thread_id) : 0;
+}
+
+uint64_t pm_callers_thread_id(JNIEnv *jni) {
+    uint64_t id = virtual_thread_id(jni);
+    return id != 0 ? id | PM_SPAN_VIRTUAL : (uint64_t)syscall(SYS_gettid);
 }
 
 // A Throwable hides some frames, so on one thread all methods take the same way.
@@ -106,6 +125,7 @@ static void record_from_throwable(JNIEnv *jni, pm_tally_call *call, pm_tally_sta
     stack->truncated = count == MAX_THROWABLE_FRAMES;
     pm_buffer_add(&call->key, stack->frames.bytes, stack->frames.size);
     if (count > HOOK_FRAMES) {
+        stack->thread_id = pm_callers_thread_id(jni);
         pm_tally_add_call(call, stack);
     }
 }
@@ -162,6 +182,7 @@ static void record_from_jvmti(JNIEnv *jni, jthread thread, pm_tally_call *call,
         frames[0].location = -1; // the time belongs to the whole method, not to its last line
         pm_buffer_add(&call->key, frames, (size_t)count * sizeof *frames);
         if (!pm_tally_add_call(call, NULL)) {
+            stack->thread_id = pm_callers_thread_id(jni);
             stack->truncated = count > PM_TRACE_MAX_FRAMES;
             for (jint i = 0; i < count && i < PM_TRACE_MAX_FRAMES; i++) {
                 describe_frame(jni, &frames[i], &stack->frames);

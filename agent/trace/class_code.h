@@ -17,6 +17,7 @@
 typedef struct {
     pm_pool pool;
     uint32_t major_version, this_class, super_class;
+    bool has_strict_field;
     uint32_t hook, throwable, stack_overflow, frames_name;
 } pm_class;
 

@@ -8,6 +8,7 @@ enum {
     TAG_LONG = 5,
     TAG_DOUBLE = 6,
     TAG_CLASS = 7,
+    TAG_FIELD = 9,
     TAG_METHOD = 10,
     TAG_NAME_AND_TYPE = 12,
 };
@@ -124,12 +125,22 @@ uint32_t pm_pool_add_integer(pm_pool *pool, uint32_t value) {
     return add_entry(pool, TAG_INTEGER, value);
 }
 
-uint32_t pm_pool_add_method(pm_pool *pool, uint32_t owner, const char *name,
-                            const char *descriptor) {
+static uint32_t add_member(pm_pool *pool, uint32_t tag, uint32_t owner, const char *name,
+                           const char *descriptor) {
     uint32_t name_index = pm_pool_add_text(pool, pm_class_text_of(name));
     uint32_t type_index = pm_pool_add_text(pool, pm_class_text_of(descriptor));
     uint32_t both = add_entry(pool, TAG_NAME_AND_TYPE, name_index << 16 | type_index);
-    return add_entry(pool, TAG_METHOD, owner << 16 | both);
+    return add_entry(pool, tag, owner << 16 | both);
+}
+
+uint32_t pm_pool_add_method(pm_pool *pool, uint32_t owner, const char *name,
+                            const char *descriptor) {
+    return add_member(pool, TAG_METHOD, owner, name, descriptor);
+}
+
+uint32_t pm_pool_add_field(pm_pool *pool, uint32_t owner, const char *name,
+                           const char *descriptor) {
+    return add_member(pool, TAG_FIELD, owner, name, descriptor);
 }
 
 uint32_t pm_pool_class(pm_pool *pool, pm_class_text name) {

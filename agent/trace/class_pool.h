@@ -36,5 +36,6 @@ uint32_t pm_pool_add_text(pm_pool *pool, pm_class_text text);
 uint32_t pm_pool_add_integer(pm_pool *pool, uint32_t value);
 uint32_t pm_pool_add_method(pm_pool *pool, uint32_t owner, const char *name,
                             const char *descriptor);
+uint32_t pm_pool_add_field(pm_pool *pool, uint32_t owner, const char *name, const char *descriptor);
 // The index of a class, which is added if it is not there.
 uint32_t pm_pool_class(pm_pool *pool, pm_class_text name);

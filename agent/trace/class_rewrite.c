@@ -1,11 +1,13 @@
 #include "class_rewrite.h"
 #include "class_annotations.h"
 #include "class_code.h"
+#include "class_instruction.h"
 
 #define MAGIC 0xcafebabeU
 
 enum {
     FIRST_VERSION = 45 << 16 | 3, // before it, JVMs disagree about the layout of Code
+    NEWEST_MAJOR_VERSION = 71,    // JDK 27
     HOOKS_VERSION = 52,
 };
 
@@ -64,6 +66,13 @@ static const char *write_traced_method(pm_class *owner, const method_entry *entr
     if (entry->code.at == NULL) {
         return (entry->method.access & PM_ACCESS_NATIVE) != 0 ? "it is native" : "it is abstract";
     }
+    if (owner->major_version > NEWEST_MAJOR_VERSION) {
+        return "its class file is of a newer version than perfmap knows";
+    }
+    // Each stack map frame before super() would have to list the fields that are still unset.
+    if (owner->has_strict_field && pm_class_text_is(entry->method.name, "<init>")) {
+        return "it is a constructor of a class with strict fields";
+    }
     if (owner->hook == 0) {
         add_hook_constants(owner);
     }
@@ -112,7 +121,8 @@ static pm_class_reader read_declaration(pm_class *owner, pm_class_reader *reader
     owner->super_class = pm_class_read(reader, 2);
     pm_class_split(reader, 2 * (uint64_t)pm_class_read(reader, 2)); // interfaces
     for (uint32_t count = pm_class_read(reader, 2); count > 0 && !reader->failed; count--) {
-        read_member(owner, reader);
+        owner->has_strict_field |=
+            (read_member(owner, reader).method.access & PM_ACCESS_STRICT) != 0;
     }
     declaration.left -= reader->left;
     return declaration;
@@ -168,22 +178,56 @@ const char *pm_class_rewrite(const uint8_t *bytes, size_t size, pm_class_chooser
     return refusal;
 }
 
-static void write_hook(pm_pool *pool, pm_buffer *out, const char *name, const char *descriptor) {
-    pm_class_write(out, 2, PM_ACCESS_PUBLIC | PM_ACCESS_STATIC | PM_ACCESS_NATIVE);
+static void write_member(pm_pool *pool, pm_buffer *out, uint32_t access, const char *name,
+                         const char *descriptor) {
+    pm_class_write(out, 2, access | PM_ACCESS_STATIC);
     pm_class_write(out, 2, pm_pool_add_text(pool, pm_class_text_of(name)));
     pm_class_write(out, 2, pm_pool_add_text(pool, pm_class_text_of(descriptor)));
-    pm_class_write(out, 2, 0); // attributes
+}
+
+// if (!on) return 0; return call(site, event, start);
+static void write_hook_code(pm_pool *pool, uint32_t hooks, pm_buffer *out) {
+    enum { SLOTS = 4, CALL_OFFSET = 8, LENGTH = 18, LONG = 1 };
+    size_t code = pm_class_begin_attribute(out, pm_pool_add_text(pool, pm_class_text_of("Code")));
+    pm_class_write(out, 4, SLOTS << 16 | SLOTS); // of the stack and the variables
+    pm_class_write(out, 4, LENGTH);
+    pm_class_write(out, 3, PM_OP_GETSTATIC << 16 | pm_pool_add_field(pool, hooks, PM_HOOKS_ON));
+    pm_class_write(out, 3, PM_OP_IFNE << 16 | (CALL_OFFSET - 3));
+    pm_class_write(out, 1, PM_OP_LCONST_0);
+    pm_class_write(out, 1, PM_OP_IRETURN + LONG);
+    pm_class_write(out, 2, PM_OP_ILOAD << 8 | 0);
+    pm_class_write(out, 2, PM_OP_ILOAD << 8 | 1);
+    pm_class_write(out, 2, (PM_OP_ILOAD + LONG) << 8 | 2);
+    pm_class_write(out, 3,
+                   PM_OP_INVOKESTATIC << 16 | pm_pool_add_method(pool, hooks, PM_HOOK_NATIVE));
+    pm_class_write(out, 1, PM_OP_IRETURN + LONG);
+    pm_class_write(out, 2, 0); // handlers
+    pm_class_write(out, 2, 1); // attributes
+    size_t frames =
+        pm_class_begin_attribute(out, pm_pool_add_text(pool, pm_class_text_of("StackMapTable")));
+    pm_class_write(out, 2, 1);
+    pm_class_write(out, 1, CALL_OFFSET); // the same frame as at the start
+    pm_class_end_attribute(out, frames);
+    pm_class_end_attribute(out, code);
 }
 
 void pm_class_write_hooks(pm_buffer *out) {
     pm_pool pool = {0};
     pm_buffer rest = {0};
+    uint32_t hooks = pm_pool_class(&pool, pm_class_text_of(PM_HOOKS_CLASS));
     pm_class_write(&rest, 2, PM_ACCESS_PUBLIC | PM_ACCESS_FINAL);
-    pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of(PM_HOOKS_CLASS)));
+    pm_class_write(&rest, 2, hooks);
     pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of("java/lang/Object")));
-    pm_class_write(&rest, 4, 0); // interfaces and fields
-    pm_class_write(&rest, 2, 1); // methods
-    write_hook(&pool, &rest, PM_HOOK);
+    pm_class_write(&rest, 2, 0); // interfaces
+    pm_class_write(&rest, 2, 1); // fields
+    write_member(&pool, &rest, PM_ACCESS_PRIVATE, PM_HOOKS_ON);
+    pm_class_write(&rest, 2, 0); // its attributes
+    pm_class_write(&rest, 2, 2); // methods
+    write_member(&pool, &rest, PM_ACCESS_PRIVATE | PM_ACCESS_NATIVE, PM_HOOK_NATIVE);
+    pm_class_write(&rest, 2, 0); // its attributes
+    write_member(&pool, &rest, PM_ACCESS_PUBLIC, PM_HOOK);
+    pm_class_write(&rest, 2, 1); // its attributes
+    write_hook_code(&pool, hooks, &rest);
     pm_class_write(&rest, 2, 0); // attributes
 
     pm_class_write(out, 4, MAGIC);

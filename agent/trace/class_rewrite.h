@@ -27,17 +27,22 @@ extern "C" {
 #define PM_HOOKS_CLASS "java/perfmap/Hooks"
 #define PM_HOOKS_DOTTED "java.perfmap.Hooks"
 #define PM_HOOK "hook", "(IIJ)J"
+// The hook calls the native method while the field is true.
+#define PM_HOOK_NATIVE "call", "(IIJ)J"
+#define PM_HOOKS_ON "on", "Z"
 
 typedef enum { PM_HOOK_ENTER, PM_HOOK_RETURN, PM_HOOK_THROW } pm_hook_event;
 
 // JVMS 4.6
 enum {
     PM_ACCESS_PUBLIC = 0x1,
+    PM_ACCESS_PRIVATE = 0x2,
     PM_ACCESS_STATIC = 0x8,
     PM_ACCESS_FINAL = 0x10,
     PM_ACCESS_BRIDGE = 0x40,
     PM_ACCESS_NATIVE = 0x100,
     PM_ACCESS_ABSTRACT = 0x400,
+    PM_ACCESS_STRICT = 0x800, // of a field: a constructor must set it before it calls super()
 };
 
 typedef struct {
@@ -59,7 +64,7 @@ typedef struct pm_class_chooser {
 const char *pm_class_rewrite(const uint8_t *bytes, size_t size, pm_class_chooser *chooser,
                              pm_buffer *out);
 
-// Writes the class that holds the hook, as a native method.
+// Writes the class that holds the hook.
 void pm_class_write_hooks(pm_buffer *out);
 
 #ifdef __cplusplus

@@ -1,20 +1,25 @@
 #include "retransform.h"
 
 #include "exclusions.h"
+#include "hotspot/methods.h"
 #include "keys.h"
+#include "listing.h"
+#include "long_frames.h"
 #include "now.h"
 #include "transform.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-enum { MAX_GROUP = 32, LOCAL_REFERENCES = 16, REASON_SIZE = 128 };
+enum { MAX_GROUP = 32, PHRASE_SIZE = 400 };
 
 static const struct timespec load_time = {.tv_nsec = 20 * PM_MILLISECOND};
 
 typedef struct {
     jvmtiEnv *jvmti;
     JNIEnv *jni;
-    const pm_patterns *changed;
+    const pm_class_change *change;
+    pm_change_result result;
     pm_keys seen; // the classes that have been considered
     // Both hold global references. A class that is not linked yet does not show its methods.
     pm_buffer linked, unlinked;
@@ -46,7 +51,8 @@ static bool visit_methods(const selection *self, jclass type, pm_class_text clas
         jint access = 0;
         if ((*jvmti)->GetMethodName(jvmti, methods[i], &name, &descriptor, NULL) ==
                 JVMTI_ERROR_NONE &&
-            pm_patterns_match(self->changed, class_name, pm_class_text_of(name)) != PM_CHOSEN_NOT) {
+            pm_patterns_match(self->change->patterns, class_name, pm_class_text_of(name)) !=
+                PM_CHOSEN_NOT) {
             any = true;
             if (refusal != NULL) {
                 (*jvmti)->GetMethodModifiers(jvmti, methods[i], &access);
@@ -92,7 +98,11 @@ static bool is_new(selection *self, jclass type, pm_class_text name) {
 static void consider(selection *self, jclass type, pm_class_text name) {
     jvmtiEnv *jvmti = self->jvmti;
     if (name.size == 0 || pm_class_is_generated(name) ||
-        !pm_patterns_match_class(self->changed, name) || !is_new(self, type, name)) {
+        !pm_patterns_match_class(self->change->patterns, name)) {
+        return;
+    }
+    if ((self->change->restores && !pm_transform_has_rewritten(name)) ||
+        !is_new(self, type, name)) {
         return;
     }
     jint status = 0;
@@ -110,42 +120,88 @@ static void consider(selection *self, jclass type, pm_class_text name) {
     }
 }
 
-static void select_classes(selection *self) {
-    jvmtiEnv *jvmti = self->jvmti;
-    JNIEnv *jni = self->jni;
-    if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
-        (*jni)->ExceptionClear(jni);
-        self->linked.failed = true;
-        return;
-    }
-    jint count = 0;
-    jclass *types = NULL;
-    self->linked.failed = (*jvmti)->GetLoadedClasses(jvmti, &count, &types) != JVMTI_ERROR_NONE;
-    // The references exist already. This tells -Xcheck:jni that they are meant to.
-    (*jni)->EnsureLocalCapacity(jni, count + LOCAL_REFERENCES);
-    (*jni)->ExceptionClear(jni);
-    for (jint i = 0; i < count; i++) {
-        char *signature = NULL;
-        (*jvmti)->GetClassSignature(jvmti, types[i], &signature, NULL);
-        consider(self, types[i], name_in(signature));
-        release(self, signature);
-    }
-    release(self, types);
-    (*jni)->PopLocalFrame(jni, NULL);
+static void visit_class(void *data, JNIEnv *jni, jclass type) {
+    (void)jni;
+    selection *self = data;
+    char *signature = NULL;
+    (*self->jvmti)->GetClassSignature(self->jvmti, type, &signature, NULL);
+    consider(self, type, name_in(signature));
+    release(self, signature);
+}
+
+static void refuse_class(const selection *self, jclass type, const char *reason) {
+    char *signature = NULL;
+    (*self->jvmti)->GetClassSignature(self->jvmti, type, &signature, NULL);
+    visit_methods(self, type, name_in(signature), reason);
+    release(self, signature);
 }
 
 static void report_rejection(const selection *self, jclass type, jvmtiError error) {
-    jvmtiEnv *jvmti = self->jvmti;
-    char *signature = NULL;
     char *error_name = NULL;
-    char reason[REASON_SIZE];
-    (*jvmti)->GetClassSignature(jvmti, type, &signature, NULL);
-    (*jvmti)->GetErrorName(jvmti, error, &error_name);
+    char reason[PHRASE_SIZE];
+    (*self->jvmti)->GetErrorName(self->jvmti, error, &error_name);
     (void)snprintf(reason, sizeof reason, "the JVM refused to change its class (%s)",
                    error_name != NULL ? error_name : "unknown error");
-    visit_methods(self, type, name_in(signature), reason);
+    refuse_class(self, type, reason);
     release(self, error_name);
+}
+
+static void say_left_rewritten(const selection *self, jclass type, const char *method) {
+    char *signature = NULL;
+    char phrase[PHRASE_SIZE];
+    (*self->jvmti)->GetClassSignature(self->jvmti, type, &signature, NULL);
+    pm_class_text name = name_in(signature);
+    (void)snprintf(phrase, sizeof phrase,
+                   "%.*s stays rewritten, with its hooks off: restoring it would leave the "
+                   "long-running call of %s interpreted",
+                   (int)name.size, name.at, method);
+    for (char *slash = phrase; (slash = strchr(slash, '/')) != NULL;) {
+        *slash = '.';
+    }
+    self->change->say(self->change->listener, phrase);
     release(self, signature);
+}
+
+static void report_long_frame(const selection *self, jclass type, jmethodID method) {
+    char *name = NULL;
+    (*self->jvmti)->GetMethodName(self->jvmti, method, &name, NULL, NULL);
+    if (self->change->restores) {
+        say_left_rewritten(self, type, name != NULL ? name : "?");
+    } else {
+        char reason[PHRASE_SIZE];
+        (void)snprintf(reason, sizeof reason,
+                       "changing its class would leave the long-running call of %s interpreted, "
+                       "and many times slower",
+                       name != NULL ? name : "?");
+        refuse_class(self, type, reason);
+    }
+    release(self, name);
+}
+
+// Takes the classes with a long-running frame off the list; or all, when that cannot be told.
+static void spare_long_frames(selection *self) {
+    jclass *types = (jclass *)self->linked.bytes;
+    size_t count = self->linked.size / sizeof(jclass);
+    jmethodID *found = calloc(count + 1, sizeof(jmethodID));
+    bool known = found != NULL &&
+                 pm_long_frames_find(self->jvmti, self->jni, types, count, PM_PACED_BY_WORK, found);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (known && found[i] == NULL) {
+            types[kept++] = types[i];
+            continue;
+        }
+        if (known) {
+            report_long_frame(self, types[i], found[i]);
+        } else {
+            report_rejection(self, types[i], JVMTI_ERROR_OUT_OF_MEMORY);
+        }
+        (*self->jni)->DeleteGlobalRef(self->jni, types[i]);
+    }
+    self->result.spared |= known && kept < count;
+    self->result.rejected |= !known;
+    self->linked.size = kept * sizeof(jclass);
+    free(found);
 }
 
 // Each call stops the JVM once, for a time that grows with its classes, and changes all of them or
@@ -175,24 +231,35 @@ static bool retransform_all(const selection *self, const pm_buffer *list) {
     return all;
 }
 
-static bool retransform_new_classes(selection *self) {
-    select_classes(self);
-    bool all = retransform_all(self, &self->linked);
+static void retransform_new_classes(selection *self) {
+    const pm_class_change *change = self->change;
+    self->linked.failed |= !pm_listing_visit(self->jvmti, self->jni,
+                                             (*self->jvmti)->GetLoadedClasses, visit_class, self);
+    if (change->others_run && !change->forced) {
+        spare_long_frames(self);
+    }
+    if (self->linked.size + self->unlinked.size > 0 && pm_hotspot_may_discard_all_code()) {
+        change->say(change->listener, "HotSpot will now discard all compiled code, unless another "
+                                      "agent has prepared it for changes "
+                                      "to classes. The program runs slowly until it has warmed up "
+                                      "again. This happens once in a JVM's life");
+        pm_hotspot_note_dependencies_recorded();
+    }
+    self->result.rejected |= !retransform_all(self, &self->linked);
     retransform_all(self, &self->unlinked);
     forget(self, &self->linked);
     forget(self, &self->unlinked);
-    return all;
 }
 
 // A class that is being defined while the patterns change has seen the old ones, and is not listed
 // as loaded yet. A second look, a moment later, finds it.
-bool pm_retransform(jvmtiEnv *jvmti, JNIEnv *jni, const pm_patterns *changed, bool others_run) {
-    selection self = {jvmti, jni, .changed = changed};
-    bool all = retransform_new_classes(&self);
-    if (others_run) {
+pm_change_result pm_retransform(jvmtiEnv *jvmti, JNIEnv *jni, const pm_class_change *change) {
+    selection self = {jvmti, jni, .change = change};
+    retransform_new_classes(&self);
+    if (change->others_run) {
         nanosleep(&load_time, NULL);
-        all &= retransform_new_classes(&self);
+        retransform_new_classes(&self);
     }
     pm_keys_clear(&self.seen);
-    return all;
+    return self.result;
 }

@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_keys numbers;
 static uint32_t count;
-static pm_site *_Atomic sites[PM_TRACE_MAX_SITES];
+pm_site *_Atomic pm_sites[PM_TRACE_MAX_SITES];
 
 static void add_name(pm_buffer *names, pm_class_text name, bool dotted) {
     size_t start = names->size;
@@ -32,7 +32,7 @@ static uint32_t add_site(const pm_buffer *names) {
     const char *name = class_name + strlen(class_name) + 1;
     site->method = (pm_probe_method){class_name, name, name + strlen(name) + 1};
     site->number = ++count;
-    sites[count] = site;
+    pm_sites[count] = site;
     return count;
 }
 
@@ -56,8 +56,4 @@ pm_site *pm_site_for(const pm_class_method *method) {
     pthread_mutex_unlock(&lock);
     pm_buffer_free(&names);
     return pm_site_at(number);
-}
-
-pm_site *pm_site_at(uint32_t number) {
-    return number < PM_TRACE_MAX_SITES ? sites[number] : NULL;
 }

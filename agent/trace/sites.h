@@ -11,14 +11,20 @@
 
 typedef struct {
     uint32_t number;
-    pm_probe_method method; // in UTF-8
-    atomic_bool in_jdk;     // the boot loader has defined a class with this method
-    atomic_bool warned;     // the JVM's stderr has been told that it cannot be traced
+    pm_probe_method method;   // in UTF-8
+    atomic_bool in_jdk;       // the boot loader has defined a class with this method
+    atomic_bool lacks_probes; // a copy of it was to fire probes, and was not rewritten
+    atomic_bool warned;       // the JVM's stderr has been told that it cannot be traced
     // The last tallies that were told that the method is traced, and that it is not.
     atomic_uint traced_in, refused_in;
 } pm_site;
 
 // Null when there are too many, or memory has run out.
 pm_site *pm_site_for(const pm_class_method *method);
+
+extern pm_site *_Atomic pm_sites[PM_TRACE_MAX_SITES];
+
 // Null for a number that is no site's.
-pm_site *pm_site_at(uint32_t number);
+static inline pm_site *pm_site_at(uint32_t number) {
+    return number < PM_TRACE_MAX_SITES ? pm_sites[number] : NULL;
+}

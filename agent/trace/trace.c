@@ -1,6 +1,7 @@
 #include "trace.h"
 
 #include "hooks.h"
+#include "hotspot/methods.h"
 #include "log.h"
 #include "retransform.h"
 #include "tally.h"
@@ -16,12 +17,17 @@
 
 #define THREAD_NAME "perfmap-trace"
 
-enum { MESSAGE_SIZE = 200, ATTACH_TRIES = 60 };
+enum { MESSAGE_SIZE = 300, ATTACH_TRIES = 60 };
+
+#define MOST_CHANGED_BYTES (UINT64_C(32) << 20)
+#define SPENT "earlier traces have changed so many classes that more could fill its Metaspace"
+#define OTHER_CLASS "for a class with a long-running call, choose a callee in another class, or "
 
 // A `perfmap trace`. Its thread owns it.
 typedef struct {
     int tool;
     bool begun;
+    unsigned flags; // pm_trace_flag
     pm_patterns patterns;
 } session;
 
@@ -66,18 +72,53 @@ static void watch_class_loading(jvmtiEventMode mode) {
     (*jvmti)->SetEventNotificationMode(jvmti, mode, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
 }
 
-// Rewrites what patterns that have come into force match, now and from now on.
-static bool instrument(JNIEnv *jni, const pm_patterns *added, bool others_run) {
+static void say_to_tool(void *listener, const char *phrase) {
+    pm_tool_send(((const session *)listener)->tool, PM_LINK_NOTE, phrase, -1);
+}
+
+static void say_to_log(void *listener, const char *phrase) {
+    (void)listener;
+    pm_log("%s", phrase);
+}
+
+static pm_class_change change_for_tool(session *self) {
+    return (pm_class_change){&self->patterns, .forced = (self->flags & PM_TRACE_FORCE) != 0,
+                             .say = say_to_tool, .listener = self};
+}
+
+static pm_class_change change_for_probes(const pm_patterns *patterns) {
+    return (pm_class_change){patterns, .say = say_to_log};
+}
+
+// HotSpot frees an old version of a class into the lists of its loader, which split blocks and
+// never join them, and only once no compiled code refers to it. So each change leaves up to about
+// half of the class file's size in Metaspace, for as long as the loader lives.
+static bool has_spent_metaspace(void) {
+    uint64_t changed = pm_transform_changed_bytes();
+    return changed > 0 &&
+           (changed > MOST_CHANGED_BYTES || changed > pm_hotspot_metaspace_limit() / 8);
+}
+
+// Rewrites what patterns that have come into force match, now and from now on. `remedy` is said
+// when a class has a long-running frame.
+static bool instrument(JNIEnv *jni, pm_class_change change, bool others_run, const char *remedy) {
     if (jni == NULL || !pm_hooks_define(jvmti, jni)) {
         return false;
     }
+    if (others_run) {
+        pm_hotspot_start(jvmti, jni);
+    }
+    pm_hooks_switch(jni, true);
     watch_class_loading(JVMTI_ENABLE);
-    pm_retransform(jvmti, jni, added, others_run);
+    change.others_run = others_run;
+    if (pm_retransform(jvmti, jni, &change).spared) {
+        change.say(change.listener, remedy);
+    }
     return true;
 }
 
 // Restores what patterns that are no longer in force had matched.
-static bool restore(const pm_patterns *removed) {
+static bool restore(pm_class_change change) {
     visit here = begin_visit();
     // Attaching fails while the heap is full, which may pass.
     for (int tries = 0; here.jni == NULL && phase == JVMTI_PHASE_LIVE; tries++) {
@@ -90,18 +131,36 @@ static bool restore(const pm_patterns *removed) {
     if (here.jni == NULL) {
         return true;
     }
-    if (current == NULL && probe_patterns.texts.size == 0) {
+    bool is_last = current == NULL && probe_patterns.texts.size == 0;
+    if (is_last) {
         watch_class_loading(JVMTI_DISABLE);
+        pm_hooks_switch(here.jni, false);
     }
-    bool restored = pm_retransform(jvmti, here.jni, removed, true);
+    pm_hotspot_start(jvmti, here.jni);
+    change.restores = true;
+    change.others_run = true;
+    change.forced = false;
+    bool restored = !pm_retransform(jvmti, here.jni, &change).rejected;
+    if (is_last) {
+        pm_transform_forget();
+    }
     end_visit(here);
     return restored;
 }
 
 static void instrument_for_probes(JNIEnv *jni, bool others_run) {
-    if (!instrument(jni, &probe_patterns, others_run)) {
+    if (!instrument(jni, change_for_probes(&probe_patterns), others_run,
+                    OTHER_CLASS "give trace= when the JVM starts")) {
         pm_log("cannot trace: the class " PM_HOOKS_DOTTED " could not be defined");
     }
+}
+
+static bool instrument_for_tool(JNIEnv *jni, bool others_run) {
+    const char *remedy = (current->flags & PM_TRACE_SPANS) != 0 ? OTHER_CLASS
+                             "record from the start, with `-- java ...`"
+                                                                : OTHER_CLASS
+                             "trace from the start, with `-- java ...`. --force accepts the cost";
+    return instrument(jni, change_for_tool(current), others_run, remedy);
 }
 
 static void start_counting(bool instrumented) {
@@ -122,7 +181,7 @@ static void JNICALL on_vm_init(jvmtiEnv *environment, JNIEnv *jni, jthread threa
         instrument_for_probes(jni, false);
     }
     if (current != NULL) {
-        start_counting(instrument(jni, &current->patterns, false));
+        start_counting(instrument_for_tool(jni, false));
     }
     pthread_mutex_unlock(&control);
 }
@@ -162,8 +221,10 @@ static bool prepare(JavaVM *java) {
     if ((*java)->GetEnv(java, (void **)&made, JVMTI_VERSION_1_1) != JNI_OK) {
         return false;
     }
-    jvmtiCapabilities capabilities = {
-        .can_retransform_classes = 1, .can_get_line_numbers = 1, .can_get_source_file_name = 1};
+    jvmtiCapabilities capabilities = {.can_retransform_classes = 1,
+                                      .can_get_bytecodes = 1,
+                                      .can_get_line_numbers = 1,
+                                      .can_get_source_file_name = 1};
     jvmtiEventCallbacks callbacks = {
         .VMInit = on_vm_init, .VMDeath = on_vm_death, .ClassFileLoadHook = pm_transform_class};
     if ((*made)->AddCapabilities(made, &capabilities) != JVMTI_ERROR_NONE ||
@@ -175,6 +236,10 @@ static bool prepare(JavaVM *java) {
     jvmtiPhase now = JVMTI_PHASE_DEAD;
     (*made)->GetPhase(made, &now);
     phase = now;
+    pm_hotspot_init(java);
+    if (now == JVMTI_PHASE_ONLOAD) {
+        pm_hotspot_note_dependencies_recorded();
+    }
     vm = java;
     jvmti = made;
     return true;
@@ -198,6 +263,10 @@ static bool parse_patterns(const pm_buffer *texts, pm_patterns *patterns) {
 }
 
 static bool add_patterns(JavaVM *java, const char *const *patterns, size_t count) {
+    if (has_spent_metaspace()) {
+        pm_log("cannot trace: " SPENT);
+        return false;
+    }
     pm_buffer texts = {0};
     pm_buffer_add(&texts, probe_texts.bytes, probe_texts.size);
     for (size_t i = 0; i < count; i++) {
@@ -238,6 +307,14 @@ static void open_session(session *self, const pm_trace_request *request) {
         pm_tool_send(self->tool, PM_LINK_FAILED, "another `perfmap trace` is tracing it", -1);
         return;
     }
+    if ((request->flags & PM_TRACE_FORCE) == 0 && has_spent_metaspace()) {
+        pm_tool_send(self->tool, PM_LINK_FAILED,
+                     (request->flags & PM_TRACE_SPANS) != 0 ? SPENT "; restart the JVM first"
+                                                            : SPENT
+                         "; restart the JVM, or go on with --force",
+                     -1);
+        return;
+    }
     int tally = pm_tally_open(request);
     if (tally < 0) {
         char message[MESSAGE_SIZE];
@@ -248,11 +325,12 @@ static void open_session(session *self, const pm_trace_request *request) {
     pm_tool_send(self->tool, PM_LINK_MEMORY, "", tally);
     close(tally);
     current = self;
+    self->flags = request->flags;
     self->patterns.matches = pm_tally_matches();
     pm_transform_use(PM_FOR_TOOL, &self->patterns);
     if (phase == JVMTI_PHASE_LIVE) {
         visit here = begin_visit();
-        bool instrumented = instrument(here.jni, &self->patterns, true);
+        bool instrumented = instrument_for_tool(here.jni, true);
         end_visit(here);
         start_counting(instrumented);
     }
@@ -307,7 +385,7 @@ static void close_session(void) {
     pm_transform_use(PM_FOR_TOOL, NULL);
     self->patterns.matches = NULL;
     pm_tally_close();
-    if (!restore(&self->patterns)) {
+    if (!restore(change_for_tool(self))) {
         pm_tool_send(self->tool, PM_LINK_FAILED, "it refused to restore a class", -1);
     }
     shutdown(self->tool, SHUT_RDWR);
@@ -388,7 +466,7 @@ void pm_trace_stop(void) {
         pm_tool_send(current->tool, PM_LINK_DETACHED, "", -1);
         close_session();
     }
-    if (removed.texts.size > 0 && !restore(&removed)) {
+    if (removed.texts.size > 0 && !restore(change_for_probes(&removed))) {
         pm_log("the JVM refused to restore a traced class");
     }
     pm_patterns_clear(&removed);

@@ -2,6 +2,7 @@
 
 #include "exclusions.h"
 #include "hooks.h"
+#include "keys.h"
 #include "log.h"
 #include "tally.h"
 
@@ -11,6 +12,9 @@ enum { FIRST_MODULAR_JVMTI = 9 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_patterns in_force[PM_PURPOSES];
+static pm_keys rewritten_names;
+static bool lost_a_name;
+static _Atomic uint64_t changed_bytes;
 
 typedef struct {
     pm_site *site;
@@ -24,6 +28,7 @@ typedef struct {
     jobject loader;
     bool is_jdk_8;
     enum { NOT_ASKED, SEES_HOOKS, HIDES_HOOKS } loader_answer;
+    pm_class_text class_name;
     outcome current;
     pm_buffer outcomes; // kept until the fate of the whole class is known
 } transformation;
@@ -32,6 +37,30 @@ void pm_transform_use(pm_purpose purpose, const pm_patterns *patterns) {
     pthread_mutex_lock(&lock);
     in_force[purpose] = patterns != NULL ? *patterns : (pm_patterns){0};
     pthread_mutex_unlock(&lock);
+}
+
+static void note_rewritten(pm_class_text name) {
+    pthread_mutex_lock(&lock);
+    lost_a_name |= pm_keys_add(&rewritten_names, name.at, name.size) == NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+bool pm_transform_has_rewritten(pm_class_text name) {
+    pthread_mutex_lock(&lock);
+    bool found = lost_a_name || pm_keys_find(&rewritten_names, name.at, name.size) != NULL;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+void pm_transform_forget(void) {
+    pthread_mutex_lock(&lock);
+    pm_keys_clear(&rewritten_names);
+    lost_a_name = false;
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t pm_transform_changed_bytes(void) {
+    return changed_bytes;
 }
 
 static bool is_class_wanted(pm_class_text name) {
@@ -62,6 +91,9 @@ static unsigned purposes_of(const pm_class_method *method) {
 
 static void announce(const outcome *result) {
     const pm_probe_method *method = &result->site->method;
+    if ((result->purposes & 1U << PM_FOR_PROBES) != 0 && result->refusal != NULL) {
+        result->site->lacks_probes = true;
+    }
     if ((result->purposes & 1U << PM_FOR_TOOL) != 0) {
         pm_tally_add_method(result->site, result->refusal);
     } else if (result->refusal != NULL && !atomic_exchange(&result->site->warned, true)) {
@@ -90,6 +122,12 @@ static void report(pm_class_chooser *chooser, uint32_t site, const char *refusal
 }
 
 static const char *refusal_of(transformation *self, const pm_class_method *method) {
+    // Its thread would seem to be inside it for good.
+    bool may_miss_end = pm_class_text_is(method->name, "<init>");
+    if (may_miss_end && pm_tally_wants(PM_TRACE_SPANS) &&
+        (self->current.purposes & 1U << PM_FOR_TOOL) != 0) {
+        return "it is a constructor, whose end does not show when super() throws";
+    }
     if (self->loader == NULL) {
         self->current.site->in_jdk = true;
         return pm_jdk_method_refusal(method, self->is_jdk_8);
@@ -108,6 +146,7 @@ static bool choose(pm_class_chooser *chooser, const pm_class_method *method, uin
     if (!begin_outcome(&self->current, method)) {
         return false;
     }
+    self->class_name = method->class_name;
     *site = self->current.site->number;
     const char *refusal = refusal_of(self, method);
     if (refusal != NULL) {
@@ -126,7 +165,6 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
                                 const char *name, jobject domain, jint size,
                                 const unsigned char *bytes, jint *new_size,
                                 unsigned char **new_bytes) {
-    (void)redefined;
     (void)domain;
     // A loader need not say which class it defines.
     if (name != NULL && !is_class_wanted(pm_class_text_of(name))) {
@@ -139,6 +177,8 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
         if ((*jvmti)->Allocate(jvmti, (jlong)rewritten.size, new_bytes) == JVMTI_ERROR_NONE) {
             memcpy(*new_bytes, rewritten.bytes, rewritten.size);
             *new_size = (jint)rewritten.size;
+            note_rewritten(self.class_name);
+            changed_bytes += redefined != NULL ? (uint64_t)size : 0;
         } else {
             refusal = "there was not enough memory to rewrite it";
         }
@@ -154,8 +194,12 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
 
 void pm_transform_refuse(const pm_class_method *method, const char *reason) {
     outcome result;
-    if (begin_outcome(&result, method)) {
-        result.refusal = reason;
-        announce(&result);
+    if (!begin_outcome(&result, method)) {
+        return;
     }
+    bool is_for_both = result.purposes == (1U << PM_FOR_PROBES | 1U << PM_FOR_TOOL);
+    bool is_rewritten_already =
+        is_for_both && !result.site->lacks_probes && pm_transform_has_rewritten(method->class_name);
+    result.refusal = is_rewritten_already ? NULL : reason;
+    announce(&result);
 }

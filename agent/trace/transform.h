@@ -20,5 +20,12 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
                                 const unsigned char *bytes, jint *new_size,
                                 unsigned char **new_bytes);
 
-// Reports why a method is not traced, if it is a chosen one.
+// Whether a class of this name has been rewritten since pm_transform_forget.
+bool pm_transform_has_rewritten(pm_class_text name);
+void pm_transform_forget(void);
+// The size of all class files that were rewritten after they had been loaded.
+uint64_t pm_transform_changed_bytes(void);
+
+// Reports why the class of a chosen method cannot be changed now. A method that fires probes
+// already can be traced all the same.
 void pm_transform_refuse(const pm_class_method *method, const char *reason);

@@ -23,10 +23,16 @@ enum {
     PM_TALLY_ROWS = 64 - PM_TALLY_ROW_BITS + 1,
 };
 
+typedef enum {
+    PM_TRACE_CALLERS = 1 << 0, // keep the stacks of calls
+    PM_TRACE_SPANS = 1 << 1,   // tell when each call ran: pm_spans follows the tally
+    PM_TRACE_FORCE = 1 << 2,   // change classes even where that leaves a lasting cost
+} pm_trace_flag;
+
 // The patterns follow, each with a terminator.
 typedef struct {
     uint32_t version;
-    uint32_t wants_callers;
+    uint32_t flags;     // pm_trace_flag
     uint64_t threshold; // nanoseconds; quicker calls are left out
 } pm_trace_request;
 
@@ -48,8 +54,8 @@ typedef enum {
     PM_TALLY_COUNTS,     // pm_tally_counts; those of one site add up
     PM_TALLY_ROW,        // pm_tally_row; likewise
     PM_TALLY_FRAME,      // class, name, descriptor or "", source file or ""; `subject` is the line
-    PM_TALLY_STACK,      // 1 when the root is missing, a count and that many frames' offsets, leaf
-                         // first, each in 32 bits; then the thread's name
+    PM_TALLY_STACK,      // pm_tally_stack_head; its frames' offsets, leaf first, each in 32 bits;
+                         // then the thread's name
     PM_TALLY_SAMPLE,     // pm_tally_sample; `subject` is the offset of a stack
 } pm_tally_kind;
 
@@ -71,11 +77,47 @@ typedef struct {
     uint64_t calls[PM_TALLY_BUCKETS];
 } pm_tally_row;
 
+typedef struct {
+    uint64_t thread;    // the first that had this stack and name, as pm_spans names it
+    uint32_t truncated; // 1 when the root is missing
+    uint32_t frame_count;
+} pm_tally_stack_head;
+
 // Calls with one stack that ended at about one time.
 typedef struct {
-    uint64_t time; // since the counting started
+    uint64_t time; // when the first of them ended, since the counting started
     uint64_t calls, total;
 } pm_tally_sample;
+
+enum {
+    PM_SPAN_BUCKETS = 1 << 15,
+    PM_SPAN_BUCKET_SIZE = 8,
+    PM_SPAN_RING_SIZE = 1 << 18,
+};
+
+// A thread is named by its Linux id in the JVM's own namespace, or by this bit and the Java id of a
+// virtual thread.
+#define PM_SPAN_VIRTUAL (UINT64_C(1) << 63)
+
+// Each field is 0 while it is unused.
+typedef struct {
+    uint64_t thread, start;
+} pm_open_call;
+
+typedef struct {
+    uint64_t thread, start, end;
+} pm_call_span;
+
+// When threads were inside traced calls, on the host's CLOCK_MONOTONIC. Of nested calls, the
+// outermost counts. Its size is fixed, however many calls never end.
+typedef struct {
+    uint64_t written; // calls that have been put into the ring, which overwrites the oldest
+    uint64_t crowded; // calls that found their bucket full, and so show only once they have ended
+    uint64_t end;     // when the agent stopped; 0 until then
+    uint64_t padding[5];
+    pm_open_call open[PM_SPAN_BUCKETS][PM_SPAN_BUCKET_SIZE]; // by the thread, modulo the buckets
+    pm_call_span ring[PM_SPAN_RING_SIZE]; // calls that ended and were slow enough
+} pm_spans;
 
 // The bucket of a duration, counted over all rows.
 static inline unsigned pm_tally_bucket(uint64_t duration) {

@@ -361,17 +361,23 @@ public final class TraceCalls {
         Runtime.getRuntime().halt(7);
     }
 
+    /** A trace would refuse TraceCalls if this loop were its own. */
+    private static final class Background {
+        static void loop() {
+            long value = 0;
+            while (true) {
+                for (int call = 0; call < 100; call++) {
+                    value = tiny(value);
+                }
+                LockSupport.parkNanos(100_000);
+            }
+        }
+    }
+
     /** Calls tiny on other threads until the JVM exits. */
     static void background() {
         for (int i = 0; i < 2; i++) {
-            Thread thread = new Thread(() -> {
-                while (true) {
-                    for (int call = 0; call < 100; call++) {
-                        sink = tiny(sink);
-                    }
-                    LockSupport.parkNanos(100_000);
-                }
-            });
+            Thread thread = new Thread(Background::loop);
             thread.setDaemon(true);
             thread.start();
         }

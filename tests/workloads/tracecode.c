@@ -1,4 +1,4 @@
-// Lets TraceCalls see the bytecode that the JVM holds for one of its methods.
+// Lets workloads see what a trace has done to their classes.
 #include <jvmti.h>
 
 JNIEXPORT jint JNICALL Java_TraceCalls_codeSize(JNIEnv *jni, jclass type) {
@@ -16,4 +16,10 @@ JNIEXPORT jint JNICALL Java_TraceCalls_codeSize(JNIEnv *jni, jclass type) {
     (*jvmti)->Deallocate(jvmti, code);
     (*jvmti)->DisposeEnvironment(jvmti);
     return size;
+}
+
+JNIEXPORT jint JNICALL Java_LongFrames_changesOf(JNIEnv *jni, jclass caller, jclass type) {
+    jclass class_class = (*jni)->GetObjectClass(jni, caller);
+    jfieldID count = (*jni)->GetFieldID(jni, class_class, "classRedefinedCount", "I");
+    return count != NULL ? (*jni)->GetIntField(jni, type, count) : -1;
 }

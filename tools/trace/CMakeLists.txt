@@ -1,1 +1,1 @@
-pm_add_library(trace pm_jvm pm_jit pm_profile)
+pm_add_library(trace pm_jvm pm_jit pm_record)

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jit/names.h"
-#include "trace/callers.h"
 
 #include <unistd.h>
 
@@ -15,8 +14,8 @@ typedef struct {
 
 typedef struct {
     pm_trace_results *results;
-    GHashTable *sites;         // by number
-    pm_trace_callers *callers; // or null
+    GHashTable *sites;       // by number
+    pm_stack_reader *stacks; // or null
 } tally_reader;
 
 static void free_method(void *data) {
@@ -30,12 +29,11 @@ static void free_method(void *data) {
     g_free(method);
 }
 
-pm_trace_results *pm_trace_results_new(const pm_resolve_options *options) {
+pm_trace_results *pm_trace_results_new(pm_traced_calls *calls) {
     pm_trace_results *results = g_new0(pm_trace_results, 1);
     results->methods = g_ptr_array_new_with_free_func(free_method);
     results->by_signature = g_hash_table_new(g_str_hash, g_str_equal);
-    results->options = options;
-    results->callers = options != NULL ? pm_trace_callers_profile_new(options) : NULL;
+    results->calls = calls;
     return results;
 }
 
@@ -43,7 +41,9 @@ void pm_trace_results_free(pm_trace_results *results) {
     if (results != NULL) {
         g_hash_table_unref(results->by_signature);
         g_ptr_array_unref(results->methods);
-        pm_profile_free(results->callers);
+        if (results->calls != NULL) {
+            pm_record_source_free(pm_traced_calls_source(results->calls));
+        }
         g_free(results);
     }
 }
@@ -136,8 +136,8 @@ static bool read_record(tally_reader *reader, uint32_t offset, pm_cursor *tally)
         valid = valid && counted != NULL && read_counts(counted, &record);
     } else if (kind == PM_TALLY_ROW) {
         valid = valid && counted != NULL && read_row(counted, &record);
-    } else if (reader->callers != NULL) {
-        valid = valid && pm_trace_callers_read(reader->callers, kind, subject, offset, &record);
+    } else if (reader->stacks != NULL) {
+        valid = valid && pm_stack_reader_read(reader->stacks, kind, subject, offset, &record);
     }
     return valid && !record.failed;
 }
@@ -150,9 +150,10 @@ static void add_site(void *number, void *value, void *data) {
     method->quick += counted->quick;
     method->total += counted->total;
     method->unfinished += counted->started - MIN(counted->started, counted->calls + counted->quick);
-    if (reader->callers != NULL) {
-        pm_trace_callers_complete(reader->callers, GPOINTER_TO_UINT(number), method, counted->calls,
-                                  counted->total);
+    if (reader->stacks != NULL) {
+        pm_stack_reader_complete(
+            reader->stacks, GPOINTER_TO_UINT(number), method->name, method->signature,
+            (pm_tally_sample){.calls = counted->calls, .total = counted->total});
     }
 }
 
@@ -161,23 +162,22 @@ bool pm_trace_results_add(pm_trace_results *results, const uint8_t *tally, size_
     pm_cursor cursor = pm_cursor_of(tally, MIN(size, PM_TALLY_SIZE));
     uint64_t used = pm_cursor_u64(&cursor);
     results->dropped += pm_cursor_u64(&cursor);
-    pm_cursor_u64(&cursor);
+    uint64_t start = pm_cursor_u64(&cursor);
     for (size_t i = 0; i < PM_TRACE_MAX_PATTERNS; i++) {
         results->matches[i] |= pm_cursor_u8(&cursor);
     }
     g_autoptr(GHashTable) sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(pm_trace_callers) callers =
-        results->callers != NULL ? pm_trace_callers_new(results->callers, results->options, origin)
-                                 : NULL;
-    tally_reader reader = {results, sites, callers};
+    tally_reader reader = {
+        results, sites,
+        results->calls != NULL ? pm_stack_reader_new(results->calls, origin, start) : NULL};
     bool valid = !cursor.failed;
     size_t offset = 0;
     while (valid && (offset = (size_t)(cursor.at - tally)) < used) {
         valid = read_record(&reader, (uint32_t)offset, &cursor);
     }
     g_hash_table_foreach(sites, add_site, &reader);
-    if (callers != NULL) {
-        pm_trace_callers_finish(callers);
+    if (reader.stacks != NULL) {
+        pm_stack_reader_finish(reader.stacks);
     }
     return valid ||
            pm_fail(error, "the results of JVM %u are damaged at byte %zu", origin->pid, offset);
@@ -196,7 +196,7 @@ bool pm_trace_results_read(pm_trace_results *results, const pm_agent_link *link,
     g_autofree uint8_t *bytes = g_malloc(used);
     ssize_t size = pread(link->memory, bytes, used, 0);
     memcpy(bytes, &used, sizeof used);
-    pm_tally_origin origin = {(uint32_t)link->pid, link->name, 0};
+    pm_tally_origin origin = {(uint32_t)link->pid, link->name};
     return pm_trace_results_add(results, bytes, (size_t)MAX(size, 0), &origin, error);
 }
 

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "jvm/link.h"
-#include "perfmap/trace.h"
-#include "resolve/resolver.h"
+#include "trace/calls.h"
 
 G_BEGIN_DECLS
 
@@ -25,19 +24,11 @@ typedef struct {
     GHashTable *by_signature;
     uint8_t matches[PM_TRACE_MAX_PATTERNS]; // pm_trace_match
     uint64_t dropped;
-    const pm_resolve_options *options;
-    pm_profile *callers; // null without options
+    pm_traced_calls *calls; // or null
 } pm_trace_results;
 
-// Where a tally comes from.
-typedef struct {
-    uint32_t pid;
-    const char *process_name;
-    uint64_t start; // nanoseconds from the start of the trace to that of the tally
-} pm_tally_origin;
-
-// With `options`, which are borrowed, the results include a profile of the callers.
-pm_trace_results *pm_trace_results_new(const pm_resolve_options *options);
+// The results keep the stacks too if they are given `calls`, which they take over.
+pm_trace_results *pm_trace_results_new(pm_traced_calls *calls);
 void pm_trace_results_free(pm_trace_results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_trace_results, pm_trace_results_free)
 

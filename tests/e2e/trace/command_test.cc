@@ -150,7 +150,7 @@ TEST(TraceCommand, WritesEveryFormat) {
         Result result =
             trace_steps(default_jdk(), {"TraceCalls.flaky", "-o", dir / name}, {"thousand"});
         EXPECT_EQ(result.status, 0) << result;
-        EXPECT_THAT(result.err, HasSubstr("1000 samples"));
+        EXPECT_THAT(result.err, HasSubstr("1000 traced calls"));
         EXPECT_THAT(run_ok({"gzip", "-dcf", dir / name}).out, HasSubstr("TraceCalls.thousand"));
     }
 }

@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 extern "C" {
+#include "agent/trace/class_loops.h"
 #include "agent/trace/class_rewrite.h"
 #include "agent/trace/patterns.h"
 }
@@ -130,6 +131,46 @@ TEST(Rewriter, LeavesAloneAClassWithoutRoomForConstants) {
     Rewriting result(class_with_constructor(plain_constructor, 65520));
     EXPECT_THAT(result.refusals, testing::ElementsAre(HasSubstr("65,535 constants")));
     EXPECT_EQ(result.bytes, "");
+}
+
+TEST(Rewriter, LeavesAloneTheConstructorsOfAClassWithAStrictField) {
+    std::string bytes = class_with_constructor(plain_constructor);
+    const std::string no_fields = number(0x2100020004, 6) + number(0, 4);
+    for (size_t access : {0x10, 0x810}) {
+        std::string with_field = bytes;
+        with_field.replace(bytes.find(no_fields) + no_fields.size() - 2, 2,
+                           number(1, 2) + number(access, 2) + number(0x100010000, 6));
+        Rewriting result(with_field);
+        EXPECT_EQ(result.bytes.empty(), access == 0x810);
+        EXPECT_EQ(contains(join(result.refusals, ""), "strict fields"), access == 0x810);
+    }
+}
+
+TEST(Rewriter, LeavesAloneAClassOfANewerVersion) {
+    std::string bytes = class_with_constructor(plain_constructor);
+    EXPECT_NE(Rewriting(bytes.replace(6, 2, number(69, 2))).bytes, "");
+    Rewriting result(bytes.replace(6, 2, number(72, 2)));
+    EXPECT_THAT(result.refusals, testing::ElementsAre(HasSubstr("newer version")));
+    EXPECT_EQ(result.bytes, "");
+}
+
+TEST(Loops, AreKnownAroundAndAheadOfAnInstruction) {
+    // 0: nop  1: nop  2: nop  3: ifeq 2  6: ifeq 1  9: nop  10: goto 1  13: nop  14: goto 13  17:
+    // return
+    const uint8_t code[] = {0, 0,    0,    0x99, 0xff, 0xff, 0x99, 0xff, 0xfb,
+                            0, 0xa7, 0xff, 0xf7, 0,    0xa7, 0xff, 0xff, 0xb1};
+    enum { INNER = 1, OUTER = 2, LATER = 4 };
+    pm_loops loops;
+    pm_loops_find(&loops, code, sizeof code);
+    EXPECT_TRUE(loops.returns);
+    EXPECT_EQ(pm_loops_around(&loops, 0), 0U);
+    EXPECT_EQ(pm_loops_around(&loops, 2), INNER | OUTER);
+    EXPECT_EQ(pm_loops_around(&loops, 9), OUTER);
+    EXPECT_EQ(pm_loops_repeating(&loops, 0), INNER | OUTER | LATER);
+    EXPECT_EQ(pm_loops_repeating(&loops, 6), OUTER);
+    EXPECT_EQ(pm_loops_ahead(&loops, 9), INNER | OUTER | LATER);
+    EXPECT_EQ(pm_loops_ahead(&loops, 13), LATER);
+    EXPECT_EQ(pm_loops_ahead(&loops, 17), 0U);
 }
 
 TEST(Rewriter, MovesLinesVariablesAndTypeAnnotations) {

@@ -1,5 +1,4 @@
 // Reading tallies, and the table made of them.
-#include <map>
 #include <random>
 
 #include "support/support.h"
@@ -47,7 +46,7 @@ struct Tally {
 
 bool add(pm_trace_results *results, const std::string &tally, GError **error = nullptr) {
     std::vector<uint8_t> bytes(tally.begin(), tally.end());
-    pm_tally_origin origin = {7, "java", 0};
+    pm_tally_origin origin = {7, "java"};
     return pm_trace_results_add(results, bytes.data(), bytes.size(), &origin, error);
 }
 
@@ -56,8 +55,8 @@ Tally tally_with_a_stack() {
     Tally tally;
     tally.add_method(1, "f", {30, 12});
     uint32_t frame = tally.add(PM_TALLY_FRAME, 0, "La/B;\0f\0()V\0B.java\0"s);
-    uint32_t stack =
-        tally.add(PM_TALLY_STACK, 1, bytes_of(0U) + bytes_of(1U) + bytes_of(frame) + "main\0"s);
+    uint32_t stack = tally.add(
+        PM_TALLY_STACK, 1, bytes_of(pm_tally_stack_head{8, 0, 1}) + bytes_of(frame) + "main\0"s);
     tally.add(PM_TALLY_SAMPLE, stack, bytes_of(pm_tally_sample{5, 1, 30}));
     return tally;
 }
@@ -100,26 +99,26 @@ TEST(Results, TheTableIsSortedAlignedAndFreeOfControlCharacters) {
 }
 
 TEST(Results, CallsWithoutAStackStayInTheProfile) {
-    pm_resolve_options options = {};
-    g_autoptr(pm_trace_results) results = pm_trace_results_new(&options);
+    g_autoptr(pm_trace_results) results = pm_trace_results_new(pm_traced_calls_new(false));
     ASSERT_TRUE(add(results, tally_with_a_stack().bytes()));
-    const pm_profile *profile = results->callers;
-    std::map<std::string, uint64_t> by_caller;
-    for (guint i = 0; i < profile->counts->len; i++) {
-        pm_count count = g_array_index(profile->counts, pm_count, i);
-        uint32_t caller = g_array_index(profile->nodes, pm_node, count.node).parent;
-        uint32_t frame = g_array_index(profile->nodes, pm_node, caller).frame;
-        by_caller[pm_profile_string(
-            profile, g_array_index(profile->frames, pm_frame, frame).name)] += count.weight;
+    pm_traced_calls_set_span(results->calls, 1, 100);
+    pm_record_source *source = pm_traced_calls_source(results->calls);
+    std::vector<std::string> samples;
+    for (pm_record record; source->next(source, 0, &record, nullptr) == PM_READ_RECORD;) {
+        if (record.kind == PM_RECORD_SAMPLE) {
+            const GArray *frames = source->recording->frames;
+            samples.push_back(g_array_index(frames, pm_frame_spec, record.sample.names[0]).name +
+                              (" " + std::to_string(record.sample.period) + " at " +
+                               std::to_string(record.time)));
+        }
     }
-    EXPECT_EQ(by_caller, (std::map<std::string, uint64_t>{{"java", 30}, {"[unknown caller]", 12}}));
+    EXPECT_THAT(samples, testing::ElementsAre("a.B.f 30 at 5", "[unknown caller] 12 at 100"));
 }
 
 TEST(Results, ATallyThatIsCutAnywhereIsAnError) {
-    pm_resolve_options options = {};
     std::string whole = tally_with_a_stack().bytes();
     for (size_t size = 0; size < whole.size(); size++) {
-        g_autoptr(pm_trace_results) results = pm_trace_results_new(&options);
+        g_autoptr(pm_trace_results) results = pm_trace_results_new(pm_traced_calls_new(false));
         g_autoptr(GError) error = nullptr;
         ASSERT_FALSE(add(results, whole.substr(0, size), &error)) << size;
         EXPECT_THAT(error->message, HasSubstr("JVM 7 are damaged"));
@@ -127,17 +126,16 @@ TEST(Results, ATallyThatIsCutAnywhereIsAnError) {
 }
 
 TEST(Results, ReferencesToNothingAreErrors) {
-    pm_resolve_options options = {};
     const std::tuple<pm_tally_kind, uint32_t, std::string> records[] = {
         {PM_TALLY_COUNTS, 9, bytes_of(pm_tally_counts{})},
         {PM_TALLY_ROW, 1, bytes_of(pm_tally_row{PM_TALLY_ROWS})},
-        {PM_TALLY_STACK, 1, bytes_of(0U) + bytes_of(1U) + bytes_of(12345U) + "\0"s},
+        {PM_TALLY_STACK, 1, bytes_of(pm_tally_stack_head{8, 0, 1}) + bytes_of(12345U) + "\0"s},
         {PM_TALLY_SAMPLE, 12345, bytes_of(pm_tally_sample{})},
     };
     for (const auto &[kind, subject, contents] : records) {
         Tally tally = tally_with_a_stack();
         tally.add(kind, subject, contents);
-        g_autoptr(pm_trace_results) results = pm_trace_results_new(&options);
+        g_autoptr(pm_trace_results) results = pm_trace_results_new(pm_traced_calls_new(false));
         EXPECT_FALSE(add(results, tally.bytes())) << kind;
     }
 }
