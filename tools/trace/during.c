@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "trace/findings.h"
-#include "trace/spans.h"
+#include "trace/span_reader.h"
 #include "trace/table.h"
 
 #include <inttypes.h>

@@ -103,3 +103,23 @@ TEST_P(Attach, TwoHundredCyclesLeaveNothingBehind) {
     EXPECT_THAT(result.out.substr(quiet), Not(HasSubstr("WARNING")));
     EXPECT_THAT(result.err, Not(HasSubstr("perfmap: ")));
 }
+
+// The frames of Turmoil.main run the version that the class had before the trace.
+TEST_P(Attach, NamesARunningMethodWhoseClassWasChangedBefore) {
+    Process jvm(jdk.java({"-Xint", "Turmoil", "0"}));
+    await_rounds(jvm, 1);
+    run_ok({perfmap(), "trace", "Turmoil.read", "--force", "-d", "0.01", "-p", jvm.pid_text()});
+    ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK);
+    Process perf(perf_record(dir / "perf.data", {"--call-graph", "dwarf", "-p", jvm.pid_text()}));
+    ASSERT_TRUE(wait_until(
+        [&] { return exists(dir / "perf.data") && !read_file(dir / "perf.data").empty(); }));
+    await_rounds(jvm, 3);
+    ASSERT_EQ(jvm.wait().status, 0);
+    perf.wait();
+    Folded loading = resolve(dir / "perf.data").with("Turmoil.runRound");
+    EXPECT_EQ(loading.share([](const Stack &stack) {
+        return stack.has_call("Turmoil.main", "Turmoil.runRound");
+    }),
+              1.0)
+        << loading;
+}

@@ -1,4 +1,4 @@
-#include "trace/spans.h"
+#include "trace/span_reader.h"
 
 struct pm_span_reader {
     const pm_spans *spans;
