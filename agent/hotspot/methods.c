@@ -84,7 +84,8 @@ static void find_optional_layout(jvmtiEnv *jvmti) {
     find(&layout.tier, "nmethod::_comp_level");
     layout.calls.width = sizeof(uint32_t);
     layout.tier.width = 1;
-    layout.counter_shift = jdk_version(jvmti) < FIRST_JDK_WITHOUT_COUNTER_STATE ? OLD_COUNTER_SHIFT : COUNTER_SHIFT;
+    layout.counter_shift =
+        jdk_version(jvmti) < FIRST_JDK_WITHOUT_COUNTER_STATE ? OLD_COUNTER_SHIFT : COUNTER_SHIFT;
 }
 
 static bool find_layout(jvmtiEnv *jvmti) {
@@ -196,7 +197,8 @@ static bool is_version_of(uintptr_t candidate, uintptr_t klass) {
 static size_t list_versions(uintptr_t chain[MAX_VERSIONS], method_list lists[MAX_VERSIONS]) {
     lists[0] = list_of_version(chain, 0);
     size_t count = 1;
-    for (; count < MAX_VERSIONS && layout.previous_version.found && layout.klass_name.found; count++) {
+    for (; count < MAX_VERSIONS && layout.previous_version.found && layout.klass_name.found;
+         count++) {
         chain[count] = pm_vm_read(chain[count - 1], layout.previous_version);
         if (!is_version_of(chain[count], chain[0])) {
             break;
@@ -312,8 +314,8 @@ static bool is_prepared(jvmtiEnv *jvmti, jclass type) {
            (status & JVMTI_CLASS_STATUS_PREPARED) != 0;
 }
 
-// Adds to the `kept` methods at the start of the block. False, with none added, when the version has
-// been retired or freed meanwhile.
+// Adds to the `kept` methods at the start of the block. False, with none added, when the version
+// has been retired or freed meanwhile.
 static bool read_version(pm_buffer *block, const method_list *list, size_t *kept) {
     size_t size_before = block->size;
     size_t count = *kept;
@@ -405,7 +407,8 @@ uint64_t pm_hotspot_method_of(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id) {
 // have been called again after it had become hot.
 bool pm_hotspot_method_has_returned(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID id, unsigned frames) {
     uintptr_t method = pm_hotspot_method_of(jvmti, jni, id);
-    if (method == 0 || !layout.counters.found || !layout.calls.found || !layout.code.found || !layout.tier.found) {
+    if (method == 0 || !layout.counters.found || !layout.calls.found || !layout.code.found ||
+        !layout.tier.found) {
         return false;
     }
     uintptr_t counters = pm_vm_read_safely(method, layout.counters);

@@ -16,7 +16,8 @@ static bool records_dependencies;
 
 bool pm_hotspot_may_discard_all_code(void) {
     const bool *always = pm_vm_flag("AlwaysRecordEvolDependencies", NULL);
-    return !__atomic_load_n(&records_dependencies, __ATOMIC_RELAXED) && (always == NULL || !*always);
+    return !__atomic_load_n(&records_dependencies, __ATOMIC_RELAXED) &&
+           (always == NULL || !*always);
 }
 
 void pm_hotspot_note_dependencies_recorded(void) {
