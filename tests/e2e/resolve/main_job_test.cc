@@ -13,6 +13,24 @@ Args layers() {
             "Layers", "1500"};
 }
 
+// The frames that `perf script` gives each sample with Java code, innermost first, as addresses.
+using Chain = std::vector<std::pair<uint64_t, std::string>>;
+
+std::vector<Chain> perf_chains(const std::string &recording) {
+    std::vector<Chain> chains(1);
+    for (const std::string &line :
+         split(run_ok({"perf", "script", "-i", recording, "-F", "ip,sym", "--no-inline"}).out)) {
+        size_t used = 0;
+        if (line.find_first_not_of(" \t") != std::string::npos) {
+            uint64_t address = std::stoull(line, &used, 16);
+            chains.back().emplace_back(address, line.substr(used + 1));
+        } else if (!chains.back().empty()) {
+            chains.emplace_back();
+        }
+    }
+    return chains;
+}
+
 class MainJob : public JdkTest {};
 PM_ON_JDKS(MainJob, 8);
 
@@ -51,25 +69,56 @@ TEST_P(MainJob, GivesWholeStacksInEachDetail) {
                                 std::regex(R"(\[a worker. with a name of some length\])"));
     }),
               1);
-    EXPECT_GT(hot_with("--tiers").stacks.size(), 0U);
 }
 
-// The frames that `perf script` gives each sample with Java code, innermost first, as addresses.
-using Chain = std::vector<std::pair<uint64_t, std::string>>;
+TEST_P(MainJob, TiersTellEachWayOfRunningApart) {
+    const std::map<std::string, std::string> marks = {
+        {"-Xint", "Layers.outer_[0]"},
+        {"-XX:TieredStopAtLevel=1", "Layers.outer_[1]"},
+        {"-XX:-TieredCompilation", "Layers.outer_[j]"}};
+    for (const auto &[flag, frame] : marks) {
+        // With these, a method is compiled before its first call and never interpreted.
+        Args at_once = flag == "-Xint" ? Args{}
+                                       : Args{"-Xcomp", "-XX:CompileCommand=quiet",
+                                              "-XX:CompileCommand=compileonly,Layers::outer",
+                                              "-XX:CompileCommand=compileonly,Layers::inner"};
+        Recording recording(jdk.java(Args{agentpath(), flag} + at_once + Args{"Layers", "100"}),
+                            {"--call-graph", "dwarf,4096", "-F", "499"});
+        Folded hot = recording.resolve({"--tiers"}).with("Layers.outer");
+        EXPECT_GT(hot.share(frame), 0.95) << flag << hot;
+        EXPECT_EQ(recording.resolve().with("Layers.outer").share("Layers.outer_[j]"), 1);
+    }
+}
 
-std::vector<Chain> perf_chains(const std::string &recording) {
-    std::vector<Chain> chains(1);
-    for (const std::string &line :
-         split(run_ok({"perf", "script", "-i", recording, "-F", "ip,sym", "--no-inline"}).out)) {
-        size_t used = 0;
-        if (line.find_first_not_of(" \t") != std::string::npos) {
-            uint64_t address = std::stoull(line, &used, 16);
-            chains.back().emplace_back(address, line.substr(used + 1));
-        } else if (!chains.back().empty()) {
-            chains.emplace_back();
+// Each leaf has one caller, and is so short that many samples find it without a frame.
+TEST_P(MainJob, ARestoredCallerIsTheRealCaller) {
+    Recording recording(jdk.java({agentpath(), "-XX:CompileCommand=quiet",
+                                  "-XX:CompileCommand=dontinline,Relays*::*", "Relays", "1000"}),
+                        {"-g", "-F", "2999"});
+    const std::regex leaf(R"(Relays\$(\w+)\.leaf_\[j\])");
+    std::map<std::string, uint64_t> known;
+    for (const Stack &stack : recording.resolve({"--weight", "samples"}).stacks) {
+        std::smatch match;
+        if (!std::regex_match(stack.frames.back(), match, leaf)) {
+            continue;
+        }
+        const std::string &caller = stack.frames[stack.frames.size() - 2];
+        if (caller[0] != '[') {
+            EXPECT_EQ(caller, "Relays$" + match.str(1) + ".pass_[j]") << stack.text();
+            known[match.str(1)] += stack.weight;
         }
     }
-    return chains;
+    // perf's own chains show how many of those callers were there to begin with.
+    std::map<std::string, uint64_t> in_chains;
+    for (const Chain &chain : perf_chains(recording.path)) {
+        for (const std::string name : {"First", "Second"}) {
+            in_chains[name] += chain.size() > 1 && contains(chain[0].second, name + ";::leaf") &&
+                               contains(chain[1].second, name + ";::pass");
+        }
+    }
+    for (const auto &[name, count] : in_chains) {
+        EXPECT_GT(known[name], count) << name << " had no caller restored";
+    }
 }
 
 // `Attr.visitIf` from perf's `Lcom/sun/tools/javac/comp/Attr;::visitIf` or from our name for it.
@@ -125,11 +174,18 @@ TEST(Javac, AgreesWithPerfAndShowsEveryKindOfFrame) {
         }
         for (size_t i = 2; i < stack.frames.size(); i++) {
             std::pair call(shorten(stack.frames[i - 1]), shorten(stack.frames[i]));
-            // Where a caller is restored, perf goes straight from the one before it.
-            std::pair skip(shorten(stack.frames[i - 2]), call.second);
-            ASSERT_TRUE(call.first.empty() || call.second.empty() ||
-                        perf_calls.count(call) + perf_calls.count(skip) > 0)
-                << call.first << " calls " << call.second;
+            if (call.first.empty() || call.second.empty() || perf_calls.count(call) > 0) {
+                continue;
+            }
+            // A restored caller: perf goes straight from the frame before it to the sampled method,
+            // and elsewhere shows that frame calling it.
+            std::string before = shorten(stack.frames[i - 2]);
+            bool is_sampled =
+                std::none_of(stack.frames.begin() + static_cast<long>(i) + 1, stack.frames.end(),
+                             [](const std::string &f) { return contains(f, "_[j]"); });
+            ASSERT_TRUE(is_sampled && perf_calls.count({before, call.second}) > 0 &&
+                        perf_calls.count({before, call.first}) > 0)
+                << call.first << " calls " << call.second << " in " << stack.text();
         }
     }
     EXPECT_GT(compared, 200);

@@ -6,13 +6,6 @@
 
 namespace {
 
-constexpr uint64_t SECOND = 1000000000;
-const char *const ROOT = "java;[libstart.so];";
-
-std::string rooted(const std::string &frames) {
-    return ROOT + frames;
-}
-
 using Chains = Scene;
 
 TEST_F(Chains, ReturnAddressesBelongToTheCallBeforeThem) {
@@ -30,8 +23,8 @@ TEST_F(Chains, JunkAndMissingRootsEndAtTruncated) {
     EXPECT_EQ(lines_of(profile.get()), (Lines{{"java;[truncated];B.b", 1},
                                               {"java;[truncated];A.a;B.b", 1},
                                               {"java;[truncated];[unknown]", 1}}));
-    EXPECT_EQ(profile->quality.truncated, 3U);
-    EXPECT_EQ(profile->quality.unknown, 1U);
+    EXPECT_EQ(shown_event(profile.get()).doubts.truncated, 3U);
+    EXPECT_EQ(shown_event(profile.get()).doubts.unknown, 1U);
 }
 
 TEST_F(Chains, AChainAtTheKernelsLimitIsTruncated) {
@@ -39,7 +32,7 @@ TEST_F(Chains, AChainAtTheKernelsLimitIsTruncated) {
     sample(std::vector<uint64_t>(127, START));
     sample(std::vector<uint64_t>(126, START));
     Profile profile = take();
-    EXPECT_EQ(profile->quality.truncated, 1U);
+    EXPECT_EQ(shown_event(profile.get()).doubts.truncated, 1U);
     EXPECT_THAT(notes_of(profile.get()), HasSubstr("limit of 127 frames"));
 }
 
@@ -47,8 +40,10 @@ TEST_F(Chains, TheOneCandidateForASkippedCallerIsRestored) {
     start({"LA;::a", "LB;::b", "LC;::c", "vtable stub"});
     sample({START, at(0), at(3)});
     sample({START, at(0), at(1), at(2)});
-    EXPECT_EQ(lines_of(take().get()),
+    Profile profile = take();
+    EXPECT_EQ(lines_of(profile.get()),
               (Lines{{rooted("A.a;B.b;vtable stub"), 1}, {rooted("A.a;B.b;C.c"), 1}}));
+    EXPECT_EQ(shown_event(profile.get()).restored, 1U);
 }
 
 TEST_F(Chains, NoCandidateOrSeveralLeaveTheCallerUnknown) {
@@ -182,8 +177,67 @@ TEST_F(Counting, TheFirstEventWithSamplesIsCountedAlone) {
     sample({START, at(1)});
     Profile profile = take();
     EXPECT_EQ(lines_of(profile.get()), (Lines{{rooted("A.a"), 1}}));
-    EXPECT_STREQ(profile->event, "cycles:u");
+    EXPECT_STREQ(shown_event(profile.get()).name, "cycles:u");
     EXPECT_THAT(notes_of(profile.get()), HasSubstr("page-faults (2 samples)"));
+}
+
+TEST_F(Counting, WhatIsLeftOutIsCountedForEachIntervalAlone) {
+    add_event("cpu");
+    add_event("page-faults");
+    start({});
+    for (int interval = 0; interval < 3; interval++) {
+        for (uint32_t each : {0, 1, 1}) {
+            event = each;
+            sample({START});
+        }
+        EXPECT_THAT(notes_of(take().get()), HasSubstr("page-faults (2 samples)"));
+    }
+    EXPECT_THAT(notes_of(take().get()), Not(HasSubstr("left out")));
+}
+
+TEST_F(Counting, EachEventKeepsItsOwnUnit) {
+    options.detail = PM_DETAIL_EVENTS;
+    recording->recorder = PM_RECORDER_PERFMAP;
+    add_event("lock")->weighted = true;
+    add_event("cpu");
+    add_event("alloc", PM_PERIOD_BYTES)->weighted = true;
+    start({"LA;::a"});
+    for (uint32_t each : {2, 1, 2}) {
+        event = each;
+        sample({START, at(0)});
+    }
+    Profile profile = take();
+    ASSERT_EQ(profile->events->len, 3U);
+    EXPECT_STREQ(shown_event(profile.get()).name, "cpu");
+    EXPECT_EQ(shown_event(profile.get()).period, 1000U);
+    EXPECT_EQ(lines_of(profile.get(), 0), Lines{});
+    EXPECT_EQ(lines_of(profile.get(), 1), (Lines{{rooted("A.a"), 1}}));
+    EXPECT_EQ(lines_of(profile.get(), 2), (Lines{{rooted("A.a"), 2000}}));
+    EXPECT_EQ(pm_profile_event_at(profile.get(), 2)->unit, PM_PERIOD_BYTES);
+    EXPECT_EQ(notes_of(profile.get()).find("left out"), std::string::npos);
+}
+
+TEST_F(Counting, ASummedSampleCountsAsMany) {
+    start({"LA;::a"});
+    sample({START, at(0)});
+    period = 7000;
+    send({.count = 7}, {START, at(0)});
+    EXPECT_EQ(lines_of(take().get()), (Lines{{rooted("A.a"), 8}}));
+}
+
+TEST_F(Counting, FromAndToCutAWaitThatReachesPastThem) {
+    options.from = SECOND;
+    options.to = 3 * SECOND;
+    pm_event *wall = add_event("wall");
+    wall->weighted = wall->elapsed = true;
+    start({"LA;::a", "LB;::b"});
+    pm_resolver_advance(resolver, now);
+    now += period = SECOND * 3 / 2;
+    sample({START, at(0)});
+    now += period = 5 * SECOND;
+    sample({START, at(1)});
+    EXPECT_EQ(lines_of(take().get()),
+              (Lines{{rooted("A.a"), SECOND / 2}, {rooted("B.b"), SECOND * 3 / 2}}));
 }
 
 TEST_F(Counting, AnUnknownEventIsAnErrorThatListsTheOthers) {
@@ -201,7 +255,7 @@ TEST_F(Counting, UnequalPeriodsAreTheWeight) {
     sample({START, at(0)});
     Profile profile = take();
     EXPECT_EQ(lines_of(profile.get()), (Lines{{rooted("A.a"), 1500}}));
-    EXPECT_STREQ(profile->unit, "nanoseconds");
+    EXPECT_EQ(shown_event(profile.get()).unit, PM_PERIOD_NANOSECONDS);
 }
 
 TEST_F(Counting, AFewMissedTicksDoNotChangeTheUnit) {

@@ -7,14 +7,20 @@
 #include "support/support.h"
 
 #include "resolve/resolver.h"
+#include "unit/resolve/old_journal.h"
 
 using Lines = std::map<std::string, uint64_t>;
 
-// Each stack of the profile, with its weight.
-inline Lines lines_of(const pm_profile *profile) {
+constexpr uint64_t SECOND = 1000000000;
+
+// Each stack of one of the profile's events, with its weight.
+inline Lines lines_of(const pm_profile *profile, uint32_t event = 0) {
     Lines lines;
     for (guint i = 0; i < profile->counts->len; i++) {
         const pm_count &count = g_array_index(profile->counts, pm_count, i);
+        if (count.event != event) {
+            continue;
+        }
         std::vector<std::string> names;
         for (uint32_t at = count.node; at != PM_ROOT;
              at = pm_tree_node(&profile->tree, at).parent) {
@@ -34,6 +40,14 @@ inline std::string notes_of(const pm_profile *profile) {
     return notes;
 }
 
+inline const pm_profile_event &shown_event(const pm_profile *profile) {
+    return *pm_profile_event_at(profile, profile->shown);
+}
+
+inline std::string rooted(const std::string &frames) {
+    return "java;[libstart.so];" + frames;
+}
+
 class Scene : public testing::Test {
   protected:
     using Profile = std::unique_ptr<pm_profile, void (*)(pm_profile *)>;
@@ -46,17 +60,14 @@ class Scene : public testing::Test {
 
     ~Scene() override {
         pm_resolver_free(resolver);
-        g_ptr_array_unref(recording.events);
-        g_ptr_array_unref(recording.warnings);
+        pm_recording_free(recording);
     }
 
-    void add_event(const char *name) {
-        auto *event = g_new0(pm_event, 1);
-        *event = {.name = const_cast<char *>(name),
-                  .unit = PM_PERIOD_NANOSECONDS,
-                  .has_chains = true,
-                  .max_stack = 127};
-        g_ptr_array_add(recording.events, event);
+    pm_event *add_event(const char *name, pm_period_unit unit = PM_PERIOD_NANOSECONDS) {
+        pm_event added = {
+            .name = const_cast<char *>(name), .unit = unit, .has_chains = true, .max_stack = 127};
+        uint32_t index = pm_recording_add_event(recording, &added);
+        return static_cast<pm_event *>(recording->events->pdata[index]);
     }
 
     // Starts a process with generated code: `names[i]` owns the 256 bytes from `at(i)` less 16.
@@ -68,11 +79,11 @@ class Scene : public testing::Test {
             map += line;
         }
         dir.write("perf-" + std::to_string(PID) + ".map", map);
-        if (recording.events->len == 0) {
+        if (recording->events->len == 0) {
             add_event("cpu-clock");
         }
         options.jit_dir = dir.path().c_str();
-        resolver = pm_resolver_new(&recording, &options);
+        resolver = pm_resolver_new(recording, &options);
         rename(PID, PID, "java", true);
         map_code(PID, 0x1000, 0x1000, "/missing/libstart.so");
         map_code(PID, CODE, CODE, "//anon");
@@ -102,12 +113,45 @@ class Scene : public testing::Test {
 
     // `stack` is outermost first.
     void sample(std::vector<uint64_t> stack, uint32_t pid = PID, uint32_t tid = PID) {
+        send({}, std::move(stack), pid, tid);
+    }
+
+    // The same, with further fields from `sample`.
+    void send(pm_sample sample, std::vector<uint64_t> stack = {}, uint32_t pid = PID,
+              uint32_t tid = PID) {
         std::reverse(stack.begin(), stack.end());
-        add(PM_RECORD_SAMPLE, pid, tid,
-            {.sample = {.event = event,
-                        .period = period,
-                        .user = reinterpret_cast<const uint8_t *>(stack.data()),
-                        .user_depth = static_cast<uint32_t>(stack.size())}});
+        sample.event = event;
+        sample.period = period;
+        sample.user = reinterpret_cast<const uint8_t *>(stack.data());
+        sample.user_depth = static_cast<uint32_t>(stack.size());
+        add(PM_RECORD_SAMPLE, pid, tid, {.sample = sample});
+    }
+
+    void send_names(const std::vector<pm_frame_spec> &frames, pm_sample sample = {},
+                    uint32_t pid = PID, uint32_t tid = PID) {
+        std::vector<uint32_t> names;
+        names.reserve(frames.size());
+        for (const pm_frame_spec &frame : frames) {
+            names.push_back(pm_recording_add_frame(recording, &frame));
+        }
+        sample.form = PM_STACK_NAMES;
+        sample.names = names.data();
+        sample.name_count = static_cast<uint32_t>(names.size());
+        send(sample, {}, pid, tid);
+    }
+
+    // `calls` is innermost first.
+    void send_calls(const std::vector<pm_java_call> &calls, pm_sample sample = {}) {
+        sample.form = PM_STACK_METHODS;
+        sample.calls = calls.data();
+        sample.call_count = static_cast<uint32_t>(calls.size());
+        send(sample);
+    }
+
+    // Gives a process a journal, which it takes for its own.
+    void start_jvm(const OldJournal &journal, uint32_t pid = PID) {
+        dir.write("perf-" + std::to_string(pid) + ".journal", journal.bytes);
+        map_code(pid, 0, 0x1000, "/missing/jdk/lib/server/libjvm.so");
     }
 
     Profile take() {
@@ -120,8 +164,7 @@ class Scene : public testing::Test {
     }
 
     TempDir dir;
-    pm_recording recording = {.events = g_ptr_array_new_with_free_func(g_free),
-                              .warnings = g_ptr_array_new()};
+    pm_recording *recording = pm_recording_new();
     pm_resolve_options options = {};
     pm_resolver *resolver = nullptr;
     // Of the next record:
