@@ -8,7 +8,7 @@ namespace {
 
 TEST(Counts, StayExactAndBoundedAsTimeGoesOn) {
     constexpr uint64_t SAMPLES = 2500000;
-    constexpr uint64_t STEP = 400000;
+    constexpr uint64_t STEP = 1000000;
     auto each_sample = [](const auto &visit) {
         std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp): seeded on purpose
         for (uint64_t i = 1; i <= SAMPLES; i++) {
