@@ -34,12 +34,6 @@ void pm_counts_widen(pm_counts *counts, uint64_t width);
 // `time`, in nanoseconds, takes the place of the count's slice.
 void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time);
 
-static inline void pm_counts_add(pm_counts *counts, uint32_t node, uint32_t thread, uint64_t time,
-                                 uint64_t samples, uint64_t weight) {
-    pm_count count = {node, thread, 0, 0, 0, false, samples, weight};
-    pm_counts_add_at(counts, count, time);
-}
-
 // Brings what pm_counts_add_at will need for the node into the cache.
 PM_PREFETCHER void pm_counts_prefetch(const pm_counts *counts, uint32_t node) {
     uint32_t latest =

@@ -73,3 +73,11 @@ const pm_region *pm_address_space_find(const pm_address_space *space, uint64_t a
                ? region_at(space, index)
                : NULL;
 }
+
+void pm_address_space_list_modules(const pm_address_space *space, GHashTable *modules) {
+    for (guint i = 0; space->regions != NULL && i < space->regions->len; i++) {
+        if (region_at(space, i)->module != NULL) {
+            g_hash_table_add(modules, region_at(space, i)->module);
+        }
+    }
+}

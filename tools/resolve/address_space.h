@@ -25,6 +25,9 @@ bool pm_address_space_map(pm_address_space *space, pm_region region, bool execut
 // Valid until the next change; null when the address is not executable.
 const pm_region *pm_address_space_find(const pm_address_space *space, uint64_t address);
 
+// Adds its modules to a set.
+void pm_address_space_list_modules(const pm_address_space *space, GHashTable *modules);
+
 // The binary whose code is in the region; null for generated code, and for a null region.
 static inline pm_module *pm_region_binary(const pm_region *region) {
     bool generated = region == NULL || (region->is_memfd && pm_module_elf(region->module) == NULL);

@@ -17,10 +17,7 @@ typedef struct {
     const void *context;
     // Then `owns` proves it, so journals in jit_dir are tried under any PID: a container's has
     // another.
-    union {
-        bool is_jvm;
-        bool conclusive;
-    };
+    bool is_jvm;
     pm_recorder recorder;
 } pm_jit_query;
 

@@ -108,7 +108,7 @@ void pm_findings_add_process(pm_findings *findings, const pm_process_cache *cach
     if (journal == NULL) {
         return;
     }
-    findings->has_warm_jvm |= !journal->frame_pointers;
+    findings->has_warm_jvm |= journal->was_attached;
     if (!journal->frame_pointers && cache->chained) {
         note_no_frame_pointers(findings);
     }

@@ -1,12 +1,12 @@
 #include "resolve/resolver.h"
 
 #include "base/error.h"
+#include "host/local_files.h"
 #include "perfmap/clock.h"
 #include "resolve/backlog.h"
-#include "resolve/local_files.h"
 #include "resolve/profile_state.h"
 #include "resolve/waits.h"
-#include "resolve/walker.h"
+#include "resolve/walk_stage.h"
 
 #include <inttypes.h>
 
@@ -34,7 +34,7 @@ struct pm_resolver {
 
     // The stages, in their order:
     pm_backlog backlog;
-    pm_walker *walker;
+    pm_walk_stage *walks;
     pm_waits *waits; // null without --off-cpu
     pm_weighing *weighing;
     pm_profile_state *state; // null between a profile's end and the next one's first need of it
@@ -116,7 +116,7 @@ pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_opt
                                                      .unwinder = resolver->unwinder,
                                                      .forget = forget_process,
                                                      .context = resolver});
-    resolver->walker = pm_walker_new(recording, resolver->unwinder);
+    resolver->walks = pm_walk_stage_new(recording, resolver->unwinder);
     resolver->waits = options->off_cpu ? pm_waits_new(recording, count_wait, resolver) : NULL;
     resolver->weighing = pm_weighing_new(recording, &resolver->options);
     return resolver;
@@ -129,7 +129,7 @@ void pm_resolver_free(pm_resolver *resolver) {
     pm_profile_state_free(resolver->state);
     pm_weighing_free(resolver->weighing);
     pm_waits_free(resolver->waits);
-    pm_walker_free(resolver->walker);
+    pm_walk_stage_free(resolver->walks);
     pm_backlog_clear(&resolver->backlog);
     pm_tasks_free(resolver->tasks);
     pm_unwinder_free(resolver->unwinder);
@@ -157,7 +157,7 @@ static void add_sample(pm_resolver *resolver, const pm_record *record, pm_task *
     if (resolver->waits != NULL) {
         pm_weighing_advance(resolver->weighing, record->time);
         pm_waits_add(resolver->waits,
-                     pm_walker_walk(resolver->walker, record, task->process, time));
+                     pm_walk_stage_apply(resolver->walks, record, task->process, time));
         return;
     }
     // A sample that does not count needs no walk, unless it is saved.
@@ -166,7 +166,7 @@ static void add_sample(pm_resolver *resolver, const pm_record *record, pm_task *
     if (!counts && resolver->options.save == NULL) {
         return;
     }
-    const pm_record *walked = pm_walker_walk(resolver->walker, record, task->process, time);
+    const pm_record *walked = pm_walk_stage_apply(resolver->walks, record, task->process, time);
     if (resolver->options.save != NULL) {
         save_sample(resolver, walked, task);
     }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/file.h"
-#include "import/perfdata/reader.h"
 #include "import/perfdata/writer.h"
 #include "profile/profile.h"
 #include "record/source.h"
@@ -28,9 +27,6 @@ typedef struct {
     // Called now and then with the share of the input that has been read.
     void (*progress)(double share);
 } pm_resolve_options;
-
-// Reads any supported input: a file, a directory, or "-" for standard input.
-pm_profile *pm_resolve_path(const char *path, const pm_resolve_options *options, GError **error);
 
 // Reads a source to its end. It must be one that never answers PM_READ_AGAIN.
 pm_profile *pm_resolve_source(pm_record_source *source, const pm_resolve_options *options,

@@ -422,6 +422,19 @@ void pm_tasks_refresh(pm_tasks *tasks) {
     }
 }
 
+GHashTable *pm_tasks_list_modules(const pm_tasks *tasks) {
+    GHashTable *modules = g_hash_table_new(NULL, NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, tasks->processes);
+    for (void *process = NULL; g_hash_table_iter_next(&each, NULL, &process);) {
+        pm_address_space_list_modules(&((pm_recorded_process *)process)->space, modules);
+    }
+    for (const GList *link = tasks->ended.head; link != NULL; link = link->next) {
+        pm_address_space_list_modules(&((pm_recorded_process *)link->data)->space, modules);
+    }
+    return modules;
+}
+
 void pm_tasks_forget_process(pm_tasks *tasks, uint32_t pid) {
     pm_recorded_process *process = find_process(tasks, pid);
     if (process != NULL) {

@@ -76,6 +76,8 @@ const char *pm_tasks_thread_name(pm_tasks *tasks, pm_task *task, uint64_t time);
 
 // For live use: reads what the journals have gained.
 void pm_tasks_refresh(pm_tasks *tasks);
+// The set of the modules that some process has mapped.
+GHashTable *pm_tasks_list_modules(const pm_tasks *tasks);
 // Frees a process that has ended, if it is known.
 void pm_tasks_forget_process(pm_tasks *tasks, uint32_t pid);
 // Frees what only times before `time`, on the recording's clock, need: threads that have exited,

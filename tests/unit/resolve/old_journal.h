@@ -25,7 +25,7 @@ class OldJournal {
     // 256 bytes of code for a new class's method. Codes are numbered from 0.
     void compile(const std::string &name, uint64_t time, uint64_t start) {
         load_class(name, time, 0x7000000 + methods * 64);
-        record(PM_JOURNAL_METHOD_CODE,
+        record(METHOD_CODE,
                numbers({time, PM_SEEN_EVENT, start, 256, 0, 4, methods, 0, 0, 0, methods - 1}));
     }
 
@@ -40,6 +40,8 @@ class OldJournal {
     std::string bytes = PM_JOURNAL_MAGIC;
 
   private:
+    static constexpr uint64_t METHOD_CODE = 6; // later versions have another
+
     static std::string numbers(const std::vector<uint64_t> &values) {
         std::string text;
         for (uint64_t value : values) {

@@ -214,7 +214,8 @@ TEST_F(Saving, PerfReadsIt) {
     start({"LA;::a", "LB;::b"});
     send_noise(20000);
     ASSERT_EQ(finish(), "");
-    std::vector<std::string> lines = split(run_ok({"perf", "script", "-i", path, "-G", "-F", "comm,event"}).out);
+    std::vector<std::string> lines =
+        split(run_ok({"perf", "script", "-i", path, "-G", "-F", "comm,event"}).out);
     EXPECT_EQ(
         std::count_if(lines.begin(), lines.end(),
                       [](auto &line) { return contains(line, "java") && contains(line, "cpu:"); }),

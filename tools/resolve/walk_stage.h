@@ -6,15 +6,15 @@
 
 G_BEGIN_DECLS
 
-typedef struct pm_walker pm_walker;
+typedef struct pm_walk_stage pm_walk_stage;
 
 // Both are borrowed.
-pm_walker *pm_walker_new(const pm_recording *recording, pm_unwinder *unwinder);
-void pm_walker_free(pm_walker *walker);
+pm_walk_stage *pm_walk_stage_new(const pm_recording *recording, pm_unwinder *unwinder);
+void pm_walk_stage_free(pm_walk_stage *stage);
 
 // Returns `record` itself if it needs no walk, and else a new one that is valid until the next
 // call. `time` is the sample's, on the clock of the process's runtime.
-const pm_record *pm_walker_walk(pm_walker *walker, const pm_record *record,
-                                const pm_recorded_process *process, uint64_t time);
+const pm_record *pm_walk_stage_apply(pm_walk_stage *stage, const pm_record *record,
+                                     const pm_recorded_process *process, uint64_t time);
 
 G_END_DECLS
