@@ -5,7 +5,7 @@
 #include "cli/terminal.h"
 #include "jvm/attach.h"
 #include "jvm/library.h"
-#include "live/perf.h"
+#include "sampler/sampler.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -44,43 +44,23 @@ static bool check_agent(void) {
                            : find(BROKEN, "agent", "%s", error->message);
 }
 
-static char *perf_version(char *program) {
-    char *output = NULL;
-    g_spawn_sync(NULL, (char *[]){program, "--version", NULL}, NULL, G_SPAWN_STDERR_TO_DEV_NULL,
-                 NULL, NULL, &output, NULL, NULL, NULL);
-    return output != NULL ? g_strchomp(output) : g_strdup("");
-}
-
-// Version numbers say little where features are backported, so this records the tool itself.
-static bool try_recording(GError **error) {
-    g_autoptr(GPtrArray) self = g_ptr_array_new_with_free_func((GDestroyNotify)pm_process_free);
-    g_ptr_array_add(self, pm_process_open(getpid(), error));
-    g_autoptr(GByteArray) head = g_byte_array_new();
-    pm_perf_settings settings = {.frequency = PM_PERF_FREQUENCY};
-    g_autoptr(pm_perf) perf =
-        self->pdata[0] != NULL ? pm_perf_start(&settings, self, head, error) : NULL;
-    return perf != NULL;
-}
-
-static bool check_perf(void) {
+static bool check_sampler(void) {
     g_autoptr(GError) error = NULL;
-    g_autofree char *program = pm_perf_find(&error);
-    if (program == NULL || (pm_perf_check_permission(false, NULL) && !try_recording(&error))) {
-        return find(BROKEN, "perf", "%s", error->message);
+    g_auto(pm_sampler_ability) ability = {0};
+    if (!pm_sampler_probe(&ability, &error)) {
+        return find(BROKEN, "sampler", "only alloc, live, lock and native-memory work: %s",
+                    error->message);
     }
-    g_autofree char *version = perf_version(program);
-    return find(FINE, "perf", "%s, %s", program, version);
+    const char *level = pm_sampler_level_name(ability.level);
+    return ability.reason == NULL ? find(FINE, "sampler", "%s", level)
+                                  : find(LIMITED, "sampler", "%s: %s", level, ability.reason);
 }
 
-static bool check_permission(void) {
-    g_autoptr(GError) error = NULL;
-    if (!pm_perf_check_permission(false, &error)) {
-        return find(BROKEN, "permission", "%s", error->message);
-    }
-    if (!pm_perf_check_permission(true, &error)) {
-        return find(LIMITED, "permission", "no kernel frames or --off-cpu: %s", error->message);
-    }
-    return find(FINE, "permission", "this user may sample user and kernel code");
+// Only recordings for `resolve` need it, and events in a spelling that the sampler does not know.
+static void check_perf(void) {
+    g_autofree char *program = g_find_program_in_path("perf");
+    find(FINE, "perf", "%s",
+         program != NULL ? program : "not installed, which record and top do not need");
 }
 
 // A kernel that hides its addresses shows them as zero. So are those of per-CPU variables.
@@ -106,18 +86,6 @@ static bool check_kernel_symbols(void) {
                 geteuid() == 0 ? "1" : "0 kernel.perf_event_paranoid=1");
 }
 
-static bool check_rings(void) {
-    pm_perf_settings settings = {.frequency = PM_PERF_FREQUENCY, .stack_size = PM_PERF_MAX_STACK};
-    uint64_t size = pm_perf_ring_size(&settings);
-    if (size >= PM_PERF_USUAL_RING) {
-        return find(FINE, "ring buffers", "%" PRIu64 " KiB for each CPU", size >> 10);
-    }
-    return find(LIMITED, "ring buffers",
-                "this user may lock only %" PRIu64 " KiB for each CPU, so stack copies may be "
-                "lost; run 'sudo sysctl kernel.perf_event_mlock_kb=%" PRIu64 "'",
-                size >> 10, (PM_PERF_USUAL_RING + (uint64_t)sysconf(_SC_PAGESIZE)) >> 10);
-}
-
 static bool check_tmp(const pm_process *process) {
     g_autoptr(GError) error = NULL;
     int tmp = pm_process_open_directory(process, "/tmp", &error);
@@ -126,9 +94,11 @@ static bool check_tmp(const pm_process *process) {
     }
     struct statvfs system = {0};
     fstatvfs(tmp, &system);
-    pm_process_assume_identity(process);
-    bool writable = faccessat(tmp, ".", W_OK, AT_EACCESS) == 0;
-    pm_process_restore_identity();
+    bool writable = true; // as far as this user can tell
+    if (pm_process_assume_identity(process)) {
+        writable = faccessat(tmp, ".", W_OK, AT_EACCESS) == 0;
+        pm_process_restore_identity();
+    }
     close(tmp);
     if (!writable) {
         return find(BROKEN, "/tmp", "the JVM cannot write to it; give the JVM a writable /tmp");
@@ -198,7 +168,7 @@ int pm_command_doctor(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GOptionContext) context = pm_arguments_context(
         "[PID]",
-        "Checks perf, permissions, kernel symbols and a JVM's flags, and prints the fix for each\n"
+        "Checks the sampler, kernel symbols and a JVM's flags, and prints the fix for each\n"
         "problem. It changes nothing.",
         NULL);
     pid_t pid = 0;
@@ -207,10 +177,9 @@ int pm_command_doctor(int argc, char **argv) {
         return pm_say_error(error);
     }
     bool broken = check_agent();
-    broken |= check_perf();
-    broken |= check_permission();
+    broken |= check_sampler();
+    check_perf();
     broken |= check_kernel_symbols();
-    broken |= check_rings();
     broken |= pid != 0 && check_jvm(pid);
     return broken ? 1 : 0;
 }

@@ -19,7 +19,7 @@ bool pm_arguments_parse(GOptionContext *context, int *argc, char ***argv, int fe
         return pm_fail_usage(error, "%s", cause->message);
     }
     if (*argc - 1 < fewest) {
-        return pm_fail_usage(error, "a process id is needed; see '%s --help'", g_get_prgname());
+        return pm_fail_usage(error, "an argument is missing; see '%s --help'", g_get_prgname());
     }
     return *argc - 1 <= most || pm_fail_usage(error, "unexpected argument '%s'", (*argv)[most + 1]);
 }
@@ -56,28 +56,6 @@ GPtrArray *pm_arguments_processes(char *const *values, GError **error) {
         return NULL;
     }
     return g_steal_pointer(&processes);
-}
-
-bool pm_arguments_seconds(const char *option, const char *text, uint64_t *nanoseconds,
-                          GError **error) {
-    static const struct {
-        const char *suffix;
-        double nanoseconds;
-    } units[] = {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
-    if (text == NULL) {
-        return true;
-    }
-    char *suffix = NULL;
-    double number = g_ascii_strtod(text, &suffix);
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        double value = number * units[i].nanoseconds;
-        if (strcmp(suffix, units[i].suffix) == 0 && value >= 1e6 && value <= 1e18) {
-            *nanoseconds = (uint64_t)value;
-            return true;
-        }
-    }
-    return pm_fail_usage(error, "%s needs a time in seconds, such as 10 or 2.5, not '%s'", option,
-                         text);
 }
 
 char **pm_arguments_take_command(int *argc, char **argv) {

@@ -14,8 +14,5 @@ bool pm_arguments_parse(GOptionContext *context, int *argc, char ***argv, int fe
 pm_process *pm_arguments_process(const char *pid, GError **error);
 // Opens the processes of a repeatable -p, each value a list with commas, without duplicates.
 GPtrArray *pm_arguments_processes(char *const *values, GError **error);
-// Reads a time above zero, such as "2.5", "30s" or "5m". Null leaves `nanoseconds` as it is.
-bool pm_arguments_seconds(const char *option, const char *text, uint64_t *nanoseconds,
-                          GError **error);
 // Cuts the arguments off at the first `--`, and returns those after it; null when there is none.
 char **pm_arguments_take_command(int *argc, char **argv);

@@ -1,33 +1,42 @@
-// perfmap record [OPTION...] (-p PID | -- COMMAND...)
+// perfmap record [OPTION...] (-p PID | -a | --cgroup DIR | -- COMMAND...)
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/live.h"
 #include "cli/live_arguments.h"
-#include "cli/profile_options.h"
 #include "cli/record_list.h"
+#include "cli/sampling.h"
 #include "cli/terminal.h"
-#include "output/sink.h"
+#include "output/output.h"
+#include "output/push.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#define STATUS_SECONDS 0.2
-
 typedef struct {
     pm_sampling sampling;
-    char *save, *every;
+    char *save, *every, *push_url, *command_line;
     pm_profile_options *profile;
-    pm_live_settings live;
-    char *stem; // of the file names that are made up; null when the profile goes to -o or stdout
+    pm_live_settings settings;
+    bool writes; // profiles go to files or stdout, and not only to --push
+    char *stem;  // of the file names that are made up; null when the profile goes to -o or stdout
+
+    pm_live *live;
+    pm_push *push;
+    bool begun;
+    unsigned profiles;
+    int status;
 } recorder;
 
 static void recorder_clear(recorder *self) {
     pm_sampling_clear(&self->sampling);
     g_free(self->save);
     g_free(self->every);
+    g_free(self->push_url);
+    g_free(self->command_line);
+    pm_push_free(self->push);
     pm_profile_options_free(self->profile);
     g_free(self->stem);
 }
@@ -35,8 +44,8 @@ static void recorder_clear(recorder *self) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(recorder, recorder_clear)
 
 // STEM-20250131-235959.EXTENSION in UTC, which never repeats an hour; no such file exists yet.
-static char *new_path(const recorder *self, int64_t unix_microseconds) {
-    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(unix_microseconds / G_USEC_PER_SEC);
+static char *new_path(const recorder *self, int64_t unix_seconds) {
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(unix_seconds);
     g_autofree char *stamp = g_date_time_format(time, "%Y%m%d-%H%M%S");
     const char *extension = pm_profile_options_extension(self->profile);
     char *path = g_strdup_printf("%s-%s%s", self->stem, stamp, extension);
@@ -56,8 +65,8 @@ static char *choose_stem(const recorder *self) {
     if (output == NULL) {
         bool unfit = strcmp(extension, ".html") == 0 ||
                      (strcmp(extension, ".pb.gz") == 0 && isatty(STDOUT_FILENO));
-        return unfit || self->live.command != NULL || self->every != NULL ? g_strdup("perfmap")
-                                                                          : NULL;
+        return unfit || self->settings.command != NULL || self->every != NULL ? g_strdup("perfmap")
+                                                                              : NULL;
     }
     if (self->every == NULL || strcmp(output, "-") == 0) {
         return NULL;
@@ -70,56 +79,79 @@ static char *choose_stem(const recorder *self) {
 }
 
 static bool check(recorder *self, GError **error) {
-    char *const *command = self->live.command;
-    if (command != NULL && (self->sampling.pids != NULL || *command == NULL)) {
-        return pm_fail_usage(error, "give either -p PID, or a command after --");
-    }
     if (self->every != NULL) {
         pm_profile_options_set_series(self->profile);
     }
     bool named = pm_profile_options_output(self->profile) != NULL;
-    if (!pm_sampling_check(&self->sampling, error) ||
-        !pm_arguments_seconds("--every", self->every, &self->live.interval, error) ||
-        !pm_profile_options_check(self->profile, named ? "folded" : "html", error)) {
+    self->writes = named || self->push_url == NULL;
+    const char *default_format = self->writes ? "html" : "otlp";
+    if (!pm_profile_options_check(self->profile, named ? "folded" : default_format, error)) {
         return false;
     }
-    self->live.sampling = &self->sampling;
-    self->live.resolve = *pm_profile_options_resolve(self->profile);
-    self->live.save = self->save;
-    self->stem = choose_stem(self);
-    g_autofree char *first = self->stem != NULL ? new_path(self, g_get_real_time()) : NULL;
+    if (self->push_url != NULL) {
+        pm_resolve_options *resolve = pm_profile_options_resolve(self->profile);
+        unsigned unwanted = resolve->event != NULL ? PM_DETAIL_EVENTS : 0;
+        resolve->detail |= pm_format_named("otlp")->detail & ~unwanted;
+    }
+    pm_live_settings *settings = &self->settings;
+    if (!pm_duration_parse("--every", self->every, PM_DURATION_LENGTH, &settings->interval,
+                           error) ||
+        !pm_sampling_check(&self->sampling, self->profile, settings, error)) {
+        return false;
+    }
+    settings->save = self->save;
+    settings->command_line = self->command_line;
+    self->stem = self->writes ? choose_stem(self) : NULL;
+    g_autofree char *first = self->stem != NULL ? new_path(self, time(NULL)) : NULL;
     return first == NULL || pm_sink_check(first, error);
+}
+
+// The URL of --push is left out, because it may hold a password.
+static char *describe_command(char *const *argv) {
+    GString *text = g_string_new("perfmap");
+    for (char *const *word = argv; *word != NULL; word++) {
+        bool is_url = word > argv && strcmp(word[-1], "--push") == 0;
+        if (!is_url && strcmp(*word, "--push") != 0 && !g_str_has_prefix(*word, "--push=")) {
+            g_string_append_printf(text, " %s", *word);
+        }
+    }
+    return g_string_free(text, FALSE);
 }
 
 static bool parse(recorder *self, int argc, char **argv, GError **error) {
     const GOptionEntry entries[] = {
         {"every", 0, 0, G_OPTION_ARG_FILENAME, &self->every,
          "Write one profile for each interval, with its time in the name", "SECONDS"},
+        {"push", 0, 0, G_OPTION_ARG_FILENAME, &self->push_url,
+         "Send each profile to this collector, by OTLP over HTTP", "URL"},
         {"save", 0, 0, G_OPTION_ARG_FILENAME, &self->save,
          "Also keep the recording and its symbols, for 'perfmap resolve -i DIR'", "DIR"},
         {0},
     };
     g_autoptr(GOptionContext) context = pm_arguments_context(
-        "(-p PID | -- COMMAND...)",
-        "Profiles running JVMs, or a command and every JVM that it starts. Without -o it writes a\n"
-        "new HTML file. Without a target it lists the running JVMs.",
+        "(-p PID | -a | --cgroup DIR | -- COMMAND...)",
+        "Profiles running processes, the whole host, a cgroup, or a command and all that it "
+        "starts.\n"
+        "Without -o it writes a new HTML file. Without a target it lists the running JVMs.",
         NULL);
     pm_sampling_add_options(&self->sampling, context);
     g_option_context_add_main_entries(context, entries, NULL);
     self->profile = pm_profile_options_new(context);
-    self->live.command = pm_arguments_take_command(&argc, argv);
+    self->command_line = describe_command(argv);
+    self->settings.command = pm_arguments_take_command(&argc, argv);
     if (!pm_arguments_parse(context, &argc, &argv, 0, G_MAXINT, error)) {
         return false;
     }
-    return argc == 1 ? check(self, error)
-                     : pm_fail_usage(error,
-                                     "unexpected argument '%s': a JVM's id goes after -p, and a "
-                                     "command after --",
-                                     argv[1]);
+    if (argc > 1) {
+        return pm_fail_usage(
+            error, "unexpected argument '%s': a process id goes after -p, and a command after --",
+            argv[1]);
+    }
+    return check(self, error);
 }
 
 static void announce(const recorder *self, const char *path) {
-    if (self->live.command != NULL) {
+    if (self->settings.command != NULL) {
         pm_say("wrote %s", path);
         return;
     }
@@ -128,58 +160,95 @@ static void announce(const recorder *self, const char *path) {
     (void)fflush(stdout);
 }
 
-static bool write_profile(const recorder *self, pm_live *live, GError **error) {
-    int64_t start = pm_live_get_progress(live).interval_start;
-    g_autoptr(pm_profile) profile = pm_live_take(live, error);
-    g_autofree char *path = self->stem != NULL ? new_path(self, start) : NULL;
-    const char *output = path != NULL ? path : pm_profile_options_output(self->profile);
-    if (profile == NULL || !pm_profile_options_write(self->profile, profile, output, error)) {
-        return false;
-    }
-    if (path != NULL) {
-        announce(self, path);
-    }
-    return true;
-}
-
-// A command has the terminal to itself.
-static void show_progress(const recorder *self, const pm_live *live, double *shown) {
-    pm_live_progress progress = pm_live_get_progress(live);
-    if (self->live.command != NULL || progress.seconds < *shown + STATUS_SECONDS) {
-        return;
-    }
-    *shown = progress.seconds;
-    g_autofree char *limit = g_strdup_printf(" of %g", (double)self->sampling.nanoseconds / 1e9);
-    pm_status("recording: %.0f%s s, %" PRIu64 " samples, %" PRIu64 " lost (Ctrl-C ends it)",
-              progress.seconds, self->sampling.nanoseconds != 0 ? limit : "", progress.samples,
-              progress.lost);
-}
-
 static bool has_lost_its_reader(const recorder *self) {
     struct pollfd output = {STDOUT_FILENO, 0, 0};
     return self->stem == NULL && poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0;
 }
 
 // A profile that cannot be written does not cost the later ones, or the saved recording.
-static int record(const recorder *self, pm_live *live) {
+static void write_profile(recorder *self, pm_profile *profile, int64_t start) {
     g_autoptr(GError) error = NULL;
-    if (!pm_live_start(live, &error)) {
-        return pm_say_error(error);
+    g_autofree char *path = self->stem != NULL ? new_path(self, start / 1000000000) : NULL;
+    const char *output = path != NULL ? path : pm_profile_options_output(self->profile);
+    if (!pm_profile_options_write(self->profile, profile, output, &error)) {
+        self->status = pm_say_error(error);
+    } else if (path != NULL) {
+        announce(self, path);
     }
-    int status = 0;
-    double shown = -STATUS_SECONDS;
-    for (pm_live_state state = PM_LIVE_RUNNING; state != PM_LIVE_ENDED;) {
-        show_progress(self, live, &shown);
-        state = pm_live_step(live);
-        if (state != PM_LIVE_RUNNING && !write_profile(self, live, &error)) {
-            status = pm_say_error(error);
-            g_clear_error(&error);
-        }
-        if (state == PM_LIVE_INTERVAL && has_lost_its_reader(self)) {
-            pm_live_stop(live);
+    if (has_lost_its_reader(self)) {
+        pm_live_stop(self->live);
+    }
+}
+
+static void say_push_messages(pm_push *push) {
+    for (char *text = NULL; push != NULL && (text = pm_push_next_message(push)) != NULL;) {
+        pm_say("%s", text);
+        g_free(text);
+    }
+}
+
+static void on_profile(void *context, pm_profile *profile, int64_t start) {
+    recorder *self = context;
+    bool is_first = self->profiles++ == 0;
+    if (self->writes) {
+        write_profile(self, profile, start);
+    } else {
+        pm_profile_options_filter(self->profile, profile);
+        // A service's log gets only the summaries that are news.
+        if (is_first || profile->quality.lost > 0) {
+            pm_say_summary("", profile);
         }
     }
-    return pm_live_finish(live, &error) ? status : pm_say_error(error);
+    if (is_first && pm_live_level(self->live) != NULL) {
+        pm_say("sampler: %s", pm_live_level(self->live));
+    }
+    if (self->push != NULL) {
+        pm_push_add(self->push, profile);
+    } else {
+        pm_profile_free(profile);
+    }
+}
+
+static void on_progress(void *context, const pm_live_progress *progress) {
+    recorder *self = context;
+    say_push_messages(self->push);
+    if (self->settings.command != NULL) {
+        return; // it has the terminal to itself
+    }
+    uint64_t duration = self->settings.duration;
+    if (!self->begun && duration == 0 && !isatty(STDERR_FILENO)) {
+        pm_say("sampling until SIGINT or SIGTERM"); // a script can wait for this
+    }
+    self->begun = true;
+    g_autofree char *limit = g_strdup_printf(" of %g", (double)duration / 1e9);
+    pm_status("recording: %.0f%s s, %" PRIu64 " samples, %" PRIu64 " lost (Ctrl-C ends it)",
+              progress->seconds, duration != 0 ? limit : "", progress->samples, progress->lost);
+}
+
+// Returns whether every profile arrived.
+static bool finish_pushing(pm_push *push) {
+    pm_push_totals totals = pm_push_finish(push);
+    say_push_messages(push);
+    pm_say("profiles pushed: %" PRIu64 ", dropped: %" PRIu64, totals.sent, totals.dropped);
+    return totals.dropped == 0;
+}
+
+static int record(recorder *self) {
+    if (self->push_url != NULL) {
+        g_autoptr(GError) error = NULL;
+        self->push = pm_push_new(self->push_url, &error);
+        if (self->push == NULL) {
+            return pm_say_error(error);
+        }
+    }
+    if (self->settings.command == NULL) {
+        pm_status("attaching");
+    }
+    int status = pm_sampling_run(self->live);
+    if (self->push != NULL && self->profiles > 0 && !finish_pushing(self->push)) {
+        self->status = 1;
+    }
+    return status != 0 ? status : self->status;
 }
 
 int pm_command_record(int argc, char **argv) {
@@ -188,14 +257,15 @@ int pm_command_record(int argc, char **argv) {
         return 0;
     }
     g_autoptr(GError) error = NULL;
-    g_auto(recorder) self = {.live.input = -1};
+    g_auto(recorder) self = {0};
     if (!parse(&self, argc, argv, &error)) {
         return pm_say_error(error);
     }
-    if (self.live.command == NULL && self.sampling.pids == NULL) {
+    if (self.settings.command == NULL && !pm_sampling_has_target(&self.sampling)) {
         pm_list_jvms();
         return 2;
     }
-    pm_live *live = pm_live_new(&self.live);
-    return pm_live_end(live, record(&self, live));
+    pm_live_listener listener = {&self, on_profile, pm_sampling_say, on_progress};
+    self.live = pm_live_new(&self.settings, &listener, &error);
+    return self.live != NULL ? pm_sampling_end(self.live, record(&self)) : pm_say_error(error);
 }

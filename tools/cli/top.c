@@ -1,16 +1,16 @@
-// perfmap top -p PID
+// perfmap top (-p PID | -a | --cgroup DIR)
+#include "base/duration.h"
 #include "base/error.h"
 #include "cli/commands.h"
-#include "cli/live.h"
 #include "cli/live_arguments.h"
-#include "cli/profile_options.h"
 #include "cli/record_list.h"
+#include "cli/sampling.h"
 #include "cli/terminal.h"
 #include "cli/top_table.h"
 #include "output/summary.h"
 
+#include <glib-unix.h>
 #include <math.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -22,26 +22,44 @@
 #define SCREEN_END "\033[?7h"
 enum { PLAIN_ROWS = 20, OTHER_LINES = 6 };
 
+// What the screen shows of one event.
+typedef struct {
+    pm_top_table *table;
+    char *summary;
+} event_view;
+
 typedef struct {
     pm_sampling sampling;
     char *every;
     pm_profile_options *profile;
-    pm_live_settings live;
-    pm_top_table *table;
-    char *summary;
-    bool by_total;
-    struct termios modes; // to restore, when `live.input` is the keyboard
+    pm_live_settings settings;
+    pm_live *live;
+
+    GArray *views; // event_view, by event
+    unsigned shown;
+    bool by_total, quitting;
+    guint keyboard;       // its source on the main loop, or 0
+    struct termios modes; // to restore, with `keyboard`
 } viewer;
 
-static void viewer_clear(viewer *self) {
-    if (self->live.input >= 0) {
-        tcsetattr(self->live.input, TCSAFLUSH, &self->modes);
+static void clear_view(void *data) {
+    event_view *view = data;
+    pm_top_table_free(view->table);
+    g_free(view->summary);
+}
+
+static void release_keyboard(viewer *self) {
+    if (self->keyboard != 0) {
+        g_clear_handle_id(&self->keyboard, g_source_remove);
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &self->modes);
     }
+}
+
+static void viewer_clear(viewer *self) {
     pm_sampling_clear(&self->sampling);
     g_free(self->every);
     pm_profile_options_free(self->profile);
-    pm_top_table_free(self->table);
-    g_free(self->summary);
+    g_array_unref(self->views);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(viewer, viewer_clear)
@@ -52,24 +70,85 @@ static bool parse(viewer *self, int argc, char **argv, GError **error) {
          "SECONDS"},
         {0},
     };
-    g_autoptr(GOptionContext) context = pm_arguments_context(
-        "-p PID",
-        "Shows the hottest methods of running JVMs. Keys: s sorts by self, t by total, q quits.",
-        NULL);
+    g_autoptr(GOptionContext) context =
+        pm_arguments_context("(-p PID | -a | --cgroup DIR)",
+                             "Shows the hottest methods of running processes. Keys: s sorts by "
+                             "self, t by total, e shows\n"
+                             "the next event, q quits.",
+                             NULL);
     pm_sampling_add_options(&self->sampling, context);
     g_option_context_add_main_entries(context, entries, NULL);
     self->profile = pm_profile_options_new(context);
     if (!pm_arguments_parse(context, &argc, &argv, 0, 0, error) ||
-        !pm_sampling_check(&self->sampling, error) ||
-        !pm_arguments_seconds("--every", self->every, &self->live.interval, error) ||
+        !pm_duration_parse("--every", self->every, PM_DURATION_LENGTH, &self->settings.interval,
+                           error) ||
         !pm_profile_options_check(self->profile, "text", error)) {
         return false;
     }
-    self->live.sampling = &self->sampling;
-    self->live.resolve = *pm_profile_options_resolve(self->profile);
-    return (pm_profile_options_output(self->profile) == NULL &&
-            strcmp(pm_profile_options_extension(self->profile), ".txt") == 0) ||
-           pm_fail_usage(error, "top writes no profile; use 'perfmap record --every SECONDS'");
+    if (pm_profile_options_output(self->profile) != NULL ||
+        strcmp(pm_profile_options_extension(self->profile), ".txt") != 0) {
+        return pm_fail_usage(error, "top writes no profile; use 'perfmap record --every SECONDS'");
+    }
+    return pm_sampling_check(&self->sampling, self->profile, &self->settings, error);
+}
+
+static void quit(viewer *self) {
+    self->quitting = true;
+    release_keyboard(self);
+    pm_live_stop(self->live);
+}
+
+static bool shows_several(const viewer *self) {
+    return self->views->len > 1 && self->settings.resolve.event == NULL;
+}
+
+static void add_view(const viewer *self, unsigned event, unsigned rows, GString *text) {
+    const event_view *view = &g_array_index(self->views, event_view, event);
+    rows = pm_profile_options_rows(self->profile, rows);
+    g_string_append(text, view->summary);
+    pm_top_table_format(view->table, self->by_total, rows != 0 ? rows : G_MAXUINT, text);
+}
+
+// A screen shows one event at a time, and other output one after the other.
+static void draw(viewer *self) {
+    struct winsize window = {0};
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0) {
+        g_string_append(text, SCREEN_START);
+        add_view(self, self->shown,
+                 window.ws_row > OTHER_LINES ? window.ws_row - OTHER_LINES : PLAIN_ROWS, text);
+        if (self->keyboard != 0) {
+            g_string_append_printf(text, "s: sort by self   t: sort by total   %sq: quit\n",
+                                   shows_several(self) ? "e: next event   " : "");
+        }
+        g_string_append(text, SCREEN_END);
+    } else {
+        for (unsigned event = 0; event < self->views->len; event++) {
+            if (shows_several(self) || event == self->shown) {
+                add_view(self, event, PLAIN_ROWS, text);
+                g_string_append_c(text, '\n');
+            }
+        }
+    }
+    pm_status_clear();
+    if (fputs(text->str, stdout) < 0 || fflush(stdout) != 0) {
+        quit(self); // nobody reads it any more
+    }
+}
+
+static gboolean on_key(int fd, G_GNUC_UNUSED GIOCondition condition, void *context) {
+    viewer *self = context;
+    char key = 0;
+    if (read(fd, &key, 1) != 1 || key == 'q') {
+        quit(self);
+        return G_SOURCE_REMOVE;
+    }
+    self->by_total = key == 't' || (self->by_total && key != 's');
+    if (self->views->len > 0) {
+        self->shown = (self->shown + (key == 'e' && shows_several(self))) % self->views->len;
+        draw(self);
+    }
+    return G_SOURCE_CONTINUE;
 }
 
 static void take_keyboard(viewer *self) {
@@ -82,86 +161,63 @@ static void take_keyboard(viewer *self) {
     modes.c_cc[VMIN] = 0;
     modes.c_cc[VTIME] = 0;
     tcsetattr(STDIN_FILENO, TCSANOW, &modes);
-    self->live.input = STDIN_FILENO;
+    self->keyboard = g_unix_fd_add(STDIN_FILENO, G_IO_IN | G_IO_HUP, on_key, self);
 }
 
-// False when nobody reads the output any more.
-static bool draw(const viewer *self) {
-    struct winsize window = {0};
-    bool on_screen = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
-    unsigned rows = window.ws_row > OTHER_LINES ? window.ws_row - OTHER_LINES : PLAIN_ROWS;
-    rows = pm_profile_options_rows(self->profile, rows);
-    g_autoptr(GString) text = g_string_new(on_screen ? SCREEN_START : "");
-    g_string_append(text, self->summary);
-    pm_top_table_format(self->table, self->by_total, rows != 0 ? rows : G_MAXUINT, text);
-    if (self->live.input >= 0) {
-        g_string_append(text, "s: sort by self   t: sort by total   q: quit\n");
-    }
-    g_string_append(text, on_screen ? SCREEN_END : "\n");
-    pm_status_clear();
-    return fputs(text->str, stdout) >= 0 && fflush(stdout) == 0;
+static void update_view(const viewer *self, const pm_profile *profile, uint32_t event) {
+    event_view *view = &g_array_index(self->views, event_view, event);
+    pm_top_table_add(view->table, profile, event, pm_profile_options_style(self->profile),
+                     exp2(-(double)self->settings.interval / 1e9 / HALF_LIFE_SECONDS));
+    g_autofree char *headline = pm_summary_event_headline(profile, event);
+    g_autofree char *shares = pm_summary_event_shares(profile, event);
+    g_auto(GStrv) notes = pm_summary_notes(profile);
+    const char *level = pm_live_level(self->live);
+    g_free(view->summary);
+    view->summary =
+        g_strdup_printf("%s%s%s\n%s\n%s\n", headline, level != NULL ? "; sampler: " : "",
+                        level != NULL ? level : "", shares, notes[0] != NULL ? notes[0] : "");
 }
 
-static bool obey_keys(viewer *self) {
-    struct pollfd keyboard = {self->live.input, POLLIN, 0};
-    char key = 0;
-    if (poll(&keyboard, 1, 0) <= 0) {
-        return true;
-    }
-    if (read(self->live.input, &key, 1) != 1 || key == 'q') {
-        return false;
-    }
-    self->by_total = key == 't' || (self->by_total && key != 's');
-    return draw(self);
-}
-
-static bool update(viewer *self, pm_live *live, GError **error) {
-    g_autoptr(pm_profile) profile = pm_live_take(live, error);
-    if (profile == NULL) {
-        return false;
+static void on_profile(void *context, pm_profile *taken, G_GNUC_UNUSED int64_t start) {
+    viewer *self = context;
+    g_autoptr(pm_profile) profile = taken;
+    if (self->quitting || profile->events->len == 0) {
+        return;
     }
     pm_profile_options_filter(self->profile, profile);
-    pm_top_table_add(self->table, profile, pm_profile_options_style(self->profile),
-                     exp2(-(double)self->live.interval / 1e9 / HALF_LIFE_SECONDS));
-    g_autofree char *headline = pm_summary_headline(profile);
-    g_autofree char *shares = pm_summary_shares(profile);
-    g_auto(GStrv) advice = pm_summary_advice(profile);
-    g_free(self->summary);
-    self->summary =
-        g_strdup_printf("%s\n%s\n%s\n", headline, shares, advice[0] != NULL ? advice[0] : "");
-    return true;
-}
-
-static bool watch(viewer *self, pm_live *live, GError **error) {
-    if (!pm_live_start(live, error)) {
-        return false;
+    if (self->views->len == 0) {
+        self->shown = profile->shown;
     }
-    pm_status("sampling");
-    for (pm_live_state state = PM_LIVE_RUNNING; state != PM_LIVE_ENDED;) {
-        state = pm_live_step(live);
-        if (state != PM_LIVE_RUNNING && !update(self, live, error)) {
-            return false;
+    for (uint32_t event = 0; event < profile->events->len; event++) {
+        if (event == self->views->len) {
+            event_view view = {.table = pm_top_table_new()};
+            g_array_append_val(self->views, view);
         }
-        if ((state != PM_LIVE_RUNNING && !draw(self)) || !obey_keys(self)) {
-            return true;
-        }
+        update_view(self, profile, event);
     }
-    return pm_live_finish(live, error);
+    draw(self);
 }
 
 int pm_command_top(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
-    g_auto(viewer) self = {.live = {.input = -1, .interval = UINT64_C(1000000000)},
-                           .table = pm_top_table_new(),
-                           .summary = g_strdup("")};
+    g_auto(viewer) self = {.settings = {.interval = UINT64_C(1000000000)},
+                           .views = g_array_new(FALSE, FALSE, sizeof(event_view))};
+    g_array_set_clear_func(self.views, clear_view);
     if (!parse(&self, argc, argv, &error)) {
         return pm_say_error(error);
     }
-    if (self.sampling.pids == NULL) {
+    if (!pm_sampling_has_target(&self.sampling)) {
         pm_list_jvms();
         return 2;
     }
+    pm_live_listener listener = {&self, on_profile, pm_sampling_say, NULL};
+    self.live = pm_live_new(&self.settings, &listener, &error);
+    if (self.live == NULL) {
+        return pm_say_error(error);
+    }
     take_keyboard(&self);
-    pm_live *live = pm_live_new(&self.live);
-    return pm_live_end(live, watch(&self, live, &error) ? 0 : pm_say_error(error));
+    pm_status("sampling");
+    int status = pm_sampling_run(self.live);
+    release_keyboard(&self);
+    return pm_sampling_end(self.live, status);
 }

@@ -1,7 +1,6 @@
 #include "cli/top_table.h"
 
 #include "profile/methods.h"
-#include "profile/stacks.h"
 
 #define SMALLEST_SHARE 0.0005 // rounds to 0.1%
 
@@ -39,8 +38,9 @@ static top_row *row_named(pm_top_table *table, const char *name) {
     return row;
 }
 
-void pm_top_table_add(pm_top_table *table, const pm_profile *profile, unsigned style, double fade) {
-    table->whole = table->whole * fade + (double)pm_profile_weight(profile);
+void pm_top_table_add(pm_top_table *table, const pm_profile *profile, uint32_t event,
+                      unsigned style, double fade) {
+    table->whole = table->whole * fade + (double)pm_profile_event_at(profile, event)->weight;
     GHashTableIter each;
     g_hash_table_iter_init(&each, table->rows);
     for (void *value = NULL; g_hash_table_iter_next(&each, NULL, &value);) {
@@ -51,7 +51,8 @@ void pm_top_table_add(pm_top_table *table, const pm_profile *profile, unsigned s
             g_hash_table_iter_remove(&each);
         }
     }
-    g_autoptr(GArray) methods = pm_profile_methods(profile, NULL, style);
+    g_autoptr(GArray) methods =
+        pm_methods_of_events(profile, NULL, (uint32_t[PM_SIDES]){event, event}, style);
     for (guint i = 0; i < methods->len; i++) {
         const pm_method_row *method = &g_array_index(methods, pm_method_row, i);
         top_row *row = row_named(table, method->name);

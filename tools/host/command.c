@@ -1,6 +1,7 @@
 #include "host/command.h"
 
 #include "base/error.h"
+#include "host/signals.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -37,6 +38,7 @@ pm_command *pm_command_hold(char *const *argv, char *const *environment, GError 
     }
     pid_t pid = fork();
     if (pid == 0) {
+        pm_signals_restore();
         close(gate[0]);
         run_when_released(gate[1], argv, environment);
     }

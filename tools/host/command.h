@@ -10,7 +10,7 @@ G_BEGIN_DECLS
 typedef struct pm_command pm_command;
 
 // Makes the process, but holds it before exec, so that sampling can start first. Call it before
-// changing signal handling or resource limits, which the command would inherit.
+// changing resource limits, which the command would inherit.
 pm_command *pm_command_hold(char *const *argv, char *const *environment, GError **error);
 // Ends a command that was never started; one that runs is left running.
 void pm_command_free(pm_command *command);

@@ -16,11 +16,10 @@ static pid_t newest_id(void) {
     return field != NULL ? (pid_t)g_ascii_strtoll(field, NULL, 10) : 0;
 }
 
-pm_family *pm_family_new(pid_t ancestor) {
+pm_family *pm_family_new(void) {
     pm_family *family = g_new(pm_family, 1);
     family->members = g_hash_table_new(NULL, NULL);
     family->last_seen = newest_id();
-    g_hash_table_add(family->members, GINT_TO_POINTER(ancestor));
     return family;
 }
 
@@ -31,11 +30,15 @@ void pm_family_free(pm_family *family) {
     }
 }
 
+void pm_family_add(pm_family *family, pid_t pid) {
+    g_hash_table_add(family->members, GINT_TO_POINTER(pid));
+}
+
 static void look_at(pm_family *family, pid_t first, pid_t last, GArray *found) {
     for (pid_t id = first; id <= last; id++) {
         pid_t parent = pm_process_parent_of(id);
         if (g_hash_table_contains(family->members, GINT_TO_POINTER(parent))) {
-            g_hash_table_add(family->members, GINT_TO_POINTER(id));
+            pm_family_add(family, id);
             g_array_append_val(found, id);
         } else {
             g_hash_table_remove(family->members, GINT_TO_POINTER(id));

@@ -4,6 +4,13 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+// What the tool inherited, and so what a command must inherit.
+static struct {
+    bool changed;
+    sigset_t blocked;
+    sighandler_t on_broken_pipe, on_child;
+} inherited;
+
 int pm_signals_catch(void) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
     sigset_t caught;
@@ -15,10 +22,19 @@ int pm_signals_catch(void) {
     if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler == SIG_IGN) {
         sigdelset(&caught, SIGHUP); // under nohup
     }
-    sigprocmask(SIG_BLOCK, &caught, NULL);
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGCHLD, SIG_DFL); // ignored, it would discard the exit statuses
+    inherited.changed = true;
+    sigprocmask(SIG_BLOCK, &caught, &inherited.blocked);
+    inherited.on_broken_pipe = signal(SIGPIPE, SIG_IGN);
+    inherited.on_child = signal(SIGCHLD, SIG_DFL); // ignored, it would discard the exit statuses
     return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+void pm_signals_restore(void) {
+    if (inherited.changed) {
+        (void)signal(SIGPIPE, inherited.on_broken_pipe);
+        (void)signal(SIGCHLD, inherited.on_child);
+        sigprocmask(SIG_SETMASK, &inherited.blocked, NULL);
+    }
 }
 
 bool pm_signals_take(int signals, pm_command *command) {

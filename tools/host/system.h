@@ -12,6 +12,9 @@ bool pm_system_is_capable(unsigned capability);
 // The value of the setting kernel.NAME, or `otherwise`.
 int64_t pm_system_setting(const char *name, int64_t otherwise);
 
+#define PM_MILLISECOND UINT64_C(1000000)
+#define PM_SECOND (1000 * PM_MILLISECOND)
+
 // CLOCK_MONOTONIC in nanoseconds, which is a live recording's clock.
 static inline uint64_t pm_system_now(void) {
     return (uint64_t)g_get_monotonic_time() * 1000;

@@ -1,1 +1,1 @@
-pm_add_library(live pm_jvm pm_perfdata)
+pm_add_library(live pm_events pm_resolve pm_sampler pm_trace)

@@ -1,8 +1,9 @@
 #include "live/code_list.h"
 
 #include "base/error.h"
+#include "host/system.h"
+#include "jit/jit.h"
 #include "jvm/attach.h"
-#include "live/perf.h"
 #include "perfmap/options.h"
 
 #include <errno.h>
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SHORTEST_PAUSE UINT64_C(1000000000)
+#define SHORTEST_PAUSE PM_SECOND
 #define LONGEST_PAUSE (10 * SHORTEST_PAUSE) // samples wait in memory for that long
 enum { PAUSE_PER_COST = 100, MAX_MAP_SIZE = 256 << 20 };
 
@@ -100,7 +101,13 @@ pm_code_list *pm_code_list_new(pm_process *process, GError **error) {
         return NULL;
     }
     list->jvm = pm_attach_await(process, error);
-    if (list->jvm == NULL || !take(list, error)) {
+    if (list->jvm == NULL) {
+        return NULL;
+    }
+    if (pm_code_list_has_frame_pointers(list)) {
+        add_line(list, PM_MAP_FRAME_POINTERS);
+    }
+    if (!take(list, error)) {
         return NULL;
     }
     list->pause = SHORTEST_PAUSE; // a JVM that is soon gone may give no other
@@ -127,12 +134,17 @@ bool pm_code_list_has_frame_pointers(const pm_code_list *list) {
     return pm_jvm_flag(list->jvm, "PreserveFramePointer", false);
 }
 
-uint64_t pm_code_list_update(pm_code_list *list, bool urgent) {
-    if (urgent || pm_system_now() - list->taken >= list->pause) {
-        list->taken = pm_system_now();
-        if (pm_process_refresh(list->process) && list->process->state != 'T') {
-            take(list, NULL);
-        }
+void pm_code_list_update(pm_code_list *list) {
+    list->taken = pm_system_now();
+    if (pm_process_refresh(list->process) && list->process->state != 'T') {
+        take(list, NULL);
     }
+}
+
+uint64_t pm_code_list_taken(const pm_code_list *list) {
     return list->taken;
+}
+
+uint64_t pm_code_list_pause(const pm_code_list *list) {
+    return list->pause;
 }

@@ -18,8 +18,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_code_list, pm_code_list_free)
 // The map, as a descriptor that stays the list's.
 int pm_code_list_map(const pm_code_list *list);
 bool pm_code_list_has_frame_pointers(const pm_code_list *list);
-// Takes another list if it is `urgent`, or if so much time has passed that the JVM hardly notices.
-// Returns the CLOCK_MONOTONIC time of the latest try.
-uint64_t pm_code_list_update(pm_code_list *list, bool urgent);
+// Takes another list, if the JVM gives one.
+void pm_code_list_update(pm_code_list *list);
+// The CLOCK_MONOTONIC time of the latest try.
+uint64_t pm_code_list_taken(const pm_code_list *list);
+// How long to wait after that, so that the JVM hardly notices.
+uint64_t pm_code_list_pause(const pm_code_list *list);
 
 G_END_DECLS

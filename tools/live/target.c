@@ -1,42 +1,63 @@
 #include "live/target.h"
 
-#include "base/copy.h"
-#include "base/error.h"
-#include "base/proc.h"
-#include "jvm/jvm.h"
+#include "base/mapped_path.h"
+#include "host/labels.h"
+#include "host/mapped_file.h"
+#include "host/maps.h"
+#include "host/system.h"
+#include "jit/jit.h"
 #include "perfmap/options.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define THREADS_PATH "/proc/%d/task/"
-#define THREAD_STATUS "NSpid:\t%d\t%d\n"
-
-static void close_value(void *fd) {
-    close(GPOINTER_TO_INT(fd));
-}
+// The kernel reports no unmapping, so a process that loads ever new libraries is looked at each
+// time that it has gained this many.
+enum { BINARIES_BETWEEN_CHECKS = 64 };
+// The agent writes the layout when the JVM has started, so it is this near a journal's start.
+enum { LAYOUT_WITHIN = 4 << 20 };
 
 static void close_item(void *fd) {
     close(*(int *)fd);
 }
 
-static int share(int fd) {
-    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+// A process that ends meanwhile shows nothing, and keeps the labels that it had.
+static void read_labels(pm_target *target, const char *program) {
+    pm_process_labels labels = pm_process_labels_read(target->process, program);
+    if (!pm_process_is_running(target->process)) {
+        pm_process_labels_clear(&labels);
+        return;
+    }
+    pm_process_labels_clear(&target->labels);
+    target->labels = labels;
+    target->labels_given = false;
 }
 
-pm_target *pm_target_new(pm_process *process, const pm_target *parent) {
+static GHashTable *new_binary_set(void) {
+    return g_hash_table_new_full(NULL, NULL, (GDestroyNotify)pm_held_binary_release, NULL);
+}
+
+pm_target *pm_target_new(pm_process *process, const pm_target *parent, uint64_t seen) {
     pm_target *target = g_new(pm_target, 1);
-    *target = (pm_target){.process = process, .alive = true, .map = -1};
-    target->binaries = parent != NULL
-                           ? g_hash_table_ref(parent->binaries)
-                           : g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_value);
-    target->journals = g_array_new(FALSE, FALSE, sizeof(int));
+    *target = (pm_target){
+        .process = process,
+        .seen = seen,
+        .ended = pm_process_is_running(process) ? 0 : pm_system_now(),
+        .binaries = new_binary_set(),
+        .unmapped = new_binary_set(),
+        .journals = g_array_new(FALSE, FALSE, sizeof(int)),
+        .threads = g_hash_table_new(NULL, NULL),
+    };
     g_array_set_clear_func(target->journals, close_item);
-    target->threads = g_hash_table_new(NULL, NULL);
+    if (parent != NULL) {
+        target->labels = pm_process_labels_copy(&parent->labels);
+        GHashTableIter each;
+        g_hash_table_iter_init(&each, parent->binaries);
+        for (void *binary = NULL; g_hash_table_iter_next(&each, &binary, NULL);) {
+            g_hash_table_add(target->binaries, pm_held_binary_ref(binary));
+        }
+    }
+    read_labels(target, NULL);
     return target;
 }
 
@@ -45,33 +66,85 @@ void pm_target_free(pm_target *target) {
         return;
     }
     pm_process_free(target->process);
+    pm_process_labels_clear(&target->labels);
     g_hash_table_unref(target->binaries);
+    g_hash_table_unref(target->unmapped);
     g_array_unref(target->journals);
     g_hash_table_unref(target->threads);
     g_free(target);
 }
 
-// The kernel's link to the mapped file works after the file is deleted, but only for root.
-static int open_mapped(const pm_process *process, const pm_process_mapping *mapping) {
-    if (!g_str_has_suffix(mapping->path, " (deleted)")) {
-        return pm_file_open(process->root, mapping->path, PM_OPEN_FOLLOW, NULL);
-    }
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d/map_files/%" PRIx64 "-%" PRIx64,
-                                            process->directory, mapping->start, mapping->end);
-    return pm_file_open(AT_FDCWD, link, PM_OPEN_FOLLOW, NULL);
+void pm_target_note_exec(pm_target *target) {
+    pm_process_refresh(target->process);
+    read_labels(target, NULL);
 }
 
-void pm_target_hold(pm_target *target, const pm_process_mapping *mapping) {
-    target->is_jvm = target->is_jvm || pm_jvm_is_library(mapping->path);
-    // Other processes are many, and the files of this machine's own root rarely go.
-    bool at_risk = target->is_jvm || target->process->root != AT_FDCWD ||
-                   g_str_has_suffix(mapping->path, " (deleted)");
-    if (!at_risk || g_hash_table_contains(target->binaries, mapping->path)) {
+// The journal names threads by their inner ids, which can be learned only while they live.
+pid_t pm_target_inner_tid(pm_target *target, pid_t tid) {
+    const pm_process *process = target->process;
+    if (process->inner_pid == process->pid) {
+        return tid;
+    }
+    pid_t inner = GPOINTER_TO_INT(g_hash_table_lookup(target->threads, GINT_TO_POINTER(tid)));
+    if (inner == 0 && (inner = pm_process_inner_tid(process, tid)) != 0) {
+        g_hash_table_insert(target->threads, GINT_TO_POINTER(tid), GINT_TO_POINTER(inner));
+    }
+    return inner;
+}
+
+void pm_target_note_thread(pm_target *target, pid_t tid) {
+    if (target->is_jvm) {
+        pm_target_inner_tid(target, tid);
+    }
+}
+
+void pm_target_forget_thread(pm_target *target, pid_t tid) {
+    g_hash_table_remove(target->threads, GINT_TO_POINTER(tid));
+}
+
+static void become_jvm(pm_target *target) {
+    target->is_jvm = true;
+    pm_process_refresh(target->process);
+    g_autoptr(GArray) threads = pm_process_threads(target->process);
+    for (guint i = 0; i < threads->len; i++) {
+        pm_target_note_thread(target, g_array_index(threads, pid_t, i));
+    }
+}
+
+static bool is_mapped(const pm_held_binary *binary, const GArray *mappings) {
+    for (guint i = 0; i < mappings->len; i++) {
+        if (g_array_index(mappings, pm_mapping, i).inode == binary->identity.inode) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Samples that are held back may need an unmapped binary, so it stays until the next check.
+static void release_unmapped(pm_target *target) {
+    g_autoptr(GArray) mappings = pm_maps_read(target->process->directory);
+    g_hash_table_remove_all(target->unmapped);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, target->binaries);
+    for (void *binary = NULL; g_hash_table_iter_next(&each, &binary, NULL);) {
+        if (!is_mapped(binary, mappings)) {
+            g_hash_table_iter_steal(&each);
+            g_hash_table_add(target->unmapped, binary);
+        }
+    }
+    target->binaries_checked = g_hash_table_size(target->binaries);
+}
+
+void pm_target_note_mapping(pm_target *target, pm_binaries *binaries, const pm_mapping *mapping) {
+    if (!mapping->executable || mapping->inode == 0 || pm_mapped_path_is_anonymous(mapping->path)) {
         return;
     }
-    int fd = open_mapped(target->process, mapping);
-    if (fd >= 0) {
-        g_hash_table_insert(target->binaries, g_strdup(mapping->path), GINT_TO_POINTER(fd));
+    if (!target->is_jvm && pm_mapped_path_is_libjvm(mapping->path)) {
+        become_jvm(target);
+    }
+    pm_held_binary *binary = pm_binaries_hold(binaries, target->process, mapping);
+    if (binary != NULL) {
+        g_hash_table_add(target->binaries, binary); // gives up an earlier reference to it
     }
 }
 
@@ -93,60 +166,68 @@ static void follow_journal(pm_target *target, GError **error) {
     }
 }
 
-static pid_t inner_thread_id(const pm_process *process, pid_t tid) {
-    g_autofree char *name = g_strdup_printf("task/%d/status", tid);
-    g_autofree char *status = pm_process_read(process, name, NULL);
-    uint64_t inner = 0;
-    if (status != NULL) {
-        pm_proc_status_field(status, "NSpid", -1, 10, &inner);
-    }
-    return (pid_t)inner;
-}
-
-// The journal names threads by their inner ids, which can be learned only while they live.
-static void follow_threads(pm_target *target) {
-    g_autoptr(GArray) threads = pm_process_threads(target->process);
-    for (guint i = 0; i < threads->len; i++) {
-        pid_t tid = g_array_index(threads, pid_t, i);
-        pid_t inner = g_hash_table_contains(target->threads, GINT_TO_POINTER(tid))
-                          ? 0
-                          : inner_thread_id(target->process, tid);
-        if (inner != 0) {
-            g_hash_table_insert(target->threads, GINT_TO_POINTER(tid), GINT_TO_POINTER(inner));
-        }
-    }
-}
-
 void pm_target_poll(pm_target *target, bool keep_history) {
-    if (!target->alive) {
+    if (target->ended != 0) {
         return;
     }
-    // Until it runs a JVM, a process may still change its user and its root.
-    target->alive = target->journals->len > 0 ? pm_process_is_running(target->process)
-                                              : pm_process_refresh(target->process);
-    if (target->process->inner_pid != target->process->pid) {
-        follow_threads(target);
+    if (!pm_process_is_running(target->process)) {
+        target->ended = pm_system_now();
+    } else if (g_hash_table_size(target->binaries) >
+               target->binaries_checked + BINARIES_BETWEEN_CHECKS) {
+        release_unmapped(target);
     }
-    if (target->is_jvm) {
-        follow_journal(target, NULL);
+    if (!target->is_jvm) {
+        return;
     }
+    follow_journal(target, NULL);
     if (!keep_history && target->journals->len > 1) {
         g_array_remove_range(target->journals, 0, target->journals->len - 1);
     }
+    g_autofree char *program =
+        target->attachment != NULL ? pm_attachment_take_program(target->attachment) : NULL;
+    if (program != NULL && target->labels.service == NULL) {
+        read_labels(target, program);
+    }
+}
+
+GBytes *pm_target_take_layout(pm_target *target) {
+    if (target->journals->len == 0 || target->layout_searched >= LAYOUT_WITHIN) {
+        return NULL;
+    }
+    GBytes *layout = pm_journal_find_layout(newest_journal(target), &target->layout_searched);
+    if (layout != NULL) {
+        target->layout_searched = LAYOUT_WITHIN;
+    }
+    return layout;
+}
+
+int pm_target_open_mapped(const pm_target *target, const char *path, uint64_t inode,
+                          GError **error) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, target->binaries);
+    for (void *key = NULL; g_hash_table_iter_next(&each, &key, NULL);) {
+        const pm_held_binary *binary = key;
+        if (pm_held_binary_is(binary, path, inode)) {
+            return pm_file_share(binary->fd, path, error);
+        }
+    }
+    return pm_mapped_file_open(target->process, path, inode, error);
 }
 
 static int open_journal(pm_target *target, GError **error) {
     follow_journal(target, target->journals->len == 0 ? error : NULL);
-    return target->journals->len > 0 ? share(newest_journal(target)) : -1;
+    return target->journals->len > 0 ? pm_file_share(newest_journal(target), "the journal", error)
+                                     : -1;
 }
 
 static int open_map(const pm_target *target, GError **error) {
+    int listed = target->attachment != NULL ? pm_attachment_map(target->attachment) : -1;
     g_autofree char *path = g_strdup_printf(PM_MAP_PATH, target->process->inner_pid);
-    return target->map >= 0 ? share(target->map)
-                            : pm_process_open_own(target->process, path, error);
+    return listed >= 0 ? pm_file_share(listed, path, error)
+                       : pm_process_open_own(target->process, path, error);
 }
 
-static int open_generated(pm_target *target, const char *path, GError **error) {
+int pm_target_open_jit(pm_target *target, const char *path, GError **error) {
     g_autofree char *journal = g_strdup_printf(PM_JOURNAL_PATH, target->process->pid);
     g_autofree char *map = g_strdup_printf(PM_MAP_PATH, target->process->pid);
     if (strcmp(path, journal) == 0) {
@@ -156,97 +237,31 @@ static int open_generated(pm_target *target, const char *path, GError **error) {
                                   : pm_process_open_own(target->process, path, error);
 }
 
-pid_t pm_target_inner_tid(const pm_target *target, pid_t tid) {
-    pid_t inner = GPOINTER_TO_INT(g_hash_table_lookup(target->threads, GINT_TO_POINTER(tid)));
-    return inner != 0 ? inner : inner_thread_id(target->process, tid);
-}
-
-static int open_thread_status(const pm_target *target, pid_t tid, GError **error) {
-    pid_t inner = pm_target_inner_tid(target, tid);
-    int fd = inner != 0 ? memfd_create("status", MFD_CLOEXEC) : -1;
-    if (fd < 0) {
-        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "thread %d has ended", tid);
-    } else {
-        dprintf(fd, THREAD_STATUS, tid, inner);
-        lseek(fd, 0, SEEK_SET);
-    }
-    return fd;
-}
-
-int pm_target_open_held(const pm_target *target, const char *path) {
-    void *fd = NULL;
-    return g_hash_table_lookup_extended(target->binaries, path, NULL, &fd)
-               ? share(GPOINTER_TO_INT(fd))
-               : -1;
-}
-
-int pm_target_open(pm_target *target, const char *path, pm_open_mode mode, GError **error) {
-    if (mode == PM_OPEN_NOFOLLOW) {
-        return open_generated(target, path, error);
-    }
-    g_autofree char *threads = g_strdup_printf(THREADS_PATH, target->process->pid);
-    if (g_str_has_prefix(path, threads)) {
-        pid_t tid = (pid_t)g_ascii_strtoll(path + strlen(threads), NULL, 10);
-        return open_thread_status(target, tid, error);
-    }
-    int fd = pm_target_open_held(target, path);
-    return fd >= 0 ? fd : pm_file_open(target->process->root, path, mode, error);
-}
-
-static bool save_files(const int *sources, size_t count, const char *path, GError **error) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool copied = fd >= 0;
-    for (size_t i = 0; copied && i < count; i++) {
-        copied = pm_copy_content(sources[i], fd);
-    }
-    copied = copied || pm_fail_errno(error, "%s", path);
-    return fd < 0 || close(fd) == 0 || !copied ? copied : pm_fail_errno(error, "%s", path);
-}
-
-static bool save_code_names(pm_target *target, const char *directory, GError **error) {
+static bool save_journal(const pm_target *target, pm_saved *saved, GError **error) {
     pid_t pid = target->process->pid;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, target->threads);
+    for (void *tid = NULL, *inner = NULL; g_hash_table_iter_next(&each, &tid, &inner);) {
+        if (!pm_saved_add_thread(saved, pid, GPOINTER_TO_INT(tid), GPOINTER_TO_INT(inner), error)) {
+            return false;
+        }
+    }
+    return pm_saved_add_journal(saved, pid, &g_array_index(target->journals, int, 0),
+                                target->journals->len, error);
+}
+
+bool pm_target_save(pm_target *target, pm_saved *saved, GError **error) {
     if (target->is_jvm) {
         follow_journal(target, NULL);
     }
     if (target->journals->len > 0) {
-        g_autofree char *path = g_strdup_printf("%s/perf-%d.journal", directory, pid);
-        return save_files(&g_array_index(target->journals, int, 0), target->journals->len, path,
-                          error);
+        return save_journal(target, saved, error);
     }
     int map = open_map(target, NULL);
     if (map < 0) {
         return true;
     }
-    g_autofree char *path = g_strdup_printf("%s/perf-%d.map", directory, pid);
-    bool saved = save_files(&map, 1, path, error);
-    // A map's age is all that tells it from one that an earlier process with this PID left.
-    struct stat status;
-    if (saved && fstat(map, &status) == 0) {
-        utimensat(AT_FDCWD, path, (struct timespec[]){status.st_atim, status.st_mtim}, 0);
-    }
+    bool added = pm_saved_add_map(saved, target->process->pid, map, error);
     close(map);
-    return saved;
-}
-
-static bool save_thread(const char *directory, pid_t pid, pid_t tid, pid_t inner, GError **error) {
-    g_autofree char *folder =
-        g_strdup_printf("%s/root/%d" THREADS_PATH "%d", directory, pid, pid, tid);
-    g_autofree char *path = g_build_filename(folder, "status", NULL);
-    g_autofree char *text = g_strdup_printf(THREAD_STATUS, tid, inner);
-    return (g_mkdir_with_parents(folder, 0700) == 0 || pm_fail_errno(error, "%s", folder)) &&
-           g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
-}
-
-bool pm_target_save(pm_target *target, const char *directory, GError **error) {
-    GHashTableIter threads;
-    g_hash_table_iter_init(&threads, target->threads);
-    void *tid = NULL;
-    void *inner = NULL;
-    while (target->is_jvm && g_hash_table_iter_next(&threads, &tid, &inner)) {
-        if (!save_thread(directory, target->process->pid, GPOINTER_TO_INT(tid),
-                         GPOINTER_TO_INT(inner), error)) {
-            return false;
-        }
-    }
-    return save_code_names(target, directory, error);
+    return added;
 }

@@ -1,38 +1,62 @@
-// All processes of a live recording, as the resolver's source of files.
+// All processes of a live recording, from their start until their last sample has its name. They
+// are the resolver's source of files.
+//
+// Records pass here twice: at once, while their processes live, and again when the resolver gets
+// them, after they have waited for the JVM's names. Times are of CLOCK_MONOTONIC.
 #pragma once
 
-#include "host/process.h"
+#include "host/saved.h"
+#include "live/attachment.h"
+#include "sampler/sampler.h"
 
 G_BEGIN_DECLS
 
+// All is borrowed for the targets' life.
+typedef struct {
+    const pm_attachment_plan *plan;
+    pm_sampler *sampler; // is told the layout of each JVM; or null
+    pm_saved *saved;     // receives their journals, maps and thread ids; or null
+    // An agent that a JVM starts with comes from the tool's JAVA_TOOL_OPTIONS, so it is the tool's
+    // to stop, and its files are the tool's to remove.
+    bool owns_agents;
+} pm_targets_settings;
+
 typedef struct pm_targets pm_targets;
 
-// `keep_history` is for a recording that will be saved. With `owns_agents`, the agents in these
-// processes came from the tool's JAVA_TOOL_OPTIONS, so their files are the tool's to remove.
-pm_targets *pm_targets_new(bool keep_history, bool owns_agents);
-void pm_targets_free(pm_targets *targets);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_targets, pm_targets_free)
+pm_targets *pm_targets_new(const pm_targets_settings *settings);
+// Leaves every JVM as it was found, and frees `targets`. Fails when an agent could not be stopped.
+bool pm_targets_free(pm_targets *targets, GError **error);
 
 // Lives as long as `targets`.
 pm_files *pm_targets_files(pm_targets *targets);
 
-// Adds a process that runs already, with a reference of its own. `map` is -1, or a descriptor that
-// stands for the process's map and outlives `targets`.
-void pm_targets_add(pm_targets *targets, pm_process *process, int map);
-
-// What the recording, or a look at /proc, says of its processes. `parent` may be 0. `time` is one
-// of CLOCK_MONOTONIC at which the process existed.
-void pm_targets_note_process(pm_targets *targets, pid_t pid, pid_t parent, uint64_t time);
-void pm_targets_note_mapping(pm_targets *targets, pid_t pid, const pm_process_mapping *mapping);
-void pm_targets_note_exit(pm_targets *targets, pid_t pid, pid_t tid);
-
+// Adds a process that the user named, and takes it over. If it is a JVM by the time of
+// pm_targets_are_attached, attaching must succeed.
+void pm_targets_choose(pm_targets *targets, pm_process *process);
+bool pm_targets_chosen_have_ended(const pm_targets *targets);
+// Learns of processes and their files from a record that is fresh, and attaches each new JVM.
+void pm_targets_note(pm_targets *targets, const pm_record *record);
 // Catches up with the processes. Call it a few times a second.
 void pm_targets_poll(pm_targets *targets);
-// Drops the processes and threads that have exited. Call it once their samples have names.
-void pm_targets_forget(pm_targets *targets);
-// Writes their journals, maps and thread ids into a saved recording.
-bool pm_targets_save(pm_targets *targets, const char *directory, GError **error);
-// With `owns_agents`: stops the agent in the JVMs that still run, and removes its files.
-void pm_targets_clean_up(pm_targets *targets);
+
+// Whether all JVMs so far are attached or given up; with `chosen_only`, those that the user named.
+bool pm_targets_are_attached(const pm_targets *targets, bool chosen_only);
+// Fails when a JVM that the user named was given up. From here on no JVM is required.
+bool pm_targets_check_attached(pm_targets *targets, GError **error);
+// How many JVMs there have been.
+unsigned pm_targets_jvms_seen(const pm_targets *targets);
+
+// The time up to which samples need not wait for a JVM's answer.
+uint64_t pm_targets_named_until(const pm_targets *targets, uint64_t now);
+// Sampling has stopped: asks for the last names, and attaches no more JVMs.
+void pm_targets_stop(pm_targets *targets);
+
+// Call it before the resolver gets `record`. True when the resolver must get `labels` first.
+bool pm_targets_pass(pm_targets *targets, const pm_record *record, pm_record *labels);
+// The resolver has all records up to `time`: drops the processes that had ended well before.
+// Returns those of their PIDs that no other process has taken, as pid_t.
+GArray *pm_targets_release(pm_targets *targets, uint64_t time);
+// Saves the processes that were not dropped. Fails when any process could not be saved.
+bool pm_targets_finish_saving(pm_targets *targets, GError **error);
 
 G_END_DECLS

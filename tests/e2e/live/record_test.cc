@@ -13,15 +13,6 @@ using testing::IsEmpty;
 
 namespace {
 
-std::string shell_words(const Args &command) {
-    std::string text;
-    for (const std::string &word : command) {
-        g_autofree char *quoted = g_shell_quote(word.c_str());
-        text += std::string(quoted) + " ";
-    }
-    return text;
-}
-
 // Runs `command` on a terminal of its own.
 Args on_terminal(const Args &command) {
     return {require_tool("script"), "-qefc", "exec " + shell_words(command), "/dev/null"};
@@ -78,11 +69,10 @@ TEST_P(Record, ShowsASleepOffCpuUnderItsCaller) {
     Folded nap = profile.where([](const Stack &stack) {
         return stack.has_call("LiveService.nap", "Thread.sleep") && stack.has("LiveService.main");
     });
-    EXPECT_GE(nap.total(), 0.99e9) << profile;
-    EXPECT_LE(nap.total(), slept) << profile;
+    // Waits are sampled, so each end may be off by a period or two.
+    EXPECT_NEAR(nap.total(), slept, 0.05 * slept) << profile;
     // It made no context switch in the whole recording.
     EXPECT_GE(profile.with("LiveService.waitForEver").total(), 1e9) << profile;
-    EXPECT_THAT(recorder.result.err, HasSubstr("nanoseconds"));
     EXPECT_EQ(run_ok({perfmap(), "resolve", "-i", dir / "saved"}).out,
               read_file(recorder.dir / "out.folded"));
 }
@@ -116,6 +106,7 @@ TEST_P(RecordRefusedAgent, FallsBackToTheJvmsOwnMap) {
     Recorder::let_run(service.pid(), 0.5);
     Folded profile = recorder.interrupt();
     EXPECT_GT(profile.share("LiveService."), 0.5) << profile;
+    EXPECT_GT(profile.with("LiveService.").share("JavaCalls::call_helper"), 0.95) << profile;
     EXPECT_THAT(recorder.result.err, HasSubstr("Compiler.perfmap instead, which has no inlined"));
     EXPECT_GT(resolve(dir / "saved").share("LiveService."), 0.5);
     expect_as_found(service);
@@ -132,6 +123,7 @@ TEST_F(RecordOnce, WritesANewPageAfterItsDuration) {
     EXPECT_THAT(first.out, testing::MatchesRegex("perfmap-[0-9-]+\\.html\n"));
     EXPECT_THAT(read_file(dir / split(first.out)[0]), HasSubstr("<canvas"));
     EXPECT_THAT(first.err, Not(HasSubstr("recording:")));
+    EXPECT_THAT(first.err, HasSubstr("perfmap: sampler: "));
     EXPECT_THAT(second.out, HasSubstr("recording: 0 of 0.5 s"));
 }
 
@@ -182,11 +174,18 @@ TEST_F(RecordOnce, WritesOneProfileForEachInterval) {
                             "0.5", "--off-cpu", "-o", dir / "shop.folded"});
     std::vector<std::string> files = split(result.out);
     EXPECT_EQ(files, files_in(dir.path()));
-    ASSERT_GE(files.size(), 4U) << result;
-    for (size_t i = 1; i < 3; i++) {
-        EXPECT_THAT(files[i], ContainsRegex("/shop-[0-9]{8}-[0-9]{6}(_[0-9])?\\.folded$"));
-        EXPECT_EQ(Folded(read_file(files[i])).with("LiveService.waitForEver").total(), 500000000U);
+    ASSERT_GE(files.size(), 2U) << result;
+    EXPECT_LE(files.size(), 4U) << result;
+    // An interval ends when the tool gets to cut it. Together they cover all of the time, once.
+    uint64_t waited = 0;
+    for (const std::string &file : files) {
+        EXPECT_THAT(file, ContainsRegex("/shop-[0-9]{8}-[0-9]{6}(_[0-9])?\\.folded$"));
+        uint64_t part = Folded(read_file(file)).with("LiveService.waitForEver").total();
+        EXPECT_GT(part, 0U) << file;
+        waited += part;
     }
+    EXPECT_GE(waited, 1.96e9);
+    EXPECT_LE(waited, result.wall * 1e9);
 }
 
 TEST_F(RecordOnce, EndsASeriesWhoseReaderHasGone) {
@@ -229,9 +228,8 @@ TEST_F(RecordOnce, FollowsAndSavesAJournalThatIsRenewed) {
     EXPECT_THAT(saved.err, Not(HasSubstr("older than the history")));
 }
 
-TEST_F(RecordOnce, CopesWithMoreThreadsThanPerfCanListInAPipe) {
-    long threads = 8300 / sysconf(_SC_NPROCESSORS_ONLN);
-    Service service(jdk, {.commands = {"threads=" + std::to_string(threads), "first"}});
+TEST_F(RecordOnce, CopesWithThousandsOfThreads) {
+    Service service(jdk, {.commands = {"threads=4000", "first"}});
     Process recorder({perfmap(), "record", "-p", service.pid_text(), "--threads", "--every", "0.5",
                       "-o", "-", "--save", dir / "saved"});
     recorder.wait_for("LiveService.first");
@@ -248,25 +246,13 @@ TEST_F(RecordOnce, StartsAmongThreadsThatComeAndGo) {
     expect_whole_stacks(record(service, {"--threads"}));
 }
 
-TEST_F(RecordOnce, KeepsTheProfileWhenPerfIsKilled) {
-    Service service(jdk, {.commands = {"first"}});
-    Recorder recorder({"-p", service.pid_text(), "-F", "499"});
-    Recorder::let_run(service.pid(), 0.5);
-    kill(recorder.process.descendants().back(), SIGKILL);
-    Result result = recorder.process.wait();
-    EXPECT_EQ(result.status, 1);
-    EXPECT_THAT(result.err, HasSubstr("perf was ended by signal 9"));
-    EXPECT_GT(Folded(read_file(recorder.dir / "out.folded")).share("LiveService.first"), 0.5);
-    expect_as_found(service);
-}
-
 TEST_F(RecordOnce, PassesOnCtrlCAndStillWritesTheCommandsProfile) {
     Process terminal(on_terminal(Args{perfmap(), "record", "-o", dir / "out.folded", "--"} +
                                  jdk.java({"Spin", "600000"})));
     terminal.wait_for("ready");
     Recorder::let_run(terminal.descendants().at(1), 0.3);
     terminal.write("\003");
-    terminal.wait_for(" of cpu-clock");
+    terminal.wait_for("sampler: ");
     EXPECT_EQ(terminal.wait().status, 128 + SIGINT);
     EXPECT_GT(Folded(read_file(dir / "out.folded")).share("Spin.work"), 0.2);
 }
@@ -274,7 +260,7 @@ TEST_F(RecordOnce, PassesOnCtrlCAndStillWritesTheCommandsProfile) {
 TEST_F(RecordOnce, LetsTheCommandRunOnAfterTheDurationAndPassesOnSignals) {
     Process recorder(Args{perfmap(), "record", "-d", "0.3", "-o", dir / "out.folded", "--"} +
                      jdk.java({"LiveService"}));
-    recorder.wait_for(" of cpu-clock");
+    recorder.wait_for("sampler: ");
     recorder.write("nothing\n");
     recorder.wait_for("done nothing");
     pid_t jvm = recorder.descendants().front();
@@ -338,10 +324,20 @@ TEST_F(RecordOnce, RefusesBadRequestsBeforeItTouchesTheJvm) {
         {{"--every", "nan"}, 2, "--every needs a time"},
         {{"-F", "0"}, 2, "-F needs a whole number"},
         {{"-F", "99", "-c", "1"}, 2, "either -F or -c"},
-        {{"--off-cpu", "-e", "page-faults"}, 2, "takes no -e"},
+        {{"-e", "alloc", "-F", "99"}, 2, "-F is for cpu"},
+        {{"-e", "alloc,page-faults", "-c", "1m"}, 2, "-c cannot be both"},
+        {{"-c", "1t"}, 2, "-c needs a whole number"},
+        {{"-e", ""}, 2, "-e needs the name"},
+        {{"--event", "page-faults"}, 2, "give -e page-faults"},
+        {{"-e", "alloc", "--no-attach"}, 2, "--no-attach rules out"},
+        {{"--recompile", "--no-attach"}, 2, "--no-attach rules out"},
+        {{"--slower-than", "5ms"}, 2, "needs --during"},
+        {{"--during", "A.b", "--slower-than", "5"}, 2, "--slower-than needs"},
+        {{"--push", "gopher://127.0.0.1:1"}, 2, "--push"},
+        {{"--cgroup", dir.path()}, 2, "either -p"},
         {{"--call-graph", "lbr"}, 2, "dwarf or fp"},
         {{"--call-graph", "fp", "--stack-size", "8192"}, 2, "needs --call-graph dwarf"},
-        {{"--stack-size", "1000000"}, 2, "--stack-size needs"},
+        {{"--stack-size", "100000000"}, 2, "--stack-size"},
         {{"--symfs", "/"}, 2, "are for 'perfmap resolve'"},
         {{"java"}, 2, "a command after --"},
         {{"--", "true"}, 2, "either -p"},

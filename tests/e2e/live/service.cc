@@ -15,10 +15,11 @@ Args command_of(const Jdk &jdk, const Launch &launch, const std::string &root) {
     Args arguments =
         Args{"-XX:+UseSerialGC", "-Xmx256m"} + launch.flags + Args{"LiveService"} + launch.commands;
     if (!launch.contained) {
-        return launch.wrapper + jdk.java(arguments);
+        return launch.outside + launch.wrapper + jdk.java(arguments);
     }
     require_root();
-    return Args{"unshare",
+    return launch.outside +
+           Args{"unshare",
                 "--mount",
                 "--pid",
                 "--fork",
@@ -98,14 +99,15 @@ std::string install_for_all(const TempDir &directory) {
     return directory / "perfmap";
 }
 
+Args without_perf() {
+    return {require_tool("env"), "PATH=/nonexistent"};
+}
+
 Recorder::Recorder(const Args &arguments, const Args &wrapper)
-    : process((require_perf(),
-               wrapper + Args{perfmap(), "record", "-o", dir / "out.folded"} + arguments)) {
-    // The relay starts when perf has turned its events on.
-    if (!wait_until([&] { return !process.running() || has_thread(process.pid(), "relay"); }) ||
-        !process.running()) {
-        throw std::runtime_error("record did not start: " + process.err());
-    }
+    : process((require_perf(), wrapper + without_perf() +
+                                   Args{perfmap(), "record", "-o", dir / "out.folded"} +
+                                   arguments)) {
+    process.wait_for("sampling until");
 }
 
 void Recorder::let_run(pid_t jvm, double seconds) {
@@ -142,12 +144,22 @@ std::vector<std::string> files_in(const std::string &directory) {
 
 void expect_whole_stacks(const Folded &profile, const std::string &method) {
     Folded spinner = profile.with("[a-spinning-thread-with-a-long-name]");
-    EXPECT_GT(spinner.share([&](const Stack &stack) {
-        return stack.has("JavaCalls::call_helper") && stack.has("java.lang.Thread.run") &&
-               stack.has(method);
+    EXPECT_GE(spinner.share([](const Stack &stack) {
+        return stack.has("JavaCalls::call_helper") && stack.has("java.lang.Thread.run");
     }),
-              0.8)
+              0.99)
         << profile;
+    // The rest is the loop around it.
+    EXPECT_GT(spinner.share(method), 0.95) << profile;
+}
+
+std::string shell_words(const Args &command) {
+    std::string text;
+    for (const std::string &word : command) {
+        g_autofree char *quoted = g_shell_quote(word.c_str());
+        text += std::string(quoted) + " ";
+    }
+    return text;
 }
 
 void expect_as_found(Service &service) {

@@ -1,6 +1,7 @@
 // A JVM to attach to and record: tests/workloads/LiveService.java.
 #pragma once
 
+#include "support/cgroup.h"
 #include "support/support.h"
 
 #include <glib.h>
@@ -13,6 +14,7 @@ struct Launch {
     Args wrapper;           // goes before java
     bool contained = false; // in container.sh
     std::string setup;      // for container.sh
+    Args outside;           // goes before the container
 };
 
 class Service {
@@ -41,12 +43,15 @@ class Service {
     int told_ = 0;
 };
 
+// Runs the following command, given by its path, with no program on PATH.
+Args without_perf();
 // Runs the following command as the user and group 65534.
 Args as_nobody();
 // A copy of the tool and the agent that anyone can run. Returns the tool's path.
 std::string install_for_all(const TempDir &directory);
 
-// `perfmap record` in the background. It is sampling once the constructor returns.
+// `perfmap record` in the background, without -d or a command. It is sampling once the constructor
+// returns.
 class Recorder {
   public:
     explicit Recorder(const Args &arguments, const Args &wrapper = {});
@@ -64,6 +69,7 @@ class Recorder {
 // Records `service` for some CPU time of its own.
 Folded record(const Service &service, const Args &options = {});
 
+std::string shell_words(const Args &command);
 // The paths in a directory, sorted.
 std::vector<std::string> files_in(const std::string &directory);
 // In a profile with --threads, the spinning thread's stacks run from its start to `method`.

@@ -1,1 +1,0 @@
-target_link_libraries(unit_jvm PRIVATE pm_live)
