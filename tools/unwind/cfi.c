@@ -21,19 +21,30 @@ typedef struct {
     Elf_Data *data; // null when unreadable; it belongs to the module
 } window;
 
+typedef struct {
+    pm_cfi_span span;
+    pm_rule rule;
+} row;
+
+// Rows are found again by granules of the file, within reach of the offset that was asked for.
+enum { GRANULE = 128, REACH = 4096, SHORTEST_KEPT = 32, MAX_ROWS = 1 << 17 };
+
 struct pm_cfi {
     pm_module *module;
     Dwarf_CFI *tables;
     uint64_t entry; // where a process starts; 0 in most libraries
     const pm_processor *processor;
     pm_follower follower;
-    GHashTable *windows; // by page number
+    GArray *rows;
+    pm_table rows_by_granule; // to the place in `rows` plus one
+    GHashTable *windows;      // by page number
 };
 
 pm_cfi *pm_cfi_new(pm_module *module) {
     pm_cfi *cfi = g_new0(pm_cfi, 1);
     cfi->module = module;
     cfi->windows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    cfi->rows = g_array_new(FALSE, FALSE, sizeof(row));
     Elf *elf = pm_module_elf(module);
     GElf_Ehdr header;
     if (elf == NULL || gelf_getehdr(elf, &header) == NULL) {
@@ -50,6 +61,8 @@ void pm_cfi_free(pm_cfi *cfi) {
         dwarf_cfi_end(cfi->tables);
         g_hash_table_unref(cfi->windows);
         pm_follower_clear(&cfi->follower);
+        g_array_unref(cfi->rows);
+        pm_table_clear(&cfi->rows_by_granule);
         g_free(cfi);
     }
 }
@@ -134,14 +147,19 @@ static pm_value evaluate(const pm_cfi *cfi, const Dwarf_Op *ops, size_t count, p
 }
 
 // The exception is the linker's for the x86-64 PLT: rsp + 8 + ((rip & 15) >= N) * 8.
+static bool is_plt_rule(const Dwarf_Op *ops, size_t count) {
+    enum { PLT_OPS = 9 };
+    return count == PLT_OPS && ops[1].atom == DW_OP_breg0 + DWARF_RIP && ops[5].atom == DW_OP_ge;
+}
+
 static pm_value cfa_of(const pm_cfi *cfi, Dwarf_Frame *frame, uint64_t address) {
-    enum { PLT_OPS = 9, PLT_ENTRY = 16 };
+    enum { PLT_ENTRY = 16 };
     Dwarf_Op *ops = NULL;
     size_t count = 0;
     if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0) {
         return pm_value_unknown();
     }
-    if (count == PLT_OPS && ops[1].atom == DW_OP_breg0 + DWARF_RIP && ops[5].atom == DW_OP_ge) {
+    if (is_plt_rule(ops, count)) {
         bool has_pushed = address % PLT_ENTRY >= (uint64_t)(ops[4].atom - DW_OP_lit0);
         return pm_value_of(PM_SP, has_pushed ? 2 * PM_WORD : PM_WORD);
     }
@@ -203,22 +221,53 @@ static pm_rule rule_of(const pm_cfi *cfi, Dwarf_Frame *frame, uint64_t address) 
     return rule;
 }
 
-pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, pm_cfi_span *span) {
-    pm_rule rule = {0};
+static row read_row(const pm_cfi *cfi, uint64_t offset) {
+    row read = {.span = {offset, offset + 1}};
     uint64_t address = 0;
     Dwarf_Frame *frame = NULL;
-    bool is_mapped = cfi->tables != NULL && pm_module_address(cfi->module, offset, &address);
-    Dwarf_Addr start = address;
-    Dwarf_Addr end = address + 1;
-    if (is_mapped && dwarf_cfi_addrframe(cfi->tables, address, &frame) == 0) {
-        rule = rule_of(cfi, frame, address);
+    if (cfi->tables == NULL || !pm_module_address(cfi->module, offset, &address)) {
+        return read;
+    }
+    if (dwarf_cfi_addrframe(cfi->tables, address, &frame) != 0) {
+        bool starts_process = cfi->entry != 0 && address - cfi->entry < START_SIZE;
+        read.rule.kind = starts_process ? PM_RULE_ROOT : PM_RULE_NONE;
+        return read;
+    }
+    read.rule = rule_of(cfi, frame, address);
+    Dwarf_Op *ops = NULL;
+    size_t count = 0;
+    if (dwarf_frame_cfa(frame, &ops, &count) == 0 && !is_plt_rule(ops, count)) {
+        Dwarf_Addr start = address;
+        Dwarf_Addr end = address + 1;
         dwarf_frame_info(frame, &start, &end, NULL);
-        free(frame);
-    } else if (is_mapped && cfi->entry != 0 && address - cfi->entry < START_SIZE) {
-        rule.kind = PM_RULE_ROOT;
+        read.span = (pm_cfi_span){offset - (address - start), offset + (end - address)};
+    }
+    free(frame);
+    return read;
+}
+
+// A function's body is usually one long row, which many sampled addresses share.
+static void keep_row(pm_cfi *cfi, const row *read, uint64_t offset) {
+    if (read->span.end - read->span.start < SHORTEST_KEPT || cfi->rows->len == MAX_ROWS) {
+        return;
+    }
+    g_array_append_val(cfi->rows, *read);
+    uint64_t first = (offset - MIN(offset - read->span.start, REACH)) / GRANULE;
+    uint64_t last = (offset + MIN(read->span.end - 1 - offset, REACH)) / GRANULE;
+    for (uint64_t granule = first; granule <= last; granule++) {
+        *pm_table_at(&cfi->rows_by_granule, granule) = cfi->rows->len;
+    }
+}
+
+pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, pm_cfi_span *span) {
+    uint32_t place = pm_table_get(&cfi->rows_by_granule, offset / GRANULE);
+    row found = place != 0 ? g_array_index(cfi->rows, row, place - 1) : (row){0};
+    if (offset < found.span.start || offset >= found.span.end) {
+        found = read_row(cfi, offset);
+        keep_row(cfi, &found, offset);
     }
     if (span != NULL) {
-        *span = (pm_cfi_span){offset - (address - start), offset + (end - address)};
+        *span = found.span;
     }
-    return rule;
+    return found.rule;
 }

@@ -58,7 +58,7 @@ struct pm_processor {
     pm_rule (*enter_interpreted)(const pm_machine_code *code, uint32_t offset);
     // Whether an instruction before `offset` points the frame pointer at the stack.
     bool (*links_before)(const pm_machine_code *code, uint32_t offset);
-    // Whether a signal handler returns to `offset`, for code whose tables do not say.
+    // Whether `offset` is in the system call that ends a signal's handler, if tables do not say.
     bool (*is_signal_return)(const pm_machine_code *code, uint32_t offset);
 };
 

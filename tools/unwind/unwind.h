@@ -53,6 +53,8 @@ typedef struct pm_unwinder pm_unwinder;
 
 pm_unwinder *pm_unwinder_new(void);
 void pm_unwinder_free(pm_unwinder *unwinder);
+// Drops all that is cached. Call it before a module is freed.
+void pm_unwinder_forget(pm_unwinder *unwinder);
 // Drops what is cached about generated code. Call it when a pm_jit has changed, and before it is
 // freed.
 void pm_unwinder_forget_code(pm_unwinder *unwinder, const pm_jit *jit);

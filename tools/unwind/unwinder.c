@@ -25,6 +25,11 @@ void pm_unwinder_free(pm_unwinder *unwinder) {
     }
 }
 
+void pm_unwinder_forget(pm_unwinder *unwinder) {
+    g_hash_table_remove_all(unwinder->sites);
+    g_hash_table_remove_all(unwinder->tables);
+}
+
 void pm_unwinder_forget_code(pm_unwinder *unwinder, const pm_jit *jit) {
     g_hash_table_remove(unwinder->sites, jit);
 }

@@ -25,7 +25,9 @@ static bool links_before(const pm_machine_code *code, uint32_t offset) {
 // mov x8, __NR_rt_sigreturn; svc 0
 static bool is_signal_return(const pm_machine_code *code, uint32_t offset) {
     static const uint32_t words[] = {0xd2801168, 0xd4000001};
-    return pm_code_has_bytes(code, offset, words, sizeof words);
+    return pm_code_has_bytes(code, offset, words, sizeof words) ||
+           pm_code_has_bytes(code, offset - sizeof words[0], words, sizeof words) ||
+           pm_code_has_bytes(code, offset - sizeof words, words, sizeof words);
 }
 
 const pm_processor pm_aarch64 = {

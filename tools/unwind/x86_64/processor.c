@@ -28,7 +28,8 @@ static bool links_before(const pm_machine_code *code, uint32_t offset) {
 // mov rax, __NR_rt_sigreturn; syscall
 static bool is_signal_return(const pm_machine_code *code, uint32_t offset) {
     static const uint8_t bytes[] = {0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05};
-    return pm_code_has_bytes(code, offset, bytes, sizeof bytes);
+    return pm_code_has_bytes(code, offset, bytes, sizeof bytes) ||
+           pm_code_has_bytes(code, offset - sizeof bytes, bytes, sizeof bytes);
 }
 
 const pm_processor pm_x86_64 = {
