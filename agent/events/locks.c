@@ -116,9 +116,14 @@ static void forget_virtual_starts(void) {
     }
 }
 
+// The JVM takes monitors of its own while an exception is pending.
+static uint64_t virtual_id_of(JNIEnv *jni, jthread thread) {
+    return (*jni)->ExceptionCheck(jni) ? 0 : pm_java_virtual_id(jni, thread);
+}
+
 void JNICALL pm_locks_on_enter(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor) {
     (void)jvmti, (void)monitor;
-    uint64_t virtual_id = (*jni)->ExceptionCheck(jni) ? 0 : pm_java_virtual_id(jni, thread);
+    uint64_t virtual_id = virtual_id_of(jni, thread);
     if (virtual_id != 0) {
         store_virtual_start(virtual_id, pm_now());
     } else {
@@ -135,7 +140,7 @@ static uint64_t take_start(JNIEnv *jni, jthread thread) {
     if (start >= started) {
         return start;
     }
-    uint64_t virtual_id = pm_java_virtual_id(jni, thread);
+    uint64_t virtual_id = virtual_id_of(jni, thread);
     return virtual_id != 0 ? take_virtual_start(virtual_id) : 0;
 }
 
