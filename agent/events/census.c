@@ -6,6 +6,8 @@
 #include "chance.h"
 #include "java.h"
 
+#include <pthread.h>
+
 #define SET "Ljava/util/Set;"
 #define SCOPE "Ljdk/internal/vm/StackableScope;"
 #define NODE "Ljava/util/concurrent/ConcurrentHashMap$Node;"
@@ -291,8 +293,8 @@ static void visit_platform_scopes(census *self, jvmtiEnv *jvmti) {
     (*jvmti)->Deallocate(jvmti, (unsigned char *)threads);
 }
 
-pm_census_reach pm_census_draw(jvmtiEnv *jvmti, JNIEnv *jni, unsigned wanted,
-                               pm_census_visitor *visit, void *data) {
+static pm_census_reach draw(jvmtiEnv *jvmti, JNIEnv *jni, unsigned wanted, pm_census_visitor *visit,
+                            void *data) {
     java.looked = java.looked || look_for_lists(jvmti, jni);
     if (!java.looked) {
         return PM_CENSUS_EMPTY;
@@ -314,4 +316,13 @@ pm_census_reach pm_census_draw(jvmtiEnv *jvmti, JNIEnv *jni, unsigned wanted,
     }
     visit_platform_scopes(&self, jvmti);
     return java.tracks_all ? PM_CENSUS_WHOLE : PM_CENSUS_PARTIAL;
+}
+
+pm_census_reach pm_census_draw(jvmtiEnv *jvmti, JNIEnv *jni, unsigned wanted,
+                               pm_census_visitor *visit, void *data) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    pm_census_reach reach = draw(jvmti, jni, wanted, visit, data);
+    pthread_mutex_unlock(&lock);
+    return reach;
 }

@@ -17,6 +17,6 @@ typedef enum {
 // `thread` is a local reference that lasts for the call. It stands for `scale` threads.
 typedef void pm_census_visitor(void *data, JNIEnv *jni, jthread thread, double scale);
 
-// Visits about `wanted` threads, or all if there are fewer. One thread at a time.
+// Visits about `wanted` threads, or all if there are fewer. Callers take turns.
 pm_census_reach pm_census_draw(jvmtiEnv *jvmti, JNIEnv *jni, unsigned wanted,
                                pm_census_visitor *visit, void *data);

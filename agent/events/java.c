@@ -3,6 +3,7 @@
 #include "channels.h"
 #include "hotspot/methods.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ static jmethodID find_static_method(JNIEnv *jni, jclass type, const char *name,
     return has_thrown(jni) ? NULL : method;
 }
 
-bool pm_java_init(jvmtiEnv *environment, JNIEnv *jni) {
+static bool look_up(jvmtiEnv *environment, JNIEnv *jni) {
     jvmti = environment;
     jint version = 0;
     (*jvmti)->GetVersionNumber(jvmti, &version);
@@ -54,6 +55,16 @@ bool pm_java_init(jvmtiEnv *environment, JNIEnv *jni) {
     thread_name = pm_java_find_field(jni, thread_class, "name", "Ljava/lang/String;");
     return current_thread != NULL &&
            (virtual_thread_class == NULL || (thread_id != NULL && thread_name != NULL));
+}
+
+bool pm_java_init(jvmtiEnv *environment, JNIEnv *jni) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool is_ready;
+    pthread_mutex_lock(&lock);
+    is_ready = is_ready || look_up(environment, jni);
+    bool ready = is_ready;
+    pthread_mutex_unlock(&lock);
+    return ready;
 }
 
 int pm_java_release(void) {

@@ -7,7 +7,8 @@
 #include <jvmti.h>
 #include <stdbool.h>
 
-// Call it once, before the others. False when java.lang.Thread is not as expected.
+// Call it before the others, with an environment that lasts; later calls do nothing.
+// False when java.lang.Thread is not as expected.
 bool pm_java_init(jvmtiEnv *jvmti, JNIEnv *jni);
 // The JDK's feature release; 1 for JDK 8.
 int pm_java_release(void);
