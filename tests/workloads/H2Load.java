@@ -9,7 +9,7 @@ import java.util.Random;
 /**
  * A steady load on an in-memory H2 database, whose jar must be on the class path.
  *
- * <p>Usage: H2Load MILLIS
+ * <p>Usage: H2Load MILLIS. With -Dprogress=true, Progress counts its rounds.
  */
 public final class H2Load {
     private static final int CUSTOMERS = 200;
@@ -24,6 +24,9 @@ public final class H2Load {
                     "select c.name, sum(o.amount) from customers c join orders o"
                     + " on o.customer = c.id where c.id between ? and ? group by c.name"
                     + " order by 2 desc");
+            if (Boolean.getBoolean("progress")) {
+                Progress.serve();
+            }
             System.out.println("ready");
             Random random = new Random(1);
             long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000L;
@@ -32,6 +35,7 @@ public final class H2Load {
                     placeOrder(order, random);
                 }
                 sumOrders(totals, random.nextInt(CUSTOMERS));
+                Progress.DONE.increment();
             }
         }
     }

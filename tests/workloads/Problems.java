@@ -35,7 +35,7 @@ public final class Problems {
 
     private static native void leakBlocks(int count, int size);
 
-    private static native void churnBlocks(int count, int size);
+    static native void churnBlocks(int count, int size);
 
     private static native void leakHalfOfMapping(long size);
 
@@ -63,7 +63,7 @@ public final class Problems {
 
     /** The sizes take turns on one thread, which is where a sampler can favour one. */
     private static void alloc() {
-        final long rounds = 256;
+        final long rounds = 512;
         for (int i = 0; i < rounds; i++) {
             wasteSmall();
             wasteMedium();
