@@ -157,6 +157,32 @@ TEST(Bpftrace, ReadsTheArgumentsInARunningJvm) {
     }
 }
 
+TEST(Bpftrace, TurnsOnTheProbesOfAllocationsAndLocks) {
+    TempDir dir;
+    std::string bpftrace = require_tool("bpftrace");
+    std::string library = private_library(dir);
+    Process jvm(default_jdk().java({"-agentpath:" + library, "-Xmx64m", "Problems"}));
+    jvm.wait_for("ready");
+    std::string probe = "usdt:" + library + ":perfmap:";
+    std::string ours = " /pid == " + jvm.pid_text() + " && ";
+    std::string program = probe + "alloc" + ours + R"(arg1 == 524288 && !@a/ { @a = 1; )" +
+                          R"(printf("new %s for %d\n", str(arg0), arg2 >= arg1); } )" + probe +
+                          "lock_wait" + ours +
+                          R"(arg1 > 50000000/ { printf("waited for %s\n", str(arg0)); })";
+    Process tracer(with_tracefs({bpftrace, "-B", "line", "-p", jvm.pid_text(), "-e", program}));
+    int rounds = 0;
+    EXPECT_TRUE(wait_until([&] {
+        jvm.write("alloc lock\n");
+        jvm.wait_for("done " + std::to_string(++rounds) + "\n");
+        std::string out = tracer.out();
+        return contains(out, "new [B for 1\n") && contains(out, "waited for Problems$Till\n") &&
+               contains(out, "waited for java.util.concurrent.locks.ReentrantLock\n");
+    })) << tracer.out()
+        << tracer.err();
+    tracer.signal(SIGINT);
+    tracer.wait();
+}
+
 TEST(TraceOption, SaysWhatIsWrong) {
     Result bad = run(default_jdk().java({agentpath("trace=total"), "TraceCalls", "line"}));
     EXPECT_NE(bad.status, 0);
