@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "jvm/attach.h"
 #include "jvm/library.h"
+#include "live/running_kernel.h"
 #include "sampler/sampler.h"
 
 #include <fcntl.h>
@@ -63,27 +64,13 @@ static void check_perf(void) {
          program != NULL ? program : "not installed, which record and top do not need");
 }
 
-// A kernel that hides its addresses shows them as zero. So are those of per-CPU variables.
-static bool kernel_shows_addresses(void) {
-    FILE *symbols = fopen("/proc/kallsyms", "re");
-    if (symbols == NULL) {
-        return false;
-    }
-    char line[512] = "";
-    while (fgets(line, sizeof line, symbols) != NULL && strstr(line, " T ") == NULL) {
-    }
-    (void)fclose(symbols);
-    return g_ascii_strtoull(line, NULL, 16) != 0;
-}
-
 static bool check_kernel_symbols(void) {
-    if (kernel_shows_addresses()) {
+    if (pm_running_kernel_start() != 0) {
         return find(FINE, "kernel symbols", "/proc/kallsyms has addresses");
     }
     return find(LIMITED, "kernel symbols",
-                "kernel frames have no names, because /proc/kallsyms hides addresses; run 'sudo "
-                "sysctl kernel.kptr_restrict=%s'",
-                geteuid() == 0 ? "1" : "0 kernel.perf_event_paranoid=1");
+                "kernel frames have no names, because /proc/kallsyms hides addresses; %s",
+                pm_running_kernel_remedy());
 }
 
 static bool check_tmp(const pm_process *process) {

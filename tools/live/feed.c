@@ -1,6 +1,7 @@
 #include "live/feed.h"
 
 #include "import/perfdata/writer.h"
+#include "live/running_kernel.h"
 
 // Between batches the main loop sees to signals and deadlines.
 enum { RECORDS_A_BATCH = 4096 };
@@ -37,12 +38,15 @@ void pm_feed_free(pm_feed *feed) {
     }
 }
 
-void pm_feed_describe(pm_feed *feed, const pm_record *record) {
-    pm_resolver_add(feed->resolver, record);
+void pm_feed_describe(const pm_record *record, void *feed) {
+    pm_resolver_add(((pm_feed *)feed)->resolver, record);
 }
 
 void pm_feed_start(pm_feed *feed, uint64_t time) {
     feed->start = time;
+    if (feed->sources->sampler != NULL) {
+        pm_running_kernel_describe(pm_feed_describe, feed);
+    }
     pm_resolver_advance(feed->resolver, time);
 }
 
@@ -111,6 +115,9 @@ pm_profile *pm_feed_take(pm_feed *feed, uint64_t end, GError **error) {
     pm_resolver_refresh(feed->resolver);
     pm_resolver_advance(feed->resolver, end);
     pm_profile *profile = pm_resolver_take(feed->resolver, error);
+    if (feed->writer != NULL) {
+        pm_perfdata_writer_flush(feed->writer);
+    }
     if (profile != NULL) {
         pm_sources_annotate(feed->sources, profile);
     }

@@ -16,7 +16,8 @@ pm_feed *pm_feed_new(pm_sources *sources, pm_targets *targets, pm_saved *saved,
 void pm_feed_free(pm_feed *feed);
 
 // Gives the resolver a record that no source has, such as a mapping that was read from /proc.
-void pm_feed_describe(pm_feed *feed, const pm_record *record);
+// It is a pm_snapshot_visitor.
+void pm_feed_describe(const pm_record *record, void *feed);
 // The sources have started, at this time of CLOCK_MONOTONIC.
 void pm_feed_start(pm_feed *feed, uint64_t time);
 // Resolves a batch of the records up to `horizon`. PM_READ_RECORD means that more may be due.

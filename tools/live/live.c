@@ -86,7 +86,7 @@ static void on_discovered(const pm_record *record, void *data) {
     pm_live *live = data;
     pm_targets_note(live->targets, record);
     if (live->sources->sampler == NULL && live->phase != FINISHED) {
-        pm_feed_describe(live->feed, record);
+        pm_feed_describe(record, live->feed);
     }
 }
 
