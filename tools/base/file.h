@@ -34,7 +34,6 @@ void pm_file_allow_many(void);
 typedef struct pm_files pm_files;
 
 struct pm_files {
-    int (*open)(pm_files *files, uint32_t pid, const char *path, pm_open_mode mode, GError **error);
     // A binary or a debug file, by its path as the process saw it.
     int (*open_path)(pm_files *files, uint32_t pid, const char *path, GError **error);
     // The file that the process mapped from `path`, which may be gone or lead to another by now.

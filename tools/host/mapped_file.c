@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/mapped_path.h"
 #include "host/loaded_image.h"
+#include "host/maps.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,12 +17,11 @@ static bool is_same_path(const char *first, const char *second) {
 
 // The lowest mapping of the file, which holds its start. A file that was renamed is known by its
 // inode alone, and one without a recorded inode by its path alone, unless two files fit.
-static const pm_process_mapping *find_mapping(const GArray *mappings, const char *path,
-                                              uint64_t inode) {
-    const pm_process_mapping *likely = NULL;
+static const pm_mapping *find_mapping(const GArray *mappings, const char *path, uint64_t inode) {
+    const pm_mapping *likely = NULL;
     bool ambiguous = false;
     for (guint i = 0; i < mappings->len; i++) {
-        const pm_process_mapping *mapping = &g_array_index(mappings, pm_process_mapping, i);
+        const pm_mapping *mapping = &g_array_index(mappings, pm_mapping, i);
         bool same_inode = mapping->inode == inode;
         bool same_path = is_same_path(mapping->path, path);
         if (same_inode && same_path) {
@@ -42,8 +42,7 @@ static int open_link(const pm_process *process, const char *name) {
 }
 
 // The link's text is compared first, because stat can hang on a file of a dead network mount.
-static bool links_to(const pm_process *process, const char *name,
-                     const pm_process_mapping *mapping) {
+static bool links_to(const pm_process *process, const char *name, const pm_mapping *mapping) {
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d/%s", process->directory, name);
     g_autofree char *target = g_file_read_link(link, NULL);
     struct stat status;
@@ -51,7 +50,7 @@ static bool links_to(const pm_process *process, const char *name,
            status.st_ino == mapping->inode;
 }
 
-static int open_through_descriptor(const pm_process *process, const pm_process_mapping *mapping) {
+static int open_through_descriptor(const pm_process *process, const pm_mapping *mapping) {
     if (links_to(process, "exe", mapping)) {
         return open_link(process, "exe");
     }
@@ -69,14 +68,14 @@ static int open_through_descriptor(const pm_process *process, const pm_process_m
 
 int pm_mapped_file_open(const pm_process *process, const char *path, uint64_t inode,
                         GError **error) {
-    g_autoptr(GArray) mappings = pm_process_mappings(process);
-    const pm_process_mapping *mapping = find_mapping(mappings, path, inode);
+    g_autoptr(GArray) mappings = pm_maps_read(process->directory);
+    const pm_mapping *mapping = find_mapping(mappings, path, inode);
     if (mapping == NULL) {
         pm_fail(error, "%s is no longer mapped by process %d", path, process->pid);
         return -1;
     }
-    g_autofree char *name =
-        g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    g_autofree char *name = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+                                            mapping->start + mapping->size);
     int fd = open_link(process, name);
     if (fd < 0) {
         fd = open_through_descriptor(process, mapping);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "host/local_files.h"
+#include "host/saved.h"
 #include "import/input.h"
 #include "profile/sum.h"
 #include "resolve/jit_files.h"
@@ -89,16 +90,15 @@ static bool has_member(const char *directory, const char *name) {
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-// The layout that `perfmap record --save` writes: see doc/record.md.
 static pm_profile *resolve_saved(const char *directory, pm_resolve_options options,
                                  GError **error) {
-    g_autofree char *data = g_build_filename(directory, "perf.data", NULL);
-    g_autofree char *kallsyms = g_build_filename(directory, "kallsyms", NULL);
-    g_autofree char *root = g_build_filename(directory, "root", NULL);
-    if (options.kallsyms == NULL && has_member(directory, "kallsyms")) {
+    g_autofree char *data = g_build_filename(directory, PM_SAVED_RECORDING, NULL);
+    g_autofree char *kallsyms = g_build_filename(directory, PM_SAVED_KALLSYMS, NULL);
+    g_autofree char *root = g_build_filename(directory, PM_SAVED_ROOT, NULL);
+    if (options.kallsyms == NULL && has_member(directory, PM_SAVED_KALLSYMS)) {
         options.kallsyms = kallsyms;
     }
-    options.off_cpu |= has_member(directory, "off-cpu");
+    options.off_cpu |= has_member(directory, PM_SAVED_OFF_CPU);
     options.jit_dir = options.jit_dir != NULL ? options.jit_dir : directory;
     pm_files *files = NULL;
     if (options.symfs == NULL && g_file_test(root, G_FILE_TEST_IS_DIR)) {
@@ -115,14 +115,14 @@ static pm_profile *resolve_path(const char *path, const pm_resolve_options *opti
     if (strcmp(path, "-") == 0) {
         return resolve_fd(STDIN_FILENO, "standard input", options, names, error);
     }
-    return has_member(path, "perf.data") ? resolve_saved(path, *options, error)
-                                         : resolve_file(path, options, names, error);
+    return has_member(path, PM_SAVED_RECORDING) ? resolve_saved(path, *options, error)
+                                                : resolve_file(path, options, names, error);
 }
 
 // `perf record --threads` makes a directory with the files `data`, `data.0` and so on.
 static bool is_folder_of_inputs(const char *path) {
     return strcmp(path, "-") != 0 && g_file_test(path, G_FILE_TEST_IS_DIR) &&
-           !has_member(path, "perf.data") && !has_member(path, "data") &&
+           !has_member(path, PM_SAVED_RECORDING) && !has_member(path, "data") &&
            !has_member(path, "data.0");
 }
 
