@@ -16,8 +16,8 @@ import java.util.Random;
  * light methods that together cost a hundredth as much. A name tells a method's share of its case:
  * {@code heavy3_counted_75} takes 75% of {@code entry3}, and a twin with the same body the rest.
  *
- * <p>Its class Driver warms up, prints "ready", and then, for each number that it reads, runs every case
- * for that many milliseconds of CPU time and prints "done".
+ * <p>Its class Driver warms up, and then prints a line before each round, in which every case runs
+ * for 5 ms of CPU time. It ends when it has input.
  */
 public final class InlinedPrograms {
     private static final String[] KINDS = {
@@ -228,7 +228,7 @@ public final class InlinedPrograms {
                 "    }",
                 "}",
                 "class Driver {",
-                "    public static void main(String[] args) {",
+                "    public static void main(String[] args) throws Exception {",
                 "        java.lang.management.ThreadMXBean clock =",
                 "                java.lang.management.ManagementFactory.getThreadMXBean();",
                 "        for (int i = 0; i < 1024; i++) { Program.ring[i] = (i * 5 + 1) & 1023; }",
@@ -236,14 +236,13 @@ public final class InlinedPrograms {
                 "        for (int i = 0; i < " + kinds.size() + " * 16; i++) {",
                 "            x = Program.drive(i % " + kinds.size() + ", x);",
                 "        }",
-                "        System.out.println(\"ready\");",
-                "        for (Scanner in = new Scanner(System.in); in.hasNextInt(); ) {",
-                "            long nanoseconds = in.nextInt() * 1000000L;",
+                "        for (int round = 0; System.in.available() == 0; round++) {",
+                "            System.out.println(\"round \" + round);",
                 "            for (int which = 0; which < " + kinds.size() + "; which++) {",
-                "                long end = clock.getCurrentThreadCpuTime() + nanoseconds;",
-                "                while (clock.getCurrentThreadCpuTime() < end) { x = Program.drive(which, x); }",
+                "                long end = clock.getCurrentThreadCpuTime() + 5000000;",
+                "                do { x = Program.drive(which, x); }",
+                "                while (clock.getCurrentThreadCpuTime() < end);",
                 "            }",
-                "            System.out.println(\"done \" + nanoseconds / 1000000);",
                 "        }",
                 "        Program.plain = x;",
                 "    }",
