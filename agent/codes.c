@@ -22,6 +22,7 @@ typedef struct code_entry {
 struct pm_codes {
     pm_journal *journal;
     void *tree;        // for tsearch: entries that do not overlap
+    uint64_t highest;  // no entry has ever ended above it
     entry *containers; // the few dozen stubs that enclose others
     uint32_t count;
     pm_buffer record;
@@ -71,6 +72,9 @@ static int compare(const void *left, const void *right) {
 }
 
 static entry *find_overlap(const pm_codes *codes, uint64_t start, uint64_t end) {
+    if (start >= codes->highest) { // as most of a replay is
+        return NULL;
+    }
     entry **node = tfind(&(entry){.start = start, .end = end}, &codes->tree, compare);
     return node != NULL ? *node : NULL;
 }
@@ -140,6 +144,7 @@ static void evict_containers(pm_codes *codes, const entry *added) {
 // Stubs are freed without an event, so whatever new code overlaps must be gone.
 static bool insert(pm_codes *codes, entry *added) {
     evict_containers(codes, added);
+    codes->highest = added->end > codes->highest ? added->end : codes->highest;
     for (;;) {
         entry **node = tsearch(added, &codes->tree, compare);
         if (node == NULL || *node == added) {
