@@ -294,46 +294,6 @@ double pm_process_age(const pm_process *process) {
                : 0;
 }
 
-static void clear_mapping(void *mapping) {
-    g_free(((pm_process_mapping *)mapping)->path);
-}
-
-// A line reads "START-END PERMISSIONS OFFSET DEVICE INODE   PATH".
-static void add_mapping(GArray *mappings, const char *line, const char *root) {
-    const char *path = strchr(line, '/');
-    if (path == NULL) {
-        return;
-    }
-    g_auto(GStrv) fields = g_strsplit_set(line, "- ", 2);
-    g_auto(GStrv) rest = g_strsplit(fields[1], " ", 6);
-    size_t prefix = strlen(root);
-    pm_process_mapping mapping = {
-        .start = g_ascii_strtoull(fields[0], NULL, 16),
-        .end = g_ascii_strtoull(rest[0], NULL, 16),
-        .inode = g_ascii_strtoull(rest[4], NULL, 10),
-        .executable = strchr(rest[1], 'x') != NULL,
-        .path =
-            g_strdup(g_str_has_prefix(path, root) && path[prefix] == '/' ? path + prefix : path),
-    };
-    g_array_append_val(mappings, mapping);
-}
-
-GArray *pm_process_mappings(const pm_process *process) {
-    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(pm_process_mapping));
-    g_array_set_clear_func(mappings, clear_mapping);
-    // For a process in a chroot, the kernel puts the root's own path in front.
-    char root[PATH_MAX] = "";
-    g_autofree char *maps = pm_process_read(process, "maps", NULL);
-    if (maps == NULL || readlinkat(process->directory, "root", root, sizeof root - 1) < 0) {
-        return mappings;
-    }
-    g_auto(GStrv) lines = g_strsplit(maps, "\n", 0);
-    for (char **line = lines; *line != NULL; line++) {
-        add_mapping(mappings, *line, strcmp(root, "/") == 0 ? "" : root);
-    }
-    return mappings;
-}
-
 bool pm_process_has_our_identity(const pm_process *process) {
     return process->uid == geteuid() && process->gid == getegid();
 }

@@ -24,12 +24,6 @@ typedef struct {
     int mounts;    // its mount namespace, held so that `root` outlasts the process; or -1
 } pm_process;
 
-typedef struct {
-    uint64_t start, end, inode;
-    bool executable;
-    char *path; // as the process would name it; ends in " (deleted)" when the file is gone
-} pm_process_mapping;
-
 // Fails, with the remedy, when there is no such process or the user may not inspect it.
 pm_process *pm_process_open(pid_t pid, GError **error);
 // Stands for a process that ended before it could be opened, with the root and user of `parent`,
@@ -63,8 +57,6 @@ GArray *pm_process_threads(const pm_process *process);
 pid_t pm_process_inner_tid(const pm_process *process, pid_t tid);
 // Whether a thread has this name, or what HotSpot shortens it to.
 bool pm_process_has_thread(const pm_process *process, const char *name);
-// Its mappings of files, as pm_process_mapping.
-GArray *pm_process_mappings(const pm_process *process);
 
 // Whether it has the calling thread's user and group.
 bool pm_process_has_our_identity(const pm_process *process);

@@ -15,10 +15,6 @@ enum { MAX_COUNTERS_SIZE = 256 << 10, MAX_COUNTER_TEXT = 1023 };
 #define BLIND_START_SECONDS 3.0
 #define SLOWEST_START_SECONDS 8.0
 
-bool pm_jvm_is_library(const char *path) {
-    return pm_mapped_path_is_libjvm(path);
-}
-
 // The path of a mapping that has `part` in it, or null.
 static const char *find_mapping(const GArray *mappings, const char *part) {
     for (guint i = 0; i < mappings->len; i++) {

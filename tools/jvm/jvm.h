@@ -28,8 +28,6 @@ pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error);
 void pm_jvm_free(pm_jvm *jvm);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jvm, pm_jvm_free)
 
-// Whether `path`, that of a mapping, is HotSpot's library.
-bool pm_jvm_is_library(const char *path);
 // Whether `options`, one or several, load the agent when a JVM starts.
 bool pm_jvm_options_load_agent(const char *options);
 // The value of -XX:+NAME or -XX:-NAME, or `otherwise`.
