@@ -455,6 +455,10 @@ bool pm_trace_connect(JavaVM *java, const char *address) {
     return false;
 }
 
+bool pm_trace_serves_recording(void) {
+    return pm_tally_wants(PM_TRACE_SPANS);
+}
+
 void pm_trace_stop(void) {
     pthread_mutex_lock(&control);
     pm_patterns removed = probe_patterns;

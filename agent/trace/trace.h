@@ -21,6 +21,9 @@ bool pm_trace_add_patterns(JavaVM *vm, const char *const *patterns, size_t count
 // Call it from Agent_OnLoad or Agent_OnAttach. Returns false when the tool cannot be served.
 bool pm_trace_connect(JavaVM *vm, const char *address);
 
+// Whether the tool that is being served is `perfmap record --during`.
+bool pm_trace_serves_recording(void);
+
 // Option `detach`: ends all tracing and restores the classes. Call it from Agent_OnAttach.
 void pm_trace_stop(void);
 
