@@ -202,7 +202,6 @@ static void finish(pm_live *live) {
         live->calls = pm_during_finish(live->sources->during, &failure);
         keep_failure(live, failure);
     }
-    pass_on_notices(live);
 }
 
 // The time up to which records may go to the resolver.
@@ -443,6 +442,7 @@ bool pm_live_run(pm_live *live, GError **error) {
     while (live->phase != FINISHED) {
         g_main_context_iteration(NULL, TRUE);
     }
+    pass_on_notices(live);
     if (live->failure != NULL) {
         g_propagate_error(error, g_steal_pointer(&live->failure));
         return false;
