@@ -149,12 +149,18 @@ static void add_transfers(const cs_insn *decoded, size_t count, pm_effects *effe
     }
 }
 
-static void add_write_back(const cs_arm64 *detail, size_t address, pm_effects *effects) {
+static void add_write_back(const cs_insn *decoded, size_t address, pm_effects *effects) {
+    const cs_arm64 *detail = &decoded->detail->arm64;
     uint8_t base = number_of(detail->operands[address].mem.base);
     const cs_arm64_op *step =
         address + 1 < detail->op_count ? &detail->operands[address + 1] : NULL;
     if (step != NULL && step->type == ARM64_OP_IMM) {
         pm_effects_add(effects, PM_MOVE_ADD, base, base, step->imm);
+    } else if (step != NULL && base == PM_SP && decoded->id == ARM64_INS_ST1) {
+        // A constant step can only go up, so HotSpot pushes vectors with minus their size in a
+        // register.
+        int64_t size = detail->operands[0].vas == ARM64_VAS_1D ? WORD : 2 * WORD;
+        pm_effects_add(effects, PM_MOVE_ADD, base, base, -size * (int64_t)address);
     } else if (step != NULL) {
         pm_effects_clobber(effects, base);
     } else if (detail->writeback) {
@@ -188,7 +194,7 @@ static void find_effects(const cs_insn *decoded, pm_effects *effects) {
     for (size_t i = 0; i < detail->op_count; i++) {
         if (detail->operands[i].type == ARM64_OP_MEM) {
             add_transfers(decoded, i, effects);
-            add_write_back(detail, i, effects);
+            add_write_back(decoded, i, effects);
             return;
         }
     }

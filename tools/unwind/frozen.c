@@ -5,10 +5,8 @@
 // saved fp counts from its own slot, and the others from fp (stackChunkFrameStream.inline.hpp).
 #include "unwind/walker.h"
 
-enum {
-    MAX_TO_CARRIER = 1 << 16,   // bytes from a barrier, which may have made room for a whole chunk
-    MAX_FRAMES_IN_TRANSIT = 32, // of HotSpot's own, inside the Java frame that yields
-};
+// Bytes from a barrier, which may have made room for a whole chunk.
+enum { MAX_TO_CARRIER = 1 << 16 };
 
 #define CONTINUATION "jdk.internal.vm.Continuation."
 
@@ -86,47 +84,60 @@ static bool pass_chunk(pm_walker *walker, const pm_stack_chunk *chunk) {
     return state == PM_WALK_AT_ROOT;
 }
 
-// While frames are frozen or thawed they may be in both places, or half written.
-static bool is_in_transit(const pm_walker *walker, const pm_stack_copy *copy) {
-    const pm_walk_position *at = &walker->at;
-    if (!at->called_java) {
-        return true;
-    }
-    // A thread that is taken off its carrier inside the JVM has no frame that says so. But then the
-    // innermost Java frame, whose callee is native, heads a chunk too.
-    const pm_stack_chunk *chunk = copy->chunk_count > 0 ? copy->chunks : NULL;
-    uint64_t frozen_pc =
-        chunk != NULL && chunk->size >= PM_FRAME_RECORD ? pm_word_at(chunk->bytes, 1) : 0;
-    for (uint32_t i = 0; i < MIN(at->depth, MAX_FRAMES_IN_TRANSIT); i++) {
-        const pm_walked_frame *frame = &walker->frames[i];
-        uint64_t pc = frame->address + (i > 0 ? 1 : 0);
+// The place of the innermost frame that a freeze would move: the first of generated code, apart
+// from the one that yields. Sets `yields` if that one is there.
+static uint32_t find_innermost_movable(const pm_walker *walker, bool *yields) {
+    uint32_t i = 0;
+    for (; i < walker->at.depth; i++) {
+        uint64_t pc = walker->frames[i].address + (i > 0 ? 1 : 0);
         const pm_site *site = pm_sites_find(walker->sites, walker->target, pc, i == 0);
-        if (site->kind != PM_SITE_NATIVE) {
-            bool is_frozen_too = i > 0 && pc == (frozen_pc & walker->address_mask);
-            return is_frozen_too || site->yields;
+        *yields |= site->yields;
+        if (site->kind != PM_SITE_NATIVE && !site->yields) {
+            break;
         }
     }
-    return false;
+    return i;
 }
 
+static bool pass_chunks(pm_walker *walker, const pm_stack_copy *copy) {
+    for (uint32_t i = 0; i < copy->chunk_count; i++) {
+        if (!pass_chunk(walker, &copy->chunks[i])) {
+            return false;
+        }
+    }
+    return copy->chunk_count > 0 &&
+           is_in_method(walker, &walker->frames[walker->at.depth - 1], false, CONTINUATION "enter");
+}
+
+static bool is_same_frame(const pm_walked_frame *a, const pm_walked_frame *b) {
+    return a->address == b->address && a->method_address == b->method_address && a->bci == b->bci;
+}
+
+// A chunk takes in new frames only once they are written, and gives them up before they run. So
+// during a thaw the chunks hold the frames for which it works, and at the end of a freeze they
+// repeat those on the stack.
 pm_frozen_cause pm_walker_pass_frozen(pm_walker *walker, const pm_stack_copy *copy) {
     if (copy->chunks == NULL) {
         return PM_FROZEN_NOT_COPIED;
     }
-    if (is_in_transit(walker, copy)) {
-        return PM_FROZEN_IN_TRANSIT;
-    }
+    bool yields = false;
+    uint32_t movable = find_innermost_movable(walker, &yields);
+    bool thaws = movable == walker->at.depth;
     pm_walker inside = *walker;
-    for (uint32_t i = 0; i < copy->chunk_count; i++) {
-        if (!pass_chunk(&inside, &copy->chunks[i])) {
-            return PM_FROZEN_UNREADABLE;
-        }
+    if (inside.at.is_top) {
+        pm_walker_add_frame(&inside);
     }
-    const pm_walked_frame *last = &inside.frames[inside.at.depth - 1];
-    if (copy->chunk_count == 0 || !is_in_method(&inside, last, false, CONTINUATION "enter")) {
-        return PM_FROZEN_UNREADABLE;
+    uint32_t first_frozen = inside.at.depth;
+    if (!pass_chunks(&inside, copy)) {
+        return thaws || yields ? PM_FROZEN_IN_TRANSIT : PM_FROZEN_UNREADABLE;
     }
-    walker->at.depth = inside.at.depth;
+    pm_walked_frame *frames = walker->frames;
+    uint32_t count = inside.at.depth - first_frozen;
+    if (movable > 0 && !thaws && is_same_frame(&frames[movable], &frames[first_frozen])) {
+        memmove(&frames[movable], &frames[first_frozen], count * sizeof *frames);
+        first_frozen = movable;
+    }
+    walker->at.depth = first_frozen + count;
     return PM_FROZEN_WHOLE;
 }
 

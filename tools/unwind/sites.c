@@ -76,8 +76,12 @@ pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offs
         bool is_usual = rule.kind == PM_RULE_NONE || (rule.kind == PM_RULE_JUMP && !is_top);
         return is_usual ? pm_rule_of_interpreted() : rule;
     }
-    // A stub that deoptimises its caller never returns, but HotSpot knows its size at its calls.
-    if (rule.kind != PM_RULE_RETURN && !is_top && facts->frame_size >= PM_FRAME_RECORD) {
+    // A stub that deoptimises its caller never returns, and one that finds a handler returns to the
+    // result of its call. But HotSpot knows a stub's size at its calls.
+    bool is_result = rule.pc.loads == 0 && rule.pc.base < PM_REGISTERS &&
+                     (facts->processor->lost_in_calls >> rule.pc.base & 1) != 0;
+    if ((rule.kind != PM_RULE_RETURN || is_result) && !is_top &&
+        facts->frame_size >= PM_FRAME_RECORD) {
         return pm_rule_of_frame(PM_SP, (int32_t)facts->frame_size, true);
     }
     return rule;

@@ -86,6 +86,7 @@ TEST(Disasm, SaysHowAddressesMove) {
     EXPECT_EQ(aarch64(0xa9400400), "next 4 1<0+8 0<0+0"); // ldp x0, x1, [x0]
     EXPECT_EQ(aarch64(0xd14007ff), "next 4 31=31-4096");
     EXPECT_EQ(aarch64(0x4cdfafe0), "next 4 31=31+32"); // ld1 {v0.2d, v1.2d}, [sp], #32
+    EXPECT_EQ(aarch64(0x0c882fe0), "next 4 31=31-32"); // st1 {v0.1d-v3.1d}, [sp], x8
     EXPECT_EQ(aarch64(0x5280003d), "next 4 !29");      // mov w29, #1
     EXPECT_EQ(aarch64(0xf10007bf), "next 4");          // cmp x29, #1
 }

@@ -85,6 +85,15 @@ TEST_F(WalkAArch64, FindsAReturnAddressThatAStubKeepsInAnotherRegister) {
     expect_in_register(forward.at(2), 0, {{LR, JUNK}, {X19, caller}});
 }
 
+TEST_F(WalkAArch64, PassesAStubThatReturnsToAHandler) {
+    // bl; str x0, [fp, #8]
+    Code handle = stub("handle_exception", ENTER + " 94000400 f90007a0" + LEAVE + RET, 2);
+    expect_frames(handle, {0, -2, -2});
+    uint64_t leaf = stub("vtable stub", "00000000").at(0);
+    EXPECT_THAT(walk(leaf, then_callers({JUNK}, 1), {{LR, handle.at(3)}, {FP, SP}}),
+                ElementsAre(leaf, handle.at(3), caller));
+}
+
 TEST_F(WalkAArch64, TakesTheCallersStackPointerFromAnAdapter) {
     // mov x19, sp; sub sp, sp, #32; ldr x8, [x12, #64]; br x8
     Code adapter = stub("I2C/C2I adapters", "910003f3 d10083ff f9402188 d61f0100");

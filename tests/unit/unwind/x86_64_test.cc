@@ -60,7 +60,7 @@ class Frozen : public Walk {
     const uint64_t root = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.enter").at(4);
     const uint64_t run = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.run").at(4);
     // Between the barrier and the carrier lies a stale return address.
-    const Words stack = then_callers(
+    Words stack = then_callers(
         {JUNK, JUNK, JUNK, JUNK, JUNK, barrier, JUNK, caller, JUNK, run, 0, 0, 0, 0, 0}, 1);
     const Words with_gap{caller, barrier + 1, run, caller};
 };
@@ -266,11 +266,19 @@ TEST_F(Frozen, FramesThatAreMissingLeaveAGapAndItsCause) {
     }
 }
 
-TEST_F(Frozen, FramesAreNotTrustedWhileTheyAreMoved) {
+TEST_F(Frozen, FramesAreShownOnceWhileTheyAreFrozen) {
     uint64_t yield = method(PUSHING + BODY, {}, "jdk.internal.vm.Continuation.doYield").at(4);
-    EXPECT_THAT(walk_with({compiled({root})}, yield), ElementsAre(yield, barrier + 1, run, caller));
+    stack.insert(stack.begin(), {JUNK, JUNK, JUNK, JUNK, JUNK, caller});
+    EXPECT_THAT(walk_with({compiled({root})}, yield), ElementsAre(yield, caller, root));
+    EXPECT_THAT(walk_with({compiled({caller, root})}, yield), ElementsAre(yield, caller, root));
+    EXPECT_THAT(walk_with({compiled({JUNK, root})}, yield),
+                ElementsAre(yield, caller, barrier + 1, run, caller));
     EXPECT_EQ(last.frozen, PM_FROZEN_IN_TRANSIT);
-    EXPECT_THAT(walk_with({compiled({root})}, barrier), ElementsAre(barrier, run, caller));
+}
+
+TEST_F(Frozen, AThawBelongsToTheFramesThatAreStillFrozen) {
+    EXPECT_THAT(walk_with({compiled({caller, root})}, barrier), ElementsAre(barrier, caller, root));
+    EXPECT_THAT(walk_with({}, barrier), ElementsAre(barrier, run, caller));
     EXPECT_EQ(last.frozen, PM_FROZEN_IN_TRANSIT);
 }
 

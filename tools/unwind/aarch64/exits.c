@@ -21,8 +21,14 @@ static bool has_fixed_target(const pm_machine *machine, const pm_followed *jump)
 // Exception stubs replace the return address with the handler's, or load it into another register.
 // The word beside the saved fp has one or the other, and either is in the caller.
 static pm_rule with_saved_return_address(pm_rule rule) {
-    if (!pm_is_at_hand(&pm_aarch64, rule.pc) && rule.fp.loads == 1) {
+    if (pm_is_at_hand(&pm_aarch64, rule.pc)) {
+        return rule;
+    }
+    if (rule.fp.loads == 1) {
         rule.pc = pm_value_at(rule.fp.base, rule.fp.offsets[0] + PM_WORD);
+    } else if (pm_value_equal(rule.fp, pm_aarch64.at_entry.fp) &&
+               pm_value_equal(rule.sp, pm_aarch64.at_entry.sp)) {
+        rule.pc = pm_aarch64.at_entry.pc; // it has not been saved yet
     }
     return rule;
 }
