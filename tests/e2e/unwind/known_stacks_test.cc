@@ -1,68 +1,11 @@
 // Workloads whose stacks are known by construction.
-#include "stacks.h"
+#include "graphs.h"
 
-#include <algorithm>
 #include <csignal>
-#include <set>
 
 namespace {
 
-constexpr long DEPTH = 200;
 const char *const UNTIL_KILLED = "900000";
-
-bool is_call_of_graph(const std::string &caller, const std::string &callee) {
-    static const std::set<std::pair<std::string, std::string>> calls{
-        {"CallGraph.main", "CallGraph.round"},
-        {"CallGraph.main", "java.lang.System.nanoTime"},
-        {"CallGraph.round", "CallGraph.interpreted"},
-        {"CallGraph.round", "CallGraph.megamorphic"},
-        {"CallGraph.round", "CallGraph.recurse"},
-        {"CallGraph.round", "CallGraph.compress"},
-        {"CallGraph.interpreted", "CallGraph.callee"},
-        {"CallGraph.megamorphic", "CallGraph$Dot.size"},
-        {"CallGraph.megamorphic", "CallGraph$Line.size"},
-        {"CallGraph.megamorphic", "CallGraph$Square.size"},
-        {"CallGraph.megamorphic", "CallGraph$Cube.size"},
-        {"CallGraph.recurse", "CallGraph.recurse"},
-        {"CallGraph.recurse", "CallGraph.bottom"},
-    };
-    bool in_deflater = caller == "CallGraph.compress" || contains(caller, "java.util.zip.");
-    return calls.count({caller, callee}) != 0 || (in_deflater && callee.rfind("java.", 0) == 0);
-}
-
-bool is_java(const std::string &frame) {
-    return !java_frames({{frame}}).empty();
-}
-
-bool has_false_call(const Stack &stack) {
-    for (size_t i = 1; i < stack.frames.size(); i++) {
-        const std::string &callee = stack.frames[i];
-        std::vector<std::string> pair = java_frames({{stack.frames[i - 1], callee}});
-        if (pair.size() == 2 && !is_call_of_graph(pair[0], pair[1])) {
-            return true;
-        }
-        if (pair.size() == 1 && contains(callee, "table stub") &&
-            pair[0] != "CallGraph.megamorphic") {
-            return true;
-        }
-        if (pair.size() == 1 && !is_java(callee) && contains(callee, "libz") &&
-            !contains(pair[0], "Deflater")) {
-            return true;
-        }
-    }
-    return false;
-}
-
-// From the thread's start through call_stub to main, and then only the graph's calls, all of them.
-bool is_exact(const Stack &stack) {
-    std::vector<std::string> names = java_frames(stack);
-    auto first = std::find_if(stack.frames.begin(), stack.frames.end(), is_java);
-    long depth = std::count(names.begin(), names.end(), "CallGraph.recurse");
-    return is_whole(stack) && !stack.has("[interpreted]") && stack.has("JavaMain") &&
-           stack.has_call("call_stub", "CallGraph.main") && !has_false_call(stack) &&
-           std::all_of(first, first + static_cast<long>(names.size()), is_java) &&
-           (stack.has("CallGraph.bottom") ? depth == DEPTH : depth <= DEPTH);
-}
 
 long cpu_ticks(const Process &process) {
     std::string stat = read_file("/proc/" + process.pid_text() + "/stat");
@@ -85,10 +28,14 @@ class KnownGraph : public JdkTest {
 
 class HardFrames : public JdkTest {
   protected:
+    Args command(const Args &flags, const std::string &millis, const Args &kinds) const {
+        Args library{"-Dlibrary=" + workload_classes() + "/libhardframes.so"};
+        return jdk.java(library + flags + Args{"HardFrames", millis} + kinds);
+    }
+
     Folded profile(const Args &flags, const Args &kinds, const Args &options = {}) {
-        Args library{"-Dlibrary=" + workload_classes() + "/libhardframes.so", agentpath()};
-        Recording recording(jdk.java(library + flags + Args{"HardFrames", "250"} + kinds),
-                            stack_copies());
+        Recording recording(command(flags + Args{agentpath()}, "250", kinds), stack_copies());
+        output = recording.result.out;
         return recording.resolve(Args{"--threads"} + options).with("[main]");
     }
 
@@ -109,17 +56,20 @@ class HardFrames : public JdkTest {
         expect_share(part, folded.with(part), is_right, 0.97);
     }
 
+    std::string output; // of the last profile's JVM
     // Without them, nothing but the frames' sizes leads through compiled code.
     const Args no_frame_pointers{"-XX:-PreserveFramePointer"};
 };
 
-class VirtualThreads : public JdkTest {};
+class AotCache : public JdkTest {};
+class LargeFrames : public JdkTest {};
 
 } // namespace
 
 PM_ON_JDKS(KnownGraph, 8);
 PM_ON_JDKS(HardFrames, 8);
-PM_ON_JDKS(VirtualThreads, 21);
+PM_ON_JDKS(AotCache, 25);
+PM_ON_JDKS(LargeFrames, 8);
 
 TEST_P(KnownGraph, IsExactAfterAttachingToAJvmWithNoFlags) {
     Process jvm(jdk.java({"CallGraph", UNTIL_KILLED}));
@@ -150,7 +100,7 @@ TEST_P(KnownGraph, HasNoFalseCallWithFramePointers) {
     expect_share("no false call", folded, std::not_fn(has_false_call), 0.995);
     expect_share(
         "caller restored", folded.with(".size"),
-        [](const Stack &s) { return s.has(".megamorphic"); }, 0.8);
+        [](const Stack &s) { return s.has_call(".megamorphic", ".size"); }, 0.8);
     expect_share(
         "rooted", folded.with(".megamorphic"),
         [](const Stack &s) { return s.has("JavaMain") && !s.has("[truncated]"); }, 0.8);
@@ -178,6 +128,14 @@ TEST_P(HardFrames, OfARedefinedClassHaveItsNewLines) {
     expect_share(
         "named", folded.with(".afterRedefinition"),
         [](const Stack &s) { return !s.has("[interpreted]"); }, 0.99);
+    // The JDK's own libraries and the workload draw some warnings; the agent must add none.
+    auto warnings = [](const std::string &text) {
+        std::vector<std::string> lines = split(text);
+        return std::count_if(lines.begin(), lines.end(),
+                             [](auto &line) { return contains(line, "WARNING"); });
+    };
+    Result plain = run_ok(command({"-Xint", "-Xcheck:jni"}, "250", {"redefine"}));
+    EXPECT_EQ(warnings(output), warnings(plain.out)) << output;
 }
 
 TEST_P(HardFrames, ArePassedWithEveryCollector) {
@@ -191,30 +149,42 @@ TEST_P(HardFrames, ArePassedWithEveryCollector) {
     }
 }
 
-TEST_P(VirtualThreads, AreTruncatedOnlyWhenTheirOuterFramesAreOnTheHeap) {
-    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "20000000"}),
-                        stack_copies());
-    Folded folded = recording.resolve();
-    auto is_on_its_carrier = [](const Stack &stack) {
-        std::vector<std::string> names = java_frames(stack);
-        return is_whole(stack) && stack.has("ForkJoinWorkerThread.run") &&
-               std::count(names.begin(), names.end(), "VirtualFrames.recurse") == 31;
-    };
-    expect_share("before parking", folded.with("beforeParking"), is_on_its_carrier, 0.97);
-    Folded after = folded.with("afterParking");
-    expect_share(
-        "after parking", after,
-        [&](const Stack &stack) {
-            return is_on_its_carrier(stack) || stack.has_call("[truncated]", "VirtualFrames.");
-        },
-        0.97);
-    EXPECT_GT(after.share("[truncated]"), 0);
+TEST_P(AotCache, AdaptersFromItArePassed) {
+    const Args program{"-cp", dir / "graph.jar", "CallGraph"};
+    run_ok({jdk.tool("jar"), "cf", dir / "graph.jar", "-C", workload_classes(), "."});
+    run_ok(Args{jdk.tool("java"), "-XX:AOTCacheOutput=" + dir / "cache"} + program + Args{"0"});
+    Recording recording(
+        Args{jdk.tool("java"), "-XX:AOTMode=on", "-XX:AOTCache=" + dir / "cache", agentpath()} +
+            program + Args{"2000"},
+        stack_copies(32768));
+    ASSERT_THAT(read_file(map_path(recording.pid)), testing::ContainsRegex(" [A-Z]+\\(0x"));
+    Folded folded = recording.resolve({"--threads"}).with("[main]");
+    expect_share("whole", folded, is_whole, 0.995);
 }
 
-TEST_P(VirtualThreads, ShowNoFrameForTheBarrierInAFramePointerChain) {
-    Recording recording(jdk.java({agentpath(), "-Xint", "VirtualFrames", "20000000"}));
-    Folded cut = recording.resolve().with("[truncated]").with("[interpreted]");
+// JDK 8 and 11 read into a buffer on the stack that is larger than any copy that perf makes, and
+// whose pages are never touched.
+TEST_P(LargeFrames, OfSocketCallsAndDeepStacksArePassed) {
+    Folded folded =
+        record_command(jdk.java({"-Xss2m", "LargeFrames", "700"}), {"--threads"}).with("[main]");
+    Folded in_calls = folded.where([](const Stack &s) { return s.has("_[k]") && s.has("tcp_"); });
     expect_share(
-        "no barrier frame", cut,
-        [](const Stack &s) { return s.has_call("[truncated]", "[interpreted]"); }, 0.9);
+        "socket calls", in_calls,
+        [](const Stack &s) { return is_whole(s) && s.has("LargeFrames.main"); }, 0.999);
+    expect_share(
+        "400 KiB of stack", folded.with("LargeFrames.bottom"),
+        [](const Stack &s) { return is_whole(s) && s.has("LargeFrames.main"); }, 0.999);
+}
+
+// Without BPF, Linux gives no frame pointer of a blocked thread.
+TEST_P(LargeFrames, OfABlockedThreadArePassedFromItsStackPointerAlone) {
+    Folded folded =
+        record_command(jdk.java({"-Xss2m", "LargeFrames", "200"}), {"--threads", "-e", "off-cpu"},
+                       {.env = {"PERFMAP_SAMPLER=rings"}});
+    Folded waits = folded.with("[main]").where([](const Stack &s) {
+        return s.has("Net_poll") || s.has("NET_Timeout") || s.has("socketRead0");
+    });
+    expect_share(
+        "waits", waits, [](const Stack &s) { return is_whole(s) && s.has("LargeFrames.await"); },
+        0.99);
 }

@@ -23,17 +23,13 @@ double named_share(const Folded &folded) {
 }
 
 void expect_whole_stacks(const Args &command, const Args &threads) {
-    Recording recording(command, stack_copies(65528));
-    Folded folded = recording.resolve({"--threads", "--tiers"}).where([&](const Stack &stack) {
-        return std::any_of(threads.begin(), threads.end(), [&](const std::string &name) {
-            return contains(stack.frames.at(1), name);
+    Folded folded =
+        record_command(command, {"--threads", "--tiers"}).where([&](const Stack &stack) {
+            return std::any_of(threads.begin(), threads.end(), [&](const std::string &name) {
+                return contains(stack.frames.at(1), name);
+            });
         });
-    });
-    // Before JDK 13, these have a buffer on the stack that is larger than any copy.
-    auto is_in_socket_call = [](const Stack &stack) {
-        return stack.has_call("[truncated]", "Java_java_net_Socket");
-    };
-    expect_share("whole", folded.where(std::not_fn(is_in_socket_call)), is_whole, 0.995);
+    expect_share("whole", folded, is_whole, 0.995);
     EXPECT_GE(named_share(folded), 0.999) << folded.with("[interpreted]");
 }
 

@@ -10,6 +10,17 @@ inline Args stack_copies(int size = 16384) {
     return {"--call-graph", "dwarf," + std::to_string(size), "-m", "2048"};
 }
 
+// The profile that `perfmap record` makes of a command, at 999 Hz.
+inline Folded record_command(const Args &command, const Args &options = {},
+                             const RunOptions &how = {}) {
+    require_root();
+    TempDir dir;
+    run_ok(Args{perfmap(), "record", "-F", "999", "-o", dir / "out.folded"} + options + Args{"--"} +
+               command,
+           how);
+    return Folded(read_file(dir / "out.folded"));
+}
+
 // The names of the Java frames, outermost first and without their marks.
 inline std::vector<std::string> java_frames(const Stack &stack) {
     std::vector<std::string> names;
@@ -26,10 +37,21 @@ inline bool is_whole(const Stack &stack) {
     return !stack.has("[truncated]") && !stack.has("[unknown") && !stack.has("[ambiguous]");
 }
 
-// Prints the figure, which doc/accuracy.md quotes, and on failure the stacks that are not right.
+// Without the middle of long stacks.
+inline Folded ends_of(Folded profile) {
+    for (Stack &stack : profile.stacks) {
+        if (stack.frames.size() > 10) {
+            stack.frames.erase(stack.frames.begin() + 3, stack.frames.end() - 6);
+            stack.frames[2] = "...";
+        }
+    }
+    return profile;
+}
+
+// Prints the figure, which the manual quotes, and on failure the stacks that are not right.
 inline void expect_share(const std::string &what, const Folded &profile,
                          const Folded::Predicate &is_right, double least) {
     double share = profile.share(is_right);
     std::cout << what << ": " << 100 * share << "% of " << profile.total() << " samples\n";
-    EXPECT_GE(share, least) << what << "\n" << profile.where(std::not_fn(is_right));
+    EXPECT_GE(share, least) << what << "\n" << ends_of(profile.where(std::not_fn(is_right)));
 }

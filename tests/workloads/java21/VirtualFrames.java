@@ -6,7 +6,7 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * Runs a known call graph on virtual threads that park inside it, so that most of their frames are
  * on the heap. Each level of a task is {@code interpreted}, {@code compiled} and {@code inlined};
- * keeping the first two so takes a compile command. A task computes at its bottom and again three
+ * keeping them so takes compile commands. A task computes at its bottom and again three
  * levels above it, and makes garbage, so that collectors move its frames.
  *
  * <p>Usage: VirtualFrames ROUNDS

@@ -1,0 +1,71 @@
+// Virtual threads that park inside a known call graph.
+#include "graphs.h"
+
+namespace {
+
+class VirtualThreads : public JdkTest {
+  protected:
+    // The heap is small, so that collections move the frames all the time.
+    Folded record_tasks(const Args &flags, const RunOptions &how = {}) {
+        Args command = jdk.java(flags + Args{"-Xmx32m"} + virtual_frames(500));
+        return record_command(command, {}, how).where(is_in_task);
+    }
+
+    Folded perf_tasks(const Args &perf_flags) {
+        Recording recording(jdk.java(Args{agentpath()} + virtual_frames(200)), perf_flags);
+        return recording.resolve().where(is_in_task);
+    }
+
+    static bool is_exact_or_marked(const Stack &stack) {
+        return is_exact_task(stack) || has_marked_gap(stack);
+    }
+};
+
+} // namespace
+
+PM_ON_JDKS(VirtualThreads, 21);
+
+TEST_P(VirtualThreads, HaveTheirFrozenFrames) {
+    for (const std::string collector : {"G1", "Parallel", "Serial", "Shenandoah"}) {
+        Folded folded = record_tasks({"-XX:+Use" + collector + "GC"});
+        expect_share("exact with " + collector, folded, is_exact_task, 0.995);
+        EXPECT_GT(folded.share("VirtualFrames.inlined_[i]"), 0.3);
+    }
+}
+
+TEST_P(VirtualThreads, HaveThemWithoutCompressedOrFramePointers) {
+    expect_share("exact", record_tasks({"-XX:-UseCompressedOops", "-XX:-PreserveFramePointer"}),
+                 is_exact_task, 0.995);
+}
+
+TEST_P(VirtualThreads, HaveNoFalseStackWithZgc) {
+    std::vector<Args> modes{{"-XX:+UseZGC"}};
+    if (jdk.version == 21) {
+        modes.push_back({"-XX:+UseZGC", "-XX:+ZGenerational"});
+    }
+    for (const Args &mode : modes) {
+        Folded folded = record_tasks(mode);
+        expect_share("exact", folded, is_exact_task, 0.25);
+        expect_share(
+            "not false", folded,
+            [](const Stack &s) { return is_exact_or_marked(s) || s.has("[truncated]"); }, 1);
+    }
+}
+
+TEST_P(VirtualThreads, HaveAGapAboveTheirCarrierWhereTheHeapIsNotRead) {
+    for (const Folded &folded :
+         {perf_tasks(stack_copies(32768)), record_tasks({}, {.env = {"PERFMAP_SAMPLER=rings"}})}) {
+        expect_share("exact or marked", folded, is_exact_or_marked, 0.99);
+        EXPECT_GT(folded.share(has_marked_gap), 0.3);
+    }
+}
+
+TEST_P(VirtualThreads, HaveThatGapInFramePointerChains) {
+    Folded spinning = perf_tasks({"-g"}).with("VirtualFrames.spin");
+    expect_share(
+        "marked", spinning,
+        [](const Stack &s) {
+            return is_whole(s) && s.has("call_stub") && s.has("[frozen frames]");
+        },
+        0.95);
+}
