@@ -23,6 +23,7 @@ static struct {
     pm_vm_field start, end, frame_words, frame_complete;
     pm_vm_field tier, entry_bci, osr_entry, stubs, exception_handler;
     pm_vm_field deopt_handler, method_handle_deopt_handler, original_pc;
+    pm_vm_field data, null_checks, null_checks_end;
 } blobs;
 
 #if defined(__x86_64__)
@@ -68,6 +69,11 @@ static bool find_blobs(void) {
     blobs.method_handle_deopt_handler =
         pm_vm_find("nmethod::_deopt_mh_handler_offset CompiledMethod::_deopt_mh_handler_begin "
                    "nmethod::_deoptimize_mh_offset");
+    // The tables moved out of the blob in JDK 23, and changed their order.
+    blobs.data = pm_vm_find("nmethod::_immutable_data");
+    blobs.null_checks = pm_vm_find("nmethod::_nul_chk_table_offset");
+    blobs.null_checks_end = pm_vm_find(blobs.data.found ? "nmethod::_handler_table_offset"
+                                                        : "nmethod::_nmethod_end_offset");
     blobs.original_pc = pm_vm_find("nmethod::_orig_pc_offset");
     return blobs.start.found && blobs.end.found && blobs.frame_words.found &&
            blobs.frame_complete.found && blobs.tier.found && blobs.entry_bci.found &&
@@ -155,11 +161,30 @@ static void read_shape(uintptr_t blob, pm_method_shape *shape) {
     shape->original_pc = (uint32_t)pm_vm_read(blob, blobs.original_pc);
 }
 
+// The table is a count and then the pairs, or empty (exceptionHandlerTable.cpp).
+static void read_null_checks(uintptr_t blob, pm_hotspot_code *code) {
+    if (!blobs.null_checks.found || !blobs.null_checks_end.found) {
+        return;
+    }
+    uintptr_t base = blobs.data.found ? pm_vm_read(blob, blobs.data) : blob;
+    uintptr_t start = pm_vm_read(blob, blobs.null_checks);
+    uintptr_t end = pm_vm_read(blob, blobs.null_checks_end);
+    if (base == 0 || end < start + sizeof(uint32_t)) {
+        return;
+    }
+    const uint32_t *table = pm_vm_pointer(base + start);
+    if (table[0] <= (end - start - sizeof(uint32_t)) / sizeof(pm_null_check)) {
+        code->null_checks = (const pm_null_check *)(table + 1);
+        code->null_check_count = table[0];
+    }
+}
+
 static void describe_nothing(uint32_t size, pm_hotspot_code *code) {
     code->size = size;
     code->tier = 0;
     code->facts_size = 0;
     code->code_size = 0;
+    code->null_check_count = 0;
 }
 
 void pm_hotspot_describe_method(const void *start, uint32_t size, pm_hotspot_code *code) {
@@ -179,6 +204,7 @@ void pm_hotspot_describe_method(const void *start, uint32_t size, pm_hotspot_cod
     code->tier = (uint8_t)tier;
     pm_method_shape shape = {.code = start, .size = code->size, .is_wrapper = tier == 0};
     read_shape(blob, &shape);
+    read_null_checks(blob, code);
     if (reader != NULL) {
         pm_unwind_facts_of_method(reader, &shape, code);
     }

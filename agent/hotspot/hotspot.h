@@ -31,6 +31,11 @@ bool pm_hotspot_has_frame_pointers(void);
 
 #define PM_HOTSPOT_FACTS_MAX 3072
 
+// An access that is left to fault on null, and where the code goes on then. Both are offsets.
+typedef struct {
+    uint32_t access, handler;
+} pm_null_check;
+
 // What HotSpot knows of a piece of generated code. Its unwind facts (perfmap/unwind.h) are the
 // `facts_size` bytes of `facts`, followed by the first `code_size` bytes of the code itself.
 typedef struct {
@@ -38,6 +43,8 @@ typedef struct {
     uint8_t tier;  // 1 to 4; 0 for a native wrapper, a stub, or when unknown
     uint32_t facts_size;
     uint32_t code_size; // 0 for a compiled method
+    uint32_t null_check_count;
+    const pm_null_check *null_checks; // the JVM's own, valid during the callback
     uint8_t facts[PM_HOTSPOT_FACTS_MAX];
 } pm_hotspot_code;
 
