@@ -8,6 +8,7 @@
 #include "keeper.h"
 #include "log.h"
 #include "probes.h"
+#include "recompile.h"
 #include "recording.h"
 #include "trace/trace.h"
 
@@ -213,6 +214,10 @@ static pm_attach_result apply(JavaVM *vm, const pm_options *options, bool at_lau
                               : options->detach ? detach(jni)
                                                 : attach(vm, jni, options);
     pthread_mutex_unlock(&lock);
+    bool is_recording = !options->detach && (result == PM_ATTACH_OK || result == PM_ATTACH_ALREADY);
+    if (options->recompile && is_recording && !at_launch && !pm_recompile(vm, jni)) {
+        pm_log("this JVM does not let agents retransform classes, so nothing is compiled again");
+    }
     return result;
 }
 

@@ -18,6 +18,7 @@ static const struct {
     size_t offset;
 } flags[] = {
     {PM_OPTION_DETACH, offsetof(pm_options, detach)},
+    {PM_OPTION_RECOMPILE, offsetof(pm_options, recompile)},
     {"jitdump", offsetof(pm_options, jitdump)},
     MAP_FLAG(unfold),
     MAP_FLAG(unfoldall),
@@ -89,7 +90,8 @@ static bool set_option(pm_options *options, const char *name, const char *value)
         return has_value(name, value);
     }
     pm_log("unknown option '%s'. The options are journal_limit=MIB, jitdump, trace=PATTERN, "
-           "detach, unfold, unfoldall, unfoldsimple, msig, sourcepos, dottedclass, cleanclass, "
+           "detach, recompile, unfold, unfoldall, unfoldsimple, msig, sourcepos, dottedclass, "
+           "cleanclass, "
            "annotate_java_frames and use_semicolon_unfold_delimiter",
            name);
     return false;

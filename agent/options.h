@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     bool detach;
     bool keep_tracing; // with `detach`
+    bool recompile;
     bool jitdump;
     uint64_t journal_limit; // bytes; 0 when not given
     pm_map_style map;

@@ -9,6 +9,8 @@
 #define PM_OPTION_DETACH "detach"
 // The same, but method tracing and events go on.
 #define PM_OPTION_DETACH_RECORDING "detach=recording"
+// Has hot code that lacks full inline tables compiled again.
+#define PM_OPTION_RECOMPILE "recompile"
 
 // The agent's files. The number is the JVM's process id in its own namespace.
 #define PM_MAP_PATH "/tmp/perf-%u.map"
