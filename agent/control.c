@@ -189,7 +189,10 @@ static pm_attach_result apply(JavaVM *vm, const pm_options *options, bool at_lau
         return PM_ATTACH_BAD_OPTION;
     }
     if (options->trace_socket != NULL) {
-        return pm_trace_connect(vm, options->trace_socket) ? PM_ATTACH_OK : PM_ATTACH_TRACE_FAILED;
+        bool served = pm_trace_connect(vm, options->trace_socket);
+        if (!at_launch || !pm_trace_serves_recording()) { // whose samples need the journal
+            return served ? PM_ATTACH_OK : PM_ATTACH_TRACE_FAILED;
+        }
     }
     if (options->events_socket != NULL) {
         bool served = pm_sessions_connect(vm, options->events_socket, at_launch);
