@@ -116,6 +116,13 @@ static bool needs_checking(const pm_compiled *compiled, uint8_t tier, pm_seen se
            !pm_compiled_has_hints(compiled);
 }
 
+// Hints say all that these do.
+static void add_null_checks(pm_buffer *details, const pm_hotspot_code *known, bool are_wanted) {
+    uint32_t size = are_wanted ? known->null_check_count * (uint32_t)sizeof(pm_null_check) : 0;
+    pm_buffer_add_varint(details, size);
+    pm_buffer_add(details, known->null_checks, size);
+}
+
 static void add_method_details(pm_buffer *details, const pm_compiled *compiled,
                                const pm_code_report *code, const pm_hotspot_code *known) {
     // An id lasts for the life of the JVM, and its low bits tell the methods at one address apart.
@@ -130,6 +137,7 @@ static void add_method_details(pm_buffer *details, const pm_compiled *compiled,
     pm_buffer_add_varint(details, compiled->method->id);
     pm_buffer_add_varint(details, instructions);
     pm_buffer_add(details, compiled->code, instructions);
+    add_null_checks(details, known, is_checked && !pm_compiled_has_hints(compiled));
     if (is_checked && compiled->method != &nameless) {
         pm_methods_add_outline(compiled->methods, code->method, compiled->method);
     }

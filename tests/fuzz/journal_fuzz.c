@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { QUERIED_CODES = 64, SEED_METHOD_ADDRESS = 0x5100, SEED_TID = 4243 };
+enum { QUERIED_CODES = 64, QUERIED_OFFSETS = 64, SEED_METHOD_ADDRESS = 0x5100, SEED_TID = 4243 };
 
 static void check_holds(uint64_t from, uint64_t until, uint64_t time) {
     g_assert_true(time == PM_TIME_UNKNOWN || (from <= time && time < until));
@@ -36,6 +36,16 @@ static void ask(pm_jit *jit, uint64_t address, uint64_t time) {
     pm_jit_thread_name(jit, SEED_TID, time);
 }
 
+static void ask_about_instructions(pm_jit *jit, const pm_entry *entry) {
+    const pm_code *code = &entry->code;
+    for (uint32_t offset = 0; offset < code->size; offset += code->size / QUERIED_OFFSETS + 1) {
+        uint32_t worked = pm_jit_offset_before(jit, code, offset);
+        pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, worked, true);
+        name(jit, stack.frames[stack.count - 1].method);
+        pm_jit_find_frame(jit, code->start + offset, 0, offset % 2 == 0);
+    }
+}
+
 static void ask_about_codes(pm_jit *jit) {
     unsigned left = QUERIED_CODES;
     for (guint i = 0; i < jit->sections->len; i++) {
@@ -47,6 +57,9 @@ static void ask_about_codes(pm_jit *jit) {
             ask(jit, address, entry->loaded - 1);
             ask(jit, address, section->stop);
             ask(jit, address, PM_TIME_UNKNOWN);
+            if (entry->code.is_checked) {
+                ask_about_instructions(jit, entry);
+            }
         }
     }
 }
@@ -57,6 +70,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_assert_true(write(fd, data, first) == (ssize_t)first);
     g_autoptr(pm_jit) jit = pm_jit_open(dup(fd), "journal", NULL);
     g_assert_true(write(fd, data + first, size - first) == (ssize_t)(size - first));
+    uint64_t offset = 0;
+    g_bytes_unref(pm_journal_find_layout(fd, &offset));
     close(fd);
     if (jit != NULL) {
         ask_about_codes(jit);

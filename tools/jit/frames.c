@@ -222,7 +222,7 @@ static const pm_evidence *evidence_of(pm_jit *jit, const pm_code *code) {
     for (uint32_t i = 0; i < table->range_count; i++) {
         records[i] = (pm_inline_record){table->ranges[i].end, of_node[table->ranges[i].node]};
     }
-    pm_evidence_hear(table->evidence, records, table->range_count);
+    pm_evidence_hear(table->evidence, records, table->range_count, entry->null_checks);
     // The agent keeps C1's instructions only when its table may lack hints.
     table->evidence->has_hints &= code->tier == PM_TIER_C2;
     return table->evidence;

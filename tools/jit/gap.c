@@ -10,9 +10,11 @@ pm_evidence *pm_evidence_new(const pm_machine_code *code, const pm_call_targets 
     return evidence;
 }
 
-void pm_evidence_hear(pm_evidence *evidence, const pm_inline_record *records, uint32_t count) {
+void pm_evidence_hear(pm_evidence *evidence, const pm_inline_record *records, uint32_t count,
+                      pm_cursor null_checks) {
     const pm_flow_graph *graph = &evidence->graph;
-    evidence->witnesses = pm_witnesses_find(graph, &evidence->positions, records, count);
+    evidence->witnesses =
+        pm_witnesses_find(graph, &evidence->positions, records, count, null_checks);
     evidence->loops_with_witness = g_new0(bool, graph->block_count);
     uint32_t hints = 0;
     for (uint32_t i = 0; i < graph->instruction_count; i++) {

@@ -44,7 +44,8 @@ typedef struct {
 
 // Starts with the arguments of pm_flow_graph_init. Add the records' positions, and then hear them.
 pm_evidence *pm_evidence_new(const pm_machine_code *code, const pm_call_targets *targets);
-void pm_evidence_hear(pm_evidence *evidence, const pm_inline_record *records, uint32_t count);
+void pm_evidence_hear(pm_evidence *evidence, const pm_inline_record *records, uint32_t count,
+                      pm_cursor null_checks);
 void pm_evidence_free(pm_evidence *evidence);
 
 pm_gap pm_gap_around(const pm_evidence *evidence, uint32_t instruction);

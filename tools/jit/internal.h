@@ -44,6 +44,7 @@ typedef struct pm_entry {
     uint32_t method;             // the number of the outermost
     pm_cursor steps;             // the inline table as the journal has it
     bool has_bcis;               // the steps hold bytecode indexes, where version 1 has lines
+    pm_cursor null_checks;       // pairs of offsets: an access, and its handler
     const uint8_t *instructions; // `code.size` bytes, or null
     pm_inline_table *table;
 } pm_entry;

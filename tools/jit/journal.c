@@ -178,6 +178,7 @@ static void read_method_code(journal *reader, pm_cursor *record, bool has_bcis) 
     entry.has_bcis = has_bcis;
     uint64_t size = has_bcis ? pm_cursor_varint(record) : 0;
     const uint8_t *instructions = pm_cursor_take(record, size);
+    entry.null_checks = pm_cursor_split(record, has_bcis ? pm_cursor_varint(record) : 0);
     bool is_readable = pm_arch_of_machine(reader->jit->identity.machine) != PM_ARCH_OTHER;
     if (size > 0 && size == entry.code.size && size <= INSTRUCTIONS_LIMIT && is_readable) {
         entry.instructions = instructions;

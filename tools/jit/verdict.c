@@ -8,8 +8,8 @@ enum {
     SHORT_GAP = 12,
     // The shares of a passage's work, in percent, for which a scope is named by itself, and for
     // which it is shown as certain with all that is inlined into it.
-    DECISIVE_SHARE = 75,
-    CERTAIN_SHARE = 90,
+    DECISIVE_SHARE = 80,
+    CERTAIN_SHARE = 95,
     // The least that a hidden callee is taken to have, in instructions.
     SMALLEST_CALLEE = 2,
     // With hints, a hidden callee is suspected when the code is this many times the bytecode's
@@ -320,8 +320,19 @@ static uint32_t at_first_sight(const pm_evidence *evidence, uint32_t instruction
     return witness->position;
 }
 
+// A test for null has no instruction of its own when any later access can fault in its place.
+static bool is_later_access(const pm_evidence *evidence, uint32_t instruction) {
+    const pm_witness *witness = &evidence->witnesses[instruction];
+    const pm_position *at = pm_position_at(&evidence->positions, witness->position);
+    return witness->kind == PM_WITNESS_ACCESS &&
+           (at->kind == PM_BYTECODE_BRANCH || (at->kind == PM_BYTECODE_INVOKE && !at->is_called));
+}
+
 pm_verdict pm_verdict_at(const pm_evidence *evidence, uint32_t instruction) {
     uint32_t position = at_first_sight(evidence, instruction);
-    return position != 0 ? verdict_of(&evidence->positions, position)
-                         : judge_gap(evidence, instruction);
+    if (position == 0) {
+        return judge_gap(evidence, instruction);
+    }
+    pm_verdict verdict = verdict_of(&evidence->positions, position);
+    return is_later_access(evidence, instruction) ? undecided(verdict.scope) : verdict;
 }

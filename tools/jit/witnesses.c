@@ -206,10 +206,9 @@ static void refute_misplaced_hints(hearing *heard) {
     }
 }
 
-// The position of the trap or slow call to which a block leads without a choice, or 0.
-static uint32_t side_path_position(const hearing *heard, uint32_t block) {
+// The position of the trap or slow call to which an instruction leads without a choice, or 0.
+static uint32_t side_path_position(const hearing *heard, uint32_t index) {
     const pm_flow_graph *graph = heard->graph;
-    uint32_t index = graph->blocks[block].first;
     for (unsigned steps = 0; steps < SIDE_PATH_LIMIT; steps++) {
         const pm_graph_instruction *instruction = &graph->instructions[index];
         const pm_witness *witness = &heard->witnesses[index];
@@ -233,10 +232,24 @@ static void add_checks(hearing *heard) {
     for (uint32_t i = 0; i < heard->graph->block_count; i++) {
         const pm_graph_block *block = &heard->graph->blocks[i];
         if (block->next != PM_NO_BLOCK && block->target != PM_NO_BLOCK) {
-            uint32_t position = side_path_position(heard, block->target);
+            uint32_t position =
+                side_path_position(heard, heard->graph->blocks[block->target].first);
             if (position != 0) {
                 heard->witnesses[block->last] = (pm_witness){position, PM_WITNESS_CHECK};
             }
+        }
+    }
+}
+
+// An access that may fault on null has no branch to its trap.
+static void add_null_checks(hearing *heard, pm_cursor null_checks) {
+    const pm_flow_graph *graph = heard->graph;
+    while (pm_cursor_left(&null_checks) >= 2 * sizeof(uint32_t)) {
+        uint32_t access = pm_flow_graph_find(graph, pm_cursor_u32(&null_checks));
+        uint32_t position =
+            side_path_position(heard, pm_flow_graph_find(graph, pm_cursor_u32(&null_checks)));
+        if (position != 0 && heard->witnesses[access].position == 0) {
+            heard->witnesses[access] = (pm_witness){position, PM_WITNESS_ACCESS};
         }
     }
 }
@@ -251,7 +264,8 @@ static void mark_calls(hearing *heard) {
 }
 
 pm_witness *pm_witnesses_find(const pm_flow_graph *graph, pm_positions *positions,
-                              const pm_inline_record *records, uint32_t count) {
+                              const pm_inline_record *records, uint32_t count,
+                              pm_cursor null_checks) {
     g_autofree uint32_t *speakers = g_new(uint32_t, count);
     hearing heard = {.graph = graph,
                      .positions = positions,
@@ -269,5 +283,6 @@ pm_witness *pm_witnesses_find(const pm_flow_graph *graph, pm_positions *position
     mark_calls(&heard);
     refute_misplaced_hints(&heard);
     add_checks(&heard);
+    add_null_checks(&heard, null_checks);
     return heard.witnesses;
 }

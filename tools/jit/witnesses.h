@@ -15,7 +15,8 @@ typedef enum {
     PM_WITNESS_NONE,
     PM_WITNESS_REFUTED, // a hint that is not believed
     PM_WITNESS_HINT,
-    PM_WITNESS_CHECK, // a poll, a trap, or the branch to a trap or a slow path
+    PM_WITNESS_CHECK,  // a poll, a trap, or the branch to a trap or a slow path
+    PM_WITNESS_ACCESS, // that also checks for null
     PM_WITNESS_CALL,
 } pm_witness_kind;
 
@@ -25,7 +26,9 @@ typedef struct {
     pm_witness_kind kind;
 } pm_witness;
 
-// One witness for each instruction; the caller frees them. `records` are in order. This also marks
+// One witness for each instruction; the caller frees them. `records` are in order, and
+// `null_checks` are as in the journal. This also marks
 // the positions that are called.
 pm_witness *pm_witnesses_find(const pm_flow_graph *graph, pm_positions *positions,
-                              const pm_inline_record *records, uint32_t count);
+                              const pm_inline_record *records, uint32_t count,
+                              pm_cursor null_checks);
