@@ -168,10 +168,10 @@ static bool is_only_holder(const pm_process *process) {
     return alone;
 }
 
-// The other, on /proc/PID/task, lets one tool at a time take or end a lease. Anyone can hold it, so
+// The other, on /proc/PID/ns, lets one tool at a time take or end a lease. The JVM can hold it, so
 // the wait is bounded. `turn` is closed to give it up, and is -1 for a process that has ended.
 static bool await_turn(const pm_process *process, int *turn, GError **error) {
-    *turn = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    *turn = openat(process->directory, "ns", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int64_t deadline = g_get_monotonic_time() + TURN_SECONDS * G_TIME_SPAN_SECOND;
     while (*turn >= 0 && flock(*turn, LOCK_EX | LOCK_NB) != 0) {
         if (g_get_monotonic_time() >= deadline) {
