@@ -156,25 +156,6 @@ void pm_collector_free(pm_collector *collector) {
     }
 }
 
-uint64_t pm_collector_start(pm_collector *collector) {
-    pm_cpu_account earlier = {0};
-    pm_members_check(collector->members, pm_collector_collect(collector), &earlier);
-    if (has_thread_timers(collector)) {
-        collector->timers_shown.used = pm_watches_cpu_time(collector->watches);
-    }
-    collector->losses.lost = 0;
-    if (collector->setup.bpf != NULL) {
-        pm_bpf_level_set_sampling(collector->setup.bpf, true);
-    }
-    uint64_t now = pm_system_now();
-    uint64_t interval = collector->setup.plan->sweep_interval;
-    collector->started = now;
-    collector->swept = now;
-    collector->next_sweep = interval != 0 ? now + interval : UINT64_MAX;
-    collector->next_check = now + SECOND;
-    return now;
-}
-
 // As pm_collector_collect, but it also notices processes that were moved into or out of a cgroup
 // and have not run since.
 static uint64_t collect_members(pm_collector *collector) {
@@ -215,6 +196,30 @@ static void sweep(pm_collector *collector, uint64_t now, uint64_t latest) {
         member->was_swept = true;
     }
     collector->swept = now;
+}
+
+uint64_t pm_collector_start(pm_collector *collector) {
+    // Without BPF, waiting for a CPU is the growth of a counter since an earlier sweep.
+    if (collector->sweeper != NULL) {
+        collector->swept = pm_collector_collect(collector);
+        sweep(collector, collector->swept, collector->swept);
+    }
+    pm_cpu_account earlier = {0};
+    pm_members_check(collector->members, pm_collector_collect(collector), &earlier);
+    if (has_thread_timers(collector)) {
+        collector->timers_shown.used = pm_watches_cpu_time(collector->watches);
+    }
+    collector->losses.lost = 0;
+    if (collector->setup.bpf != NULL) {
+        pm_bpf_level_set_sampling(collector->setup.bpf, true);
+    }
+    uint64_t now = pm_system_now();
+    uint64_t interval = collector->setup.plan->sweep_interval;
+    collector->started = now;
+    collector->swept = now;
+    collector->next_sweep = interval != 0 ? now + interval : UINT64_MAX;
+    collector->next_check = now + SECOND;
+    return now;
 }
 
 static uint64_t own_cpu_time(void) {

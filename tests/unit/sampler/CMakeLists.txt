@@ -1,0 +1,5 @@
+find_package(Threads REQUIRED)
+add_executable(sampled_target target/target.c)
+target_link_libraries(sampled_target PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(unit_sampler sampled_target)
+target_compile_definitions(unit_sampler PRIVATE SAMPLED_TARGET="$<TARGET_FILE:sampled_target>")
