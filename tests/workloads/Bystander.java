@@ -1,8 +1,9 @@
 import java.io.IOException;
 
 /**
- * Reads the clock in a loop, 60 calls deep, and adds up the short gaps in which something else had
- * its CPU. For each byte of input it prints that sum and its own running time, in nanoseconds.
+ * Reads the clock in a loop, 60 calls deep or as many as its argument says, and adds up the short
+ * gaps in which something else had its CPU. For each byte of input it prints that sum and its own
+ * running time, in nanoseconds.
  */
 public final class Bystander {
     private static final int DEPTH = 60;
@@ -13,9 +14,10 @@ public final class Bystander {
     private static volatile long kept;
 
     public static void main(String[] args) throws IOException {
+        int depth = args.length > 0 ? Integer.parseInt(args[0]) : DEPTH;
         Thread worker = new Thread(() -> {
             while (true) {
-                descend(DEPTH);
+                descend(depth);
             }
         }, "bystander");
         worker.setDaemon(true);

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     __u64 switches, sweep_number;
+    __u64 had_layout; // a wait is copied again when one comes
 } last_visit;
 
 // The tool sets the sizes that are missing here.
@@ -311,11 +312,9 @@ static __always_inline thread_state state_of(struct task_struct *task) {
 
 // Returns whether the tool now has a stack that holds until the thread runs.
 static __always_inline bool send_wait(struct task_struct *task, pm_bpf_header *header,
-                                      __u64 switches) {
-    __u32 pid = header->pid;
+                                      const pm_virtual_layout *layout, __u64 switches) {
     message_writer writer = {};
-    if (!begin_with_copy(&writer, &ring, (user_memory){task, true},
-                         bpf_map_lookup_elem(&layouts, &pid), settings.stack_size)) {
+    if (!begin_with_copy(&writer, &ring, (user_memory){task, true}, layout, settings.stack_size)) {
         give_up(&writer);
         return false;
     }
@@ -352,15 +351,17 @@ int sweep(struct bpf_iter__task *context) {
     pm_bpf_header header = header_of(task, pid, PM_BPF_WAIT);
     header.runnable = state == RUNNABLE;
     last_visit *last = bpf_task_storage_get(&visits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    const pm_virtual_layout *layout = bpf_map_lookup_elem(&layouts, &pid);
     bool known = false;
-    if (last != NULL && last->switches == switches && last->sweep_number + 1 == sweep_number) {
+    if (last != NULL && last->switches == switches && last->sweep_number + 1 == sweep_number &&
+        last->had_layout == (layout != NULL)) {
         header.kind = PM_BPF_SAME_WAIT;
         known = send(&header, sizeof header, BPF_RB_NO_WAKEUP);
     } else {
-        known = send_wait(task, &header, switches);
+        known = send_wait(task, &header, layout, switches);
     }
     if (last != NULL && known) {
-        *last = (last_visit){switches, sweep_number};
+        *last = (last_visit){switches, sweep_number, layout != NULL};
     }
     return 0;
 }
