@@ -4,6 +4,7 @@
 #include "host/system.h"
 #include "jvm/agent.h"
 #include "jvm/jvm.h"
+#include "jvm/recompile.h"
 #include "live/code_list.h"
 
 // How long the samples of all processes wait for an answer from one JVM.
@@ -19,7 +20,8 @@ struct pm_attachment {
 
     GMutex lock; // for all below
     GCond changed;
-    bool ending, catching_up; // orders to the thread
+    int ending;       // an order to the thread; atomic too, for pm_jvm_recompile
+    bool catching_up; // another
     bool settled, finished;
     GError *failure, *detach_failure;
     char *program;
@@ -93,6 +95,15 @@ static bool start_listing(pm_attachment *self, const GError *refusal, GError **e
     return true;
 }
 
+// The recording is still of use without it.
+static void recompile(pm_attachment *self) {
+    g_autoptr(GError) failure = NULL;
+    if (self->plan->recompile && !pm_jvm_recompile(self->process, &self->ending, &failure) &&
+        pm_process_is_running(self->process)) {
+        tell(self, "--recompile: %s", failure->message);
+    }
+}
+
 static bool start_events(pm_attachment *self, GError **error) {
     const pm_attachment_plan *plan = self->plan;
     if (plan->events == NULL) {
@@ -116,6 +127,7 @@ static bool attach(pm_attachment *self, pm_lease **lease, GError **error) {
     g_autoptr(GError) failure = NULL;
     *lease = pm_lease_take(self->process, NULL, &failure);
     if (*lease != NULL) {
+        recompile(self);
         return start_events(self, error) &&
                (plan->during == NULL || pm_during_attach(plan->during, self->process, error));
     }
@@ -209,7 +221,7 @@ pm_attachment *pm_attachment_new(const pm_attachment_plan *plan, pm_process *pro
 
 void pm_attachment_end(pm_attachment *attachment) {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
-    attachment->ending = true;
+    g_atomic_int_set(&attachment->ending, true);
     g_cond_signal(&attachment->changed);
 }
 

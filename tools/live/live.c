@@ -21,6 +21,7 @@
 #define TICK (200 * PM_MILLISECOND)
 // How long the start waits for JVMs that the user did not name.
 #define ATTACH_PATIENCE (5 * PM_SECOND)
+#define RECOMPILE_PATIENCE (20 * PM_SECOND)
 
 typedef enum {
     ATTACHING,
@@ -130,6 +131,7 @@ static bool start_sampling(pm_live *live, GError **error) {
     if (!pm_targets_check_attached(live->targets, error)) {
         return false;
     }
+    pm_targets_poll(live->targets); // the first samples need the JVMs' layouts too
     uint64_t start =
         pm_sources_start(live->sources, &live->scope, pm_targets_files(live->targets), error);
     if (start == 0) {
@@ -437,7 +439,8 @@ const char *pm_live_level(const pm_live *live) {
 
 bool pm_live_run(pm_live *live, GError **error) {
     live->discovery = pm_discovery_new(&live->scope, on_discovered, live);
-    live->attach_deadline = pm_system_now() + ATTACH_PATIENCE;
+    live->attach_deadline =
+        pm_system_now() + (live->settings.recompile ? RECOMPILE_PATIENCE : ATTACH_PATIENCE);
     wake_at(live, 0);
     while (live->phase != FINISHED) {
         g_main_context_iteration(NULL, TRUE);
