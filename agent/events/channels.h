@@ -31,7 +31,7 @@ typedef struct {
 } pm_message_body;
 
 // Sends to the tools that want `message.event`, and fills in the sizes and the time. `body` is null
-// unless the message is a sample.
+// for a release.
 void pm_channels_send(pm_event_message message, const pm_message_body *body);
 // Counts a sample that could not be taken.
 void pm_channels_count_loss(pm_agent_event event);

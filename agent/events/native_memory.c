@@ -8,6 +8,9 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -196,6 +199,24 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool intercepting;
 static uint64_t generation;
 
+// A tool that uses no perf events has no other way to learn of libraries in time.
+static void report_code(void) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (maps == NULL) {
+        return;
+    }
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, maps) > 0) {
+        if (strstr(line, " r-xp ") != NULL && strchr(line, '/') != NULL) {
+            pm_event_message message = {.kind = PM_MESSAGE_CODE, .event = PM_AGENT_NATIVE_MEMORY};
+            pm_channels_send(message, &(pm_message_body){.type = line, .stack = ""});
+        }
+    }
+    free(line);
+    (void)fclose(maps);
+}
+
 // Releases come first, so that no sampled block is freed unseen.
 static bool intercept(void) {
     generation = pm_imports_generation();
@@ -225,7 +246,9 @@ void pm_native_memory_serve(pm_demand demand) {
     pthread_mutex_lock(&lock);
     intercepting = wanted && (intercepting || start());
     pm_blocks_sample(intercepting ? demand.interval : 0);
-    if (!intercepting) {
+    if (intercepting) {
+        report_code();
+    } else {
         stop();
         pm_channels_report_lack(demand.events, PM_LACKS_INTERCEPTION);
     }
@@ -236,6 +259,7 @@ void pm_native_memory_catch_up(void) {
     if (intercepting && pthread_mutex_trylock(&lock) == 0) {
         if (intercepting && pm_imports_generation() != generation) {
             intercept();
+            report_code();
         }
         pthread_mutex_unlock(&lock);
     }

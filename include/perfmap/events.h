@@ -96,6 +96,7 @@ typedef enum {
     PM_MESSAGE_SURVIVED, // object `id` was alive after a collection
     PM_MESSAGE_FREED,    // object or block `id` is gone
     PM_MESSAGE_UNMAPPED, // `length` bytes from address `id` on are gone
+    PM_MESSAGE_CODE,     // a line of /proc/self/maps follows, as a signature does in a sample
 } pm_event_message_kind;
 
 // Bits.

@@ -28,8 +28,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (pm_message *message = NULL; (message = g_queue_pop_head(&messages)) != NULL;) {
         if (pm_ledger_wants(message)) {
             pm_ledger_apply(ledger, message);
-        } else {
+        } else if (pm_message_is_sample(message)) {
             g_queue_push_tail(&samples, message);
+        } else {
+            g_free(message);
         }
     }
     pm_ledger_report(ledger, &samples);

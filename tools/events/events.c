@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "events/kinds.h"
 #include "events/subscription.h"
+#include "host/maps.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -21,6 +22,8 @@ struct pm_events {
     uint32_t indices[PM_AGENT_EVENT_COUNT]; // in the recording, by the event's bit
     pm_message_decoder *decoder;
     pm_message *current; // of the last record
+    GArray *mappings;    // likewise; or null
+    bool gives_mappings;
     GThread *pump;
 
     GMutex lock; // guards the rest
@@ -103,6 +106,27 @@ static pm_subscription *find_earliest(pm_events *events, uint64_t horizon) {
     return earliest;
 }
 
+// Returns whether the current message makes a record.
+static bool make_record(pm_events *events, pid_t pid, pm_record *record) {
+    const pm_message *message = events->current;
+    *record = (pm_record){
+        .pid = (uint32_t)pid, .tid = (uint32_t)message->tid, .time = message->header.time};
+    if (pm_message_is_sample(message)) {
+        record->kind = PM_RECORD_SAMPLE;
+        record->sample = pm_message_decode(events->decoder, message);
+        record->sample.event = events->indices[g_bit_nth_lsf(message->header.event, -1)];
+        return true;
+    }
+    g_clear_pointer(&events->mappings, g_array_unref);
+    events->mappings = pm_maps_parse(message->type, "/");
+    if (!events->gives_mappings || events->mappings->len == 0) {
+        return false;
+    }
+    record->kind = PM_RECORD_MAPPING;
+    record->mapping = g_array_index(events->mappings, pm_mapping, 0);
+    return true;
+}
+
 static pm_read_status next_record(pm_record_source *source, uint64_t horizon, pm_record *record,
                                   GError **error) {
     pm_events *events = (pm_events *)source;
@@ -113,20 +137,15 @@ static pm_read_status next_record(pm_record_source *source, uint64_t horizon, pm
         g_propagate_error(error, g_error_copy(events->failure));
         return PM_READ_ERROR;
     }
-    pm_subscription *subscription = find_earliest(events, events->stopped ? UINT64_MAX : horizon);
-    if (subscription == NULL) {
-        return events->stopped ? PM_READ_END : PM_READ_AGAIN;
+    pm_subscription *subscription = NULL;
+    while ((subscription = find_earliest(events, events->stopped ? UINT64_MAX : horizon)) != NULL) {
+        g_free(events->current);
+        events->current = pm_subscription_take(subscription);
+        if (make_record(events, pm_subscription_pid(subscription), record)) {
+            return PM_READ_RECORD;
+        }
     }
-    g_free(events->current);
-    events->current = pm_subscription_take(subscription);
-    const pm_event_message *header = &events->current->header;
-    *record = (pm_record){.kind = PM_RECORD_SAMPLE,
-                          .pid = (uint32_t)pm_subscription_pid(subscription),
-                          .tid = (uint32_t)events->current->tid,
-                          .time = header->time,
-                          .sample = pm_message_decode(events->decoder, events->current)};
-    record->sample.event = events->indices[g_bit_nth_lsf(header->event, -1)];
-    return PM_READ_RECORD;
+    return events->stopped ? PM_READ_END : PM_READ_AGAIN;
 }
 
 static void close_listener(pm_events *events) {
@@ -148,6 +167,7 @@ static void free_source(pm_record_source *source) {
     g_ptr_array_unref(events->news.notes);
     g_clear_error(&events->failure);
     g_free(events->current);
+    g_clear_pointer(&events->mappings, g_array_unref);
     pm_message_decoder_free(events->decoder);
     g_bytes_unref(events->request);
     g_cond_clear(&events->pumped);
@@ -159,6 +179,7 @@ pm_events *pm_events_new(pm_recording *recording, const pm_events_settings *sett
     pm_events *events = g_new0(pm_events, 1);
     events->source = (pm_record_source){recording, next_record, free_source};
     events->settings = *settings;
+    events->gives_mappings = recording->events->len == 0;
     pm_events_request request = {PM_EVENTS_VERSION, settings->events, settings->interval};
     events->request = g_bytes_new(&request, sizeof request);
     for (unsigned bit = 0; bit < PM_AGENT_EVENT_COUNT; bit++) {

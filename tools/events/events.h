@@ -1,7 +1,8 @@
 // The events that the agent samples, from any number of JVMs, as one source of records.
 //
-// Samples carry the tool's view of process and thread ids. Mappings and thread names are not among
-// the records: they come from the sampler, or from /proc.
+// Samples carry the tool's view of process and thread ids. Thread names and mappings come from the
+// sampler, or from /proc. Without a sampler, `native-memory` also gives the mappings of libraries
+// as they are loaded.
 #pragma once
 
 #include "host/process.h"

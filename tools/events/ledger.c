@@ -69,7 +69,8 @@ void pm_ledger_free(pm_ledger *ledger) {
 }
 
 bool pm_ledger_wants(const pm_message *message) {
-    return (message->header.event & (PM_AGENT_LIVE | PM_AGENT_NATIVE_MEMORY)) != 0;
+    return message->header.kind != PM_MESSAGE_CODE &&
+           (message->header.event & (PM_AGENT_LIVE | PM_AGENT_NATIVE_MEMORY)) != 0;
 }
 
 static void add_piece(pm_ledger *ledger, piece added) {

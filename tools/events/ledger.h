@@ -11,7 +11,7 @@ typedef struct pm_ledger pm_ledger;
 pm_ledger *pm_ledger_new(size_t limit);
 void pm_ledger_free(pm_ledger *ledger);
 
-// Whether the message is one of `live` or `native-memory`.
+// Whether the message is about memory that may be held.
 bool pm_ledger_wants(const pm_message *message);
 // Takes over such a message.
 void pm_ledger_apply(pm_ledger *ledger, pm_message *message);

@@ -37,6 +37,7 @@ static bool is_consistent(const pm_event_message *header) {
     case PM_MESSAGE_FREED:
         return native || header->event == PM_AGENT_LIVE;
     case PM_MESSAGE_UNMAPPED:
+    case PM_MESSAGE_CODE:
         return native;
     default:
         return false;
@@ -54,7 +55,7 @@ pm_message *pm_message_new(const void *bytes, size_t size) {
     memcpy(message + 1, (const uint8_t *)bytes + sizeof message->header, body_size);
     message->header.size = (uint32_t)size;
     pm_cursor body = pm_cursor_of(message + 1, body_size);
-    if (pm_message_is_sample(message)) {
+    if (pm_message_is_sample(message) || message->header.kind == PM_MESSAGE_CODE) {
         message->type = pm_cursor_string(&body);
         message->virtual_name = pm_cursor_string(&body);
         message->stack = pm_cursor_take(&body, message->header.stack_size);

@@ -34,10 +34,10 @@ void pm_subscription_stop(const pm_subscription *subscription);
 // Waits no longer for the agent.
 void pm_subscription_abandon(pm_subscription *subscription);
 
-// The time of its next sample, if that is no later than `horizon`; else UINT64_MAX.
+// The time of its next sample or line of code, if that is no later than `horizon`; else UINT64_MAX.
 uint64_t pm_subscription_next_time(pm_subscription *subscription, uint64_t horizon,
                                    pm_events_news *news);
-// That sample, for g_free.
+// That message, for g_free.
 pm_message *pm_subscription_take(pm_subscription *subscription);
 // As pm_events_end_interval.
 void pm_subscription_end_interval(pm_subscription *subscription, uint64_t time,
