@@ -11,15 +11,16 @@
 enum { LARGEST_LIMIT_MIB = 1024, MIB_SHIFT = 20 };
 
 #define MAP_FLAG(name)                                                                             \
-    { #name, offsetof(pm_options, map.name) }
+    { #name, offsetof(pm_options, map.name), false }
 
 static const struct {
     const char *name;
     size_t offset;
+    bool is_action; // done once, and no setting of the recording
 } flags[] = {
-    {PM_OPTION_DETACH, offsetof(pm_options, detach)},
-    {PM_OPTION_RECOMPILE, offsetof(pm_options, recompile)},
-    {"jitdump", offsetof(pm_options, jitdump)},
+    {PM_OPTION_DETACH, offsetof(pm_options, detach), true},
+    {PM_OPTION_RECOMPILE, offsetof(pm_options, recompile), true},
+    {"jitdump", offsetof(pm_options, jitdump), false},
     MAP_FLAG(unfold),
     MAP_FLAG(unfoldall),
     MAP_FLAG(unfoldsimple),
@@ -137,7 +138,7 @@ bool pm_options_merge(pm_options *settings, const pm_options *given) {
     }
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
         bool *flag = (bool *)((char *)settings + flags[i].offset);
-        bool wanted = *(const bool *)((const char *)given + flags[i].offset);
+        bool wanted = !flags[i].is_action && *(const bool *)((const char *)given + flags[i].offset);
         changed |= wanted && !*flag;
         *flag |= wanted;
     }
