@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,6 +18,14 @@ void pm_memory_advise_huge(void *block, size_t size) {
         size_t lead = (uintptr_t)block % (size_t)getpagesize();
         madvise((char *)block - lead, size + lead, MADV_HUGEPAGE);
     }
+}
+
+// Not g_malloc0: probing reads before it writes, which would fault each fresh page twice.
+void *pm_memory_new_table(size_t count, size_t size) {
+    void *table = g_malloc_n(count, size);
+    pm_memory_advise_huge(table, count * size);
+    explicit_bzero(table, count * size);
+    return table;
 }
 
 void pm_array_reserve(GArray *array) {

@@ -12,6 +12,9 @@ G_BEGIN_DECLS
 // Asks for huge pages, if the block is large enough to gain from them.
 void pm_memory_advise_huge(void *block, size_t size);
 
+// Zeroed room for a hash table, for g_free.
+void *pm_memory_new_table(size_t count, size_t size);
+
 // Makes room for the array's next elements, without changing its length.
 void pm_array_reserve(GArray *array);
 

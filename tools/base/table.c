@@ -1,7 +1,5 @@
 #include "base/table.h"
 
-#include <string.h>
-
 enum { FIRST_CAPACITY = 64 };
 
 void pm_table_clear(pm_table *table) {
@@ -11,10 +9,7 @@ void pm_table_clear(pm_table *table) {
 
 void pm_table_grow(pm_table *table) {
     pm_table grown = {.capacity = MAX(table->capacity * 2, FIRST_CAPACITY)};
-    // Not g_new0: probing reads before it writes, which would fault each fresh page twice.
-    grown.slots = g_new(pm_table_slot, grown.capacity);
-    pm_memory_advise_huge(grown.slots, sizeof *grown.slots * grown.capacity);
-    explicit_bzero(grown.slots, sizeof *grown.slots * grown.capacity);
+    grown.slots = pm_memory_new_table(grown.capacity, sizeof *grown.slots);
     grown.room = grown.capacity / 2;
     for (uint32_t i = 0; i < table->capacity; i++) {
         if (table->slots[i].value != 0) {

@@ -34,7 +34,10 @@ static inline uint32_t pm_table_home(const pm_table *table, uint64_t key) {
 
 PM_PREFETCHER void pm_table_prefetch(const pm_table *table, uint64_t key) {
     if (table->capacity > 0) {
-        __builtin_prefetch(&table->slots[pm_table_home(table, key)]);
+        // The slot, or the one after it, may reach into the next cache line.
+        const char *slot = (const char *)&table->slots[pm_table_home(table, key)];
+        __builtin_prefetch(slot);
+        __builtin_prefetch(slot + 2 * sizeof(pm_table_slot) - 1);
     }
 }
 

@@ -34,7 +34,14 @@ void pm_counts_widen(pm_counts *counts, uint64_t width);
 // `time`, in nanoseconds, takes the place of the count's slice.
 void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time);
 
-// Brings what pm_counts_add_at will need for the node into the cache.
+// These bring what pm_counts_add_at will need for the node into the cache: first the one, later the
+// other.
+PM_PREFETCHER void pm_counts_prefetch_index(const pm_counts *counts, uint32_t node) {
+    if (node < counts->latest->len) {
+        __builtin_prefetch(&g_array_index(counts->latest, uint32_t, node));
+    }
+}
+
 PM_PREFETCHER void pm_counts_prefetch(const pm_counts *counts, uint32_t node) {
     uint32_t latest =
         node < counts->latest->len ? g_array_index(counts->latest, uint32_t, node) : UINT32_MAX;

@@ -1,10 +1,11 @@
 // The one model that every input fills and every writer reads: a tree of named frames, with counts.
 //
 // Strings, frames, nodes and threads are interned and named by dense 32-bit ids. A profile keeps
-// only the detail that it was made with, so two nodes never show the same path. A profile belongs
-// to one thread while it is built; after that any number of threads may read it.
+// only the detail that it was made with. Several nodes may show one path: stacks.h merges them. A
+// profile belongs to one thread while it is built; after that any number of threads may read it.
 #pragma once
 
+#include "base/table.h"
 #include "profile/counts.h"
 #include "profile/tree.h"
 #include "record/record.h"

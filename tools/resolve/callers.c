@@ -90,7 +90,10 @@ static void learn(pm_callers *callers) {
 }
 
 pm_callers *pm_callers_new(pm_profile *profile, const pm_location_table *locations,
-                           const pm_calls *calls) {
+                           pm_calls *calls) {
+    for (int i = 0; i < PM_CALLS_PENDING; i++) {
+        pm_calls_push(calls, 0);
+    }
     pm_frame_spec unknown = {.name = PM_NAME_UNKNOWN_CALLER, .kind = PM_FRAME_MARK};
     pm_callers *callers = g_new(pm_callers, 1);
     *callers = (pm_callers){.profile = profile,
@@ -129,9 +132,9 @@ static uint32_t add_route(pm_callers *callers, uint32_t parent, const route *thr
             spec.line = spec.tier = 0;
             frame = pm_profile_add_frame(callers->profile, &spec);
         }
-        parent = pm_profile_add_node(callers->profile, parent, frame);
+        parent = pm_tree_append(&callers->profile->tree, parent, frame);
     }
-    return through->forks ? pm_profile_add_node(callers->profile, parent, callers->unknown_caller)
+    return through->forks ? pm_tree_append(&callers->profile->tree, parent, callers->unknown_caller)
                           : parent;
 }
 
@@ -148,7 +151,7 @@ uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, 
         known = called != function && through != NULL;
     }
     if (!known) {
-        return pm_profile_add_node(callers->profile, parent, callers->unknown_caller);
+        return pm_tree_append(&callers->profile->tree, parent, callers->unknown_caller);
     }
     *restored = true;
     // HotSpot's stubs and leaf functions are never seen below their caller, having no frame at all.

@@ -11,17 +11,31 @@
 
 G_BEGIN_DECLS
 
+enum { PM_CALLS_PENDING = 16 };
+
 // The evidence: which functions each call site was seen to call. All zero is none.
 typedef struct {
     pm_table seen; // (location, function); function 0 is a gap
+    // The latest keys, which are added once their slots have come into the cache; 0 for none.
+    uint64_t pending[PM_CALLS_PENDING];
+    unsigned oldest;
 } pm_calls;
+
+static inline void pm_calls_push(pm_calls *calls, uint64_t key) {
+    uint64_t *oldest = &calls->pending[calls->oldest++ % PM_CALLS_PENDING];
+    if (*oldest != 0) {
+        *pm_table_at(&calls->seen, *oldest) = 1;
+    }
+    *oldest = key;
+    pm_table_prefetch(&calls->seen, key);
+}
 
 static inline void pm_calls_see(pm_calls *calls, pm_location_table *locations, uint32_t site,
                                 uint32_t function) {
     pm_location *known = pm_location_at(locations, site);
     if (known->callee != function && known->count > 0) {
         known->callee = function;
-        *pm_table_at(&calls->seen, pm_table_pair(site, function)) = 1;
+        pm_calls_push(calls, pm_table_pair(site, function));
     }
 }
 
@@ -29,7 +43,7 @@ typedef struct pm_callers pm_callers;
 
 // All arguments are borrowed.
 pm_callers *pm_callers_new(pm_profile *profile, const pm_location_table *locations,
-                           const pm_calls *calls);
+                           pm_calls *calls);
 void pm_callers_free(pm_callers *callers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_callers, pm_callers_free)
 

@@ -17,6 +17,11 @@ struct pm_locations {
     uint32_t count;
     GArray *frames; // of the location being named
     bool inlines;   // its code has inlined frames somewhere
+    bool is_leaf;   // and it calls nothing
+    // Most locations are leaves, and only a call site must be told from others with the same
+    // frames.
+    pm_tree leaf_frames;
+    GArray *leaves; // pm_step_id, by node of that; 0 until there is one
     pm_table kernel, owners, labels;
     GArray *named; // pm_step_id, by frame of the recording; 0 until it is needed
 };
@@ -36,7 +41,7 @@ static void define(pm_locations *locations, uint32_t location) {
     locations->inlines = false;
 }
 
-static pm_step_id add(pm_locations *locations) {
+static pm_step_id add_new(pm_locations *locations) {
     if (locations->count == MAX_LOCATIONS) {
         locations->frames->len = 0;
         pm_names_note(locations->names, "too many distinct addresses; later ones have no names");
@@ -44,6 +49,27 @@ static pm_step_id add(pm_locations *locations) {
     }
     define(locations, locations->count);
     return locations->count++ << PM_STEP_SHIFT;
+}
+
+static pm_step_id add(pm_locations *locations) {
+    if (!locations->is_leaf) {
+        return add_new(locations);
+    }
+    uint32_t node = PM_ROOT;
+    for (guint i = 0; i < locations->frames->len; i++) {
+        uint32_t frame = g_array_index(locations->frames, uint32_t, i);
+        node = pm_tree_child(&locations->leaf_frames, node, frame << 1 | locations->inlines);
+    }
+    if (node >= locations->leaves->len) {
+        g_array_set_size(locations->leaves, node + 1);
+    }
+    pm_step_id *step = &g_array_index(locations->leaves, pm_step_id, node);
+    if (*step == 0) {
+        *step = add_new(locations);
+    }
+    locations->frames->len = 0;
+    locations->inlines = false;
+    return *step;
 }
 
 static pm_step_id add_frame(pm_locations *locations, uint32_t frame) {
@@ -65,7 +91,9 @@ pm_locations *pm_locations_new(pm_profile *profile, pm_builder_thread *builder, 
         .unwinder = unwinder,
         .frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .named = g_array_new(FALSE, TRUE, sizeof(pm_step_id)),
+        .leaves = g_array_new(FALSE, TRUE, sizeof(pm_step_id)),
     };
+    pm_tree_init(&locations->leaf_frames);
     // In the order of step.h.
     static const char *const fixed[] = {
         NULL, PM_NAME_UNKNOWN, PM_NAME_TRUNCATED, "[guest]", NULL, NULL, NULL};
@@ -85,6 +113,8 @@ void pm_locations_free(pm_locations *locations) {
     }
     g_array_unref(locations->frames);
     g_array_unref(locations->named);
+    g_array_unref(locations->leaves);
+    pm_tree_clear(&locations->leaf_frames);
     pm_table_clear(&locations->kernel);
     pm_table_clear(&locations->owners);
     pm_table_clear(&locations->labels);
@@ -94,8 +124,10 @@ void pm_locations_free(pm_locations *locations) {
 // Adds the Java frames that were collected.
 static pm_step_id add_java(pm_locations *locations) {
     uint32_t outermost = g_array_index(locations->frames, uint32_t, 0);
-    const char *name = pm_profile_spec(locations->profile, outermost).name;
-    bool is_entry = strncmp(name, virtual_entry, sizeof virtual_entry - 1) == 0;
+    const pm_frame *frame = &g_array_index(locations->profile->frames, pm_frame, outermost);
+    bool is_entry =
+        !locations->is_leaf &&
+        g_str_has_prefix(pm_profile_string(locations->profile, frame->name), virtual_entry);
     return add(locations) | (is_entry ? PM_STEP_VIRTUAL_ENTRY : PM_STEP_JAVA);
 }
 
@@ -213,11 +245,13 @@ pm_step_id pm_locations_find(pm_locations *locations, pm_moment moment, uint64_t
     pm_module *module = pm_region_binary(region);
     pm_validity validity = FOR_EVER;
     pm_step_id step = 0;
+    locations->is_leaf = (role & PM_ADDRESS_LEAF) != 0;
     if (module == NULL) {
         step = find_generated(locations, moment, address, role, region != NULL, &validity);
     } else if ((step = pm_process_cache_find_same(moment.cache, table, key, &validity)) == 0) {
         step = add_native(locations, module, address - region->start + region->offset, role);
     }
+    locations->is_leaf = false;
     // Junk is not remembered: there is no end to it, and its address may be mapped later.
     if (step != PM_STEP_UNMAPPED && key != UINT64_MAX) {
         pm_process_cache_put(moment.cache, table, key, step, &validity);

@@ -13,12 +13,15 @@ enum {
     // The event formats, which are all that is wanted of it, come first in the tracing data.
     MAX_TRACING_DATA = 8 << 20,
     MAX_EXPANSION_MB = 128,
+    // With records this large, reading a file is mostly page faults.
+    LARGE_RECORD = 4096,
 };
 
 struct pm_stream {
     pm_source *source;
     uint64_t skip; // payload bytes still to be passed over
     char *damage;
+    bool has_large_records;
 
     // All compressed records are parts of one zstd stream, and inner records straddle them.
     ZSTD_DCtx *zstd;
@@ -50,7 +53,7 @@ pm_source *pm_stream_source(const pm_stream *stream) {
 }
 
 bool pm_stream_is_costly(const pm_stream *stream) {
-    return stream->zstd != NULL || pm_source_is_pipe(stream->source);
+    return stream->zstd != NULL || stream->has_large_records || pm_source_is_pipe(stream->source);
 }
 
 const char *pm_stream_damage(const pm_stream *stream) {
@@ -202,6 +205,7 @@ static pm_read_status step(pm_stream *stream, pm_chunk *chunk, GError **error) {
     if (stream->skip > 0) {
         return pm_source_skip(stream->source, &stream->skip, error);
     }
+    stream->has_large_records |= claimed_size(&stream->source->window) >= LARGE_RECORD;
     return take_records(&stream->source->window, chunk) ? PM_READ_RECORD
                                                         : advance(stream, chunk, error);
 }

@@ -20,7 +20,8 @@ void pm_stream_free(pm_stream *stream);
 pm_source *pm_stream_source(const pm_stream *stream);
 // Answers PM_READ_RECORD with a chunk. Damage ends the stream.
 pm_read_status pm_stream_next(pm_stream *stream, pm_chunk *chunk, GError **error);
-// Whether chunks have turned out to need real work: a pipe's copying, or decompression.
+// Whether chunks have turned out to need real work: a pipe's copying, decompression, or page
+// faults.
 bool pm_stream_is_costly(const pm_stream *stream);
 // After the end: a sentence on the damage that caused it, or null.
 const char *pm_stream_damage(const pm_stream *stream);
