@@ -89,7 +89,7 @@ static void compact(pm_counts *counts) {
     counts->merge_at = MAX(counts->counts->len * 2, FIRST_MERGE);
 }
 
-void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time) {
+void pm_counts_add(pm_counts *counts, pm_count count, uint64_t time) {
     count.slice = 0;
     if (counts->slice_width > 0) {
         while (G_UNLIKELY(time >> 32 >= counts->slice_width)) {

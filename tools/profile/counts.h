@@ -32,9 +32,9 @@ void pm_counts_clear(pm_counts *counts);
 // Makes the slices at least this wide.
 void pm_counts_widen(pm_counts *counts, uint64_t width);
 // `time`, in nanoseconds, takes the place of the count's slice.
-void pm_counts_add_at(pm_counts *counts, pm_count count, uint64_t time);
+void pm_counts_add(pm_counts *counts, pm_count count, uint64_t time);
 
-// These bring what pm_counts_add_at will need for the node into the cache: first the one, later the
+// These bring what pm_counts_add will need for the node into the cache: first the one, later the
 // other.
 PM_PREFETCHER void pm_counts_prefetch_index(const pm_counts *counts, uint32_t node) {
     if (node < counts->latest->len) {

@@ -120,7 +120,7 @@ uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec) {
         frame.kind = (uint8_t)spec->kind;
         frame.tier = spec->tier;
     }
-    if (profile->detail & (PM_DETAIL_LINES | PM_DETAIL_LEAF_LINES)) {
+    if (profile->detail & PM_DETAIL_LINES) {
         frame.line = spec->line;
     }
     if (profile->detail & PM_DETAIL_SOURCES) {
@@ -140,25 +140,6 @@ pm_frame_spec pm_profile_spec(const pm_profile *profile, uint32_t frame) {
                            .line = stored->line,
                            .kind = (pm_frame_kind)stored->kind,
                            .tier = stored->tier};
-}
-
-uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
-                             size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        parent = pm_tree_child(&profile->tree, parent, frames[i]);
-    }
-    return parent;
-}
-
-uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node) {
-    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (; node != PM_ROOT; node = pm_tree_node(&from->tree, node).parent) {
-        pm_frame_spec spec = pm_profile_spec(from, pm_tree_node(&from->tree, node).frame);
-        uint32_t frame = pm_profile_add_frame(profile, &spec);
-        g_array_prepend_val(frames, frame);
-    }
-    return pm_profile_add_path(profile, PM_ROOT, (const uint32_t *)(void *)frames->data,
-                               frames->len);
 }
 
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
@@ -216,15 +197,9 @@ unsigned pm_profile_root_frames(pm_profile *profile, uint32_t thread,
     return count;
 }
 
-uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread) {
-    uint32_t frames[PM_MAX_ROOT_FRAMES];
-    return pm_profile_add_path(profile, PM_ROOT, frames,
-                               pm_profile_root_frames(profile, thread, frames));
-}
-
 void pm_profile_add_count(pm_profile *profile, pm_count count, uint64_t time) {
     count.thread = profile->detail & PM_DETAIL_OWNERS ? count.thread : 0;
-    pm_counts_add_at(&profile->counter, count, time);
+    pm_counts_add(&profile->counter, count, time);
     profile->slice_width = profile->counter.slice_width;
 }
 

@@ -19,11 +19,10 @@ typedef enum {
     PM_DETAIL_SIGNATURES = 1 << 3, // --signatures: parameter types in Java names
     PM_DETAIL_KINDS = 1 << 4,      // every frame kind, and tiers
     PM_DETAIL_NO_INLINE = 1 << 5,  // --no-inline: physical frames only
-    PM_DETAIL_LEAF_LINES = 1 << 6, // the line of each stack's innermost Java frame alone
-    PM_DETAIL_SOURCES = 1 << 7,    // source files and modules
-    PM_DETAIL_OWNERS = 1 << 8,     // counts are kept apart by thread
-    PM_DETAIL_TIME = 1 << 9,       // counts are kept apart by time slice
-    PM_DETAIL_EVENTS = 1 << 10,    // every event has its counts, and not only the shown one
+    PM_DETAIL_SOURCES = 1 << 6,    // source files and modules
+    PM_DETAIL_OWNERS = 1 << 7,     // counts are kept apart by thread
+    PM_DETAIL_TIME = 1 << 8,       // counts are kept apart by time slice
+    PM_DETAIL_EVENTS = 1 << 9,     // every event has its counts, and not only the shown one
 } pm_detail;
 
 // A frame as it is stored. Strings are ids; string 0 is "".
@@ -120,18 +119,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_profile, pm_profile_free)
 
 // Interns a copy of `text`, made valid UTF-8 and free of control characters.
 uint32_t pm_profile_add_string(pm_profile *profile, const char *text);
-// Interns a frame, without whatever the profile's detail leaves out. With PM_DETAIL_LEAF_LINES
-// alone, the maker gives a line only to the innermost Java frame.
+// Interns a frame, without whatever the profile's detail leaves out.
 uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec);
 // Interns the child of `parent` that shows `frame`.
 static inline uint32_t pm_profile_add_node(pm_profile *profile, uint32_t parent, uint32_t frame) {
     return pm_tree_child(&profile->tree, parent, frame);
 }
-// The same for several frames, outermost first.
-uint32_t pm_profile_add_path(pm_profile *profile, uint32_t parent, const uint32_t *frames,
-                             size_t count);
-// Interns the stack that ends at `node` of another profile.
-uint32_t pm_profile_copy_stack(pm_profile *profile, const pm_profile *from, uint32_t node);
 uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
                                const char *process_name, const char *name);
 // The same, for a thread whose strings are interned already.
@@ -143,8 +136,6 @@ uint32_t pm_profile_add_event(pm_profile *profile, const pm_profile_event *event
 #define PM_MAX_ROOT_FRAMES 2
 unsigned pm_profile_root_frames(pm_profile *profile, uint32_t thread,
                                 uint32_t frames[PM_MAX_ROOT_FRAMES]);
-// The node of those frames.
-uint32_t pm_profile_add_root(pm_profile *profile, uint32_t thread);
 // Adds samples taken `time` nanoseconds after the profile's start, which gives their slice.
 void pm_profile_add_count(pm_profile *profile, pm_count count, uint64_t time);
 // The same for the shown event.

@@ -43,6 +43,7 @@ static void pack_sample(packer *into, pm_sample *sample, const pm_event *event) 
     sample->chunks = pack_chunks(into, sample);
     sample->calls = pack(into, sample->calls, sample->call_count * sizeof *sample->calls);
     sample->names = pack(into, sample->names, sample->name_count * sizeof *sample->names);
+    sample->next_chain = NULL;
     sample->labels.leaf = pack_text(into, sample->labels.leaf);
     sample->labels.virtual_name = pack_text(into, sample->labels.virtual_name);
 }

@@ -97,6 +97,8 @@ static inline size_t pm_holes_size(uint32_t stack_size) {
     return ((size_t)stack_size / PM_STACK_PAGE + 2 + 7) / 8;
 }
 
+enum { PM_NEXT_WORDS = 6 };
+
 // Chains are arrays of unaligned words (pm_word_at), innermost first, without context markers.
 // A sample without a chain has its one address in the chain of its privilege level.
 typedef struct {
@@ -121,7 +123,9 @@ typedef struct {
     uint32_t name_count;
     pm_sample_labels labels;
     pm_walk_findings findings; // with PM_STACK_WALKED
-    uint64_t next_address;     // a guess at the next sample's address, good only for prefetching
+    // A guess at the innermost PM_NEXT_WORDS of the next sample's chain, good only for prefetching;
+    // or null.
+    const uint8_t *next_chain;
 } pm_sample;
 
 // Where a process belongs on its host. Each is null when unknown.

@@ -182,7 +182,7 @@ static void count(pm_builder *builder, const queued_sample *queued) {
                       .samples = sample->samples,
                       .weight = sample->weight};
     if (queued->stack & IN_TAIL) {
-        pm_counts_add_at(&builder->tail_counts, added, sample->time);
+        pm_counts_add(&builder->tail_counts, added, sample->time);
     } else {
         pm_profile_add_count(builder->profile, added, sample->time);
     }

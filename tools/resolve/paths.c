@@ -164,6 +164,15 @@ static bool add_skipped_caller(pm_paths *paths, previous_stack *own, const pm_sa
     return step != PM_STEP_UNMAPPED;
 }
 
+PM_PREFETCHER void prefetch_chain(const pm_process_cache *cache, const uint8_t *chain,
+                                  pm_address_role leaf) {
+    pm_table_prefetch(&cache->leaves, pm_address_key(pm_word_at(chain, 0), leaf));
+    for (uint32_t i = 1; i < PM_NEXT_WORDS; i++) {
+        pm_table_prefetch(&cache->calls,
+                          pm_address_key(pm_word_at(chain, i) - 1, PM_ADDRESS_CHAINED));
+    }
+}
+
 static followed follow_chain(pm_paths *paths, previous_stack *own, const pm_sampled *sampled,
                              bool cut) {
     pm_locations *locations = paths->locations;
@@ -171,7 +180,9 @@ static followed follow_chain(pm_paths *paths, previous_stack *own, const pm_samp
     pm_moment moment = sampled->moment;
     uint32_t callers = sample->user_depth - 1;
     pm_address_role role = PM_ADDRESS_CHAINED | leaf_role(sampled);
-    pm_table_prefetch(&moment.cache->leaves, pm_address_key(sample->next_address, role));
+    if (sample->next_chain != NULL) {
+        prefetch_chain(moment.cache, sample->next_chain, role);
+    }
     moment.cache->chained = true;
 
     uint32_t comparable = begin_stack(own, sampled, callers, cut ? STYLE_CUT_CHAIN : STYLE_CHAIN);

@@ -259,6 +259,13 @@ static void forget_taken(pm_resolver *resolver) {
     resolver->taken = false;
     uint64_t time = resolver->now - MIN(resolver->now, KEPT_HISTORY);
     pm_tasks_forget_before(resolver->tasks, time, resolver->monotonic);
+    // A saved recording needs every binary that was ever used.
+    if (resolver->options.save == NULL) {
+        g_autoptr(GHashTable) mapped = pm_tasks_list_modules(resolver->tasks);
+        if (pm_modules_retain(resolver->modules, mapped)) {
+            pm_unwinder_forget(resolver->unwinder);
+        }
+    }
 }
 
 void pm_resolver_add(pm_resolver *resolver, const pm_record *record) {

@@ -225,27 +225,6 @@ TEST(Order, TheFilesOfADirectoryAreMerged) {
     EXPECT_THAT(read_path(dir.path()).error, HasSubstr("data.1"));
 }
 
-TEST(Order, AHorizonReleasesRecordsWithoutARound) {
-    Pipe channel;
-    channel.send(pipe_start() + samples_at({3, 9, 1}));
-    g_autoptr(pm_reader) reader = pm_reader_open(channel.ends[0], nullptr, 0, "pipe", nullptr);
-    Reading reading;
-    pm_reader_set_horizon(reader, 3);
-    EXPECT_EQ(take(reader, reading), PM_READ_AGAIN);
-    EXPECT_THAT(reading.times, ElementsAre(1, 3));
-
-    std::string late = end_of_round() + end_of_round() + samples_at({5, 7});
-    channel.send(late.substr(0, late.size() - 3));
-    pm_reader_set_horizon(reader, 8);
-    EXPECT_EQ(take(reader, reading), PM_READ_AGAIN);
-    EXPECT_THAT(reading.times, ElementsAre(1, 3, 5));
-
-    channel.send(late.substr(late.size() - 3));
-    close(channel.ends[1]);
-    EXPECT_EQ(take(reader, reading), PM_READ_END);
-    EXPECT_THAT(reading.times, ElementsAre(1, 3, 5, 7, 9));
-}
-
 TEST(Order, AReaderCanBeFreedWhileItsPipeIsOpen) {
     Pipe channel;
     channel.send(pipe_start() + samples_at({1}) + end_of_round() + end_of_round());

@@ -19,7 +19,7 @@ TEST(Counts, StayExactAndBoundedAsTimeGoesOn) {
     };
     pm_counts counts;
     pm_counts_init(&counts, true);
-    each_sample([&](pm_count count, uint64_t time) { pm_counts_add_at(&counts, count, time); });
+    each_sample([&](pm_count count, uint64_t time) { pm_counts_add(&counts, count, time); });
     EXPECT_GT(counts.slice_width, 1000000U);
     EXPECT_LE(counts.slice_width, 8000000U);
     EXPECT_LT(counts.counts->len, 1U << 21);

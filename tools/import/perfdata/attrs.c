@@ -138,6 +138,10 @@ pm_attr *pm_attrs_add(pm_attrs *attrs, pm_cursor *bytes, GError **error) {
     locate_time(attr);
     attr->unused_size =
         size_of(attr, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+    // The chain's length and the marker of its user part come after the period.
+    attr->user_chain_from_start =
+        PM_RECORD_HEADER_SIZE + attr->unused_size + (size_t)2 * PM_WORD +
+        size_of(attr, before_time | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD);
     g_ptr_array_add(attrs->all, attr);
     attrs->first = g_ptr_array_index(attrs->all, 0);
     locate_id(attrs);

@@ -18,7 +18,8 @@ typedef struct {
     int time_from_start;
     size_t time_from_end;
     size_t trailer_size;
-    size_t unused_size; // of the fields between a sample's time and its period
+    size_t unused_size;           // of the fields between a sample's time and its period
+    size_t user_chain_from_start; // of a record, where no counters or kernel frames come between
 
     char *name;           // perf's own, or null
     pm_event event;       // in the recording's list, unless it is the other half of one that is

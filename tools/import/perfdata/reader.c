@@ -12,17 +12,12 @@
 
 #include <inttypes.h>
 
-// How many records are delivered between two looks at a live pipe, so that perf never waits long.
-enum { DRAIN_INTERVAL = 32 };
-
 struct pm_reader {
     pm_record_source source;
     pm_order order;
     uint64_t due; // records up to this time may be delivered
     pm_scanner *scanner;
-    bool live, ended;
-    uint64_t horizon;
-    unsigned until_drain;
+    bool ended;
     uint64_t damaged;
     pm_counters counters;
     pm_deferred deferred;
@@ -72,13 +67,6 @@ const pm_recording *pm_reader_recording(const pm_reader *reader) {
     return &reader->metadata.recording;
 }
 
-void pm_reader_set_horizon(pm_reader *reader, uint64_t time) {
-    pm_scanner_stop_waiting(reader->scanner);
-    reader->live = true;
-    reader->horizon = time;
-    reader->until_drain = 0;
-}
-
 // The functions that fill a record return whether it is to be delivered now.
 static inline bool pass_sample(pm_reader *reader, const pm_record *record) {
     if (G_UNLIKELY(reader->extras.deferred)) {
@@ -89,15 +77,14 @@ static inline bool pass_sample(pm_reader *reader, const pm_record *record) {
            !pm_deferred_intercept(&reader->deferred, record);
 }
 
-// Most often the next record is a sample with the same layout.
-static inline uint64_t guess_next_address(const pm_order *order, const pm_attr *attr) {
+// Most often the next record is a sample with the same layout, and no kernel frames.
+static inline const uint8_t *guess_next_chain(const pm_order *order, const pm_attr *attr) {
     if (order->count == 0) {
-        return 0;
+        return NULL;
     }
     pm_cursor next = {order->heap[0].at, order->heap[0].end, false};
-    pm_cursor_take(&next, sizeof(struct perf_event_header) +
-                              (attr->sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0));
-    return pm_cursor_u64(&next);
+    pm_cursor_take(&next, attr->user_chain_from_start);
+    return pm_cursor_array(&next, PM_NEXT_WORDS, PM_WORD);
 }
 
 static inline bool decode_sample(pm_reader *reader, const pm_attr *attr, const pm_raw *raw,
@@ -115,7 +102,7 @@ static inline bool decode_sample(pm_reader *reader, const pm_attr *attr, const p
         reader->damaged++;
         return false;
     }
-    record->sample.next_address = guess_next_address(&reader->order, attr);
+    record->sample.next_chain = guess_next_chain(&reader->order, attr);
     if ((attr->sample_type & PERF_SAMPLE_READ) && pm_cursor_left(&reader->extras.counters) > 0) {
         pm_counters_start(&reader->counters, attr, record, reader->extras.counters);
         return false;
@@ -177,17 +164,6 @@ static pm_read_status read_more(pm_reader *reader, GError **error) {
     return status;
 }
 
-// Reads all that a live pipe holds.
-static pm_read_status drain(pm_reader *reader, GError **error) {
-    pm_read_status status;
-    do {
-        status = read_more(reader, error);
-    } while (status == PM_READ_RECORD);
-    reader->due = status == PM_READ_END ? UINT64_MAX : reader->horizon;
-    reader->until_drain = DRAIN_INTERVAL;
-    return status;
-}
-
 static void warn_at_end(pm_reader *reader) {
     if (reader->damaged > 0) {
         pm_metadata_warn(&reader->metadata,
@@ -215,9 +191,6 @@ static pm_read_status finish(pm_reader *reader, pm_record *record) {
 
 pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **error) {
     pm_read_status status = PM_READ_RECORD;
-    if (reader->live && reader->until_drain-- == 0) {
-        status = drain(reader, error);
-    }
     while (status != PM_READ_ERROR) {
         if (next_due(reader, record)) {
             return PM_READ_RECORD;
@@ -225,7 +198,7 @@ pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **err
         if (status != PM_READ_RECORD) {
             return status == PM_READ_END ? finish(reader, record) : status;
         }
-        status = reader->live ? drain(reader, error) : read_more(reader, error);
+        status = read_more(reader, error);
     }
     return status;
 }

@@ -25,12 +25,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_reader, pm_reader_free)
 // The reader as a source, which frees the reader with itself.
 pm_record_source *pm_reader_source(pm_reader *reader);
 const pm_recording *pm_reader_recording(const pm_reader *reader);
-// PM_READ_AGAIN comes only with a horizon: nothing is due yet.
 pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **error);
-
-// For live use on a non-blocking pipe. The reader keeps draining the pipe, delivers every record up
-// to `time` without waiting for a round to end, and holds back later ones until the horizon moves
-// or the pipe ends. Set the first horizon before the first pm_reader_next.
-void pm_reader_set_horizon(pm_reader *reader, uint64_t time);
 
 G_END_DECLS

@@ -72,13 +72,6 @@ void pm_scanner_free(pm_scanner *scanner) {
     g_free(scanner);
 }
 
-void pm_scanner_stop_waiting(pm_scanner *scanner) {
-    scanner->spare_threads = 0; // the caller polls the pipe, so it alone may empty it
-    if (scanner->inputs->stream != NULL && scanner->inputs->ahead == NULL) {
-        pm_stream_source(scanner->inputs->stream)->waits = false;
-    }
-}
-
 uint64_t pm_scanner_complete_until(const pm_scanner *scanner) {
     return scanner->hindmost != NULL ? scanner->hindmost->complete_until : UINT64_MAX;
 }

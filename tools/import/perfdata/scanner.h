@@ -11,8 +11,6 @@ typedef struct pm_scanner pm_scanner;
 pm_scanner *pm_scanner_new(GPtrArray *sources, pm_metadata *metadata, pm_order *order);
 void pm_scanner_free(pm_scanner *scanner);
 
-// From now on, an empty pipe gives PM_READ_AGAIN. It must be called before the first advance.
-void pm_scanner_stop_waiting(pm_scanner *scanner);
 // Reads one more chunk. Answers PM_READ_END once all streams have ended.
 pm_read_status pm_scanner_advance(pm_scanner *scanner, GError **error);
 // Every record up to this time has been queued.
