@@ -43,6 +43,10 @@ pm_sites *pm_unwinder_sites(pm_unwinder *unwinder, const pm_jit *jit) {
     return sites;
 }
 
+pm_cfi *pm_unwinder_cfi(pm_unwinder *unwinder, pm_module *module) {
+    return pm_sites_cfi(pm_unwinder_sites(unwinder, NULL), module);
+}
+
 // A signature takes the bits that addresses do not need, whose number depends on the kernel. Stacks
 // and generated code lie near the top of the address space, so they show it.
 static uint64_t mask_of(const pm_processor *processor, uint64_t high_address) {
@@ -74,6 +78,16 @@ static pm_walk_state pass_barrier(pm_walker *walker, const pm_stack_copy *copy, 
     return state == PM_WALK_GOES_ON ? pm_walker_run(walker) : state;
 }
 
+// A C library without unwind tables does not say where a thread begins.
+static bool has_reached_root(pm_unwinder *unwinder, const pm_walker *walker) {
+    uint32_t depth = walker->at.depth;
+    uint64_t offset = 0;
+    pm_module *module = depth > 1 ? walker->target->find_module(
+                                        walker->target, walker->frames[depth - 1].address, &offset)
+                                  : NULL;
+    return module != NULL && pm_is_thread_root(unwinder, module, offset);
+}
+
 pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                          const pm_stack_copy *copy) {
     pm_walker walker = {.processor = pm_processor_of(copy->arch),
@@ -96,6 +110,10 @@ pm_walk pm_unwinder_walk(pm_unwinder *unwinder, const pm_unwind_target *target,
                     .is_virtual = end == PM_WALK_AT_CARRIER || end == PM_WALK_AT_BARRIER};
     if (end == PM_WALK_AT_BARRIER) {
         end = pass_barrier(&walker, copy, &walk);
+    }
+    if (end != PM_WALK_AT_ROOT && end != PM_WALK_AT_CARRIER &&
+        has_reached_root(unwinder, &walker)) {
+        end = PM_WALK_AT_ROOT;
     }
     walk.depth = MAX(walker.at.depth, 1);
     walk.truncated = end != PM_WALK_AT_ROOT && end != PM_WALK_AT_CARRIER;

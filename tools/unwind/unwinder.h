@@ -11,3 +11,4 @@ struct pm_unwinder {
 
 // Valid until the next call.
 pm_sites *pm_unwinder_sites(pm_unwinder *unwinder, const pm_jit *jit);
+pm_cfi *pm_unwinder_cfi(pm_unwinder *unwinder, pm_module *module);

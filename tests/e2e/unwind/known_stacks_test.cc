@@ -166,7 +166,8 @@ TEST_P(AotCache, AdaptersFromItArePassed) {
 // whose pages are never touched.
 TEST_P(LargeFrames, OfSocketCallsAndDeepStacksArePassed) {
     Folded folded =
-        record_command(jdk.java({"-Xss2m", "LargeFrames", "700"}), {"--threads"}).with("[main]");
+        record_command(jdk.java({"-Xss2m", "LargeFrames", "700"}), {"-F", "999", "--threads"})
+            .with("[main]");
     Folded in_calls = folded.where([](const Stack &s) { return s.has("_[k]") && s.has("tcp_"); });
     expect_share(
         "socket calls", in_calls,

@@ -24,11 +24,12 @@ double named_share(const Folded &folded) {
 
 void expect_whole_stacks(const Args &command, const Args &threads) {
     Folded folded =
-        record_command(command, {"--threads", "--tiers"}).where([&](const Stack &stack) {
-            return std::any_of(threads.begin(), threads.end(), [&](const std::string &name) {
-                return contains(stack.frames.at(1), name);
+        record_command(command, {"-F", "999", "--threads", "--tiers"})
+            .where([&](const Stack &stack) {
+                return std::any_of(threads.begin(), threads.end(), [&](const std::string &name) {
+                    return contains(stack.frames.at(1), name);
+                });
             });
-        });
     expect_share("whole", folded, is_whole, 0.995);
     EXPECT_GE(named_share(folded), 0.999) << folded.with("[interpreted]");
 }

@@ -10,13 +10,12 @@ inline Args stack_copies(int size = 16384) {
     return {"--call-graph", "dwarf," + std::to_string(size), "-m", "2048"};
 }
 
-// The profile that `perfmap record` makes of a command, at 999 Hz.
-inline Folded record_command(const Args &command, const Args &options = {},
+// The profile that `perfmap record` makes of a command.
+inline Folded record_command(const Args &command, const Args &options = {"-F", "999"},
                              const RunOptions &how = {}) {
     require_root();
     TempDir dir;
-    run_ok(Args{perfmap(), "record", "-F", "999", "-o", dir / "out.folded"} + options + Args{"--"} +
-               command,
+    run_ok(Args{perfmap(), "record", "-o", dir / "out.folded"} + options + Args{"--"} + command,
            how);
     return Folded(read_file(dir / "out.folded"));
 }

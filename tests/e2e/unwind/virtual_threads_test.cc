@@ -8,7 +8,7 @@ class VirtualThreads : public JdkTest {
     // The heap is small, so that collections move the frames all the time.
     Folded record_tasks(const Args &flags, const RunOptions &how = {}) {
         Args command = jdk.java(flags + Args{"-Xmx32m"} + virtual_frames(500));
-        return record_command(command, {}, how).where(is_in_task);
+        return record_command(command, {"-F", "999"}, how).where(is_in_task);
     }
 
     Folded perf_tasks(const Args &perf_flags) {
