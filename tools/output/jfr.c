@@ -12,8 +12,11 @@
 #define VERSION 0x00020000U
 #define COMPRESSED_NUMBERS 1U
 #define TICKS_PER_SECOND 1000000000U
-// A summed-up input can claim any number of samples. Beyond this, each part is one event.
+// A summed-up input can claim any number of samples. Beyond this, those with a weight are merged by
+// stack, thread and time, and CPU samples are thinned out evenly.
 #define MAX_SEPARATE_SAMPLES 20000000U
+// For weights whose samples were not counted.
+#define MAX_STAND_IN_SAMPLES 1000000U
 #define USUAL_WALL_PERIOD 10000000U
 
 // How one of the profile's events is written.
@@ -63,8 +66,9 @@ static pm_jfr_type type_of(pm_measure_kind kind) {
 static series series_of(const pm_profile_event *event) {
     series made = {event, type_of(pm_measure_of(event)->kind), pm_scaler_make(1, 1)};
     if (made.type == PM_JFR_EXECUTION_SAMPLE) {
-        uint64_t samples = event->uncounted ? event->weight : event->samples;
-        made.scaler = pm_scaler_make(event->weight, MIN(samples, MAX_SEPARATE_SAMPLES));
+        uint64_t samples = event->uncounted ? MIN(event->weight, MAX_STAND_IN_SAMPLES)
+                                            : MIN(event->samples, MAX_SEPARATE_SAMPLES);
+        made.scaler = pm_scaler_make(event->weight, samples);
     } else if (event->unit == PM_PERIOD_SAMPLES) {
         made.type = PM_JFR_OTHER_SAMPLE; // the other types need a time or a size
     } else if (made.type == PM_JFR_WALL_CLOCK_SAMPLE) {

@@ -90,7 +90,8 @@ uint32_t pm_jfr_constants_add_symbol(pm_jfr_constants *constants, const char *te
 uint32_t pm_jfr_constants_add_thread(pm_jfr_constants *constants, uint32_t thread) {
     if (constants->id_of_thread[thread] == 0) {
         const pm_thread *about = &g_array_index(constants->threads, pm_thread, thread);
-        const char *name = pm_labels_string(constants->labels, about->name);
+        const char *name =
+            about->name != 0 ? pm_labels_string(constants->labels, about->name) : "unknown";
         pool *threads = &constants->pools[PM_JFR_THREAD];
         uint32_t id = constants->id_of_thread[thread] = start_entry(threads);
         pm_jfr_put_string(threads->entries, name);

@@ -83,6 +83,7 @@ static const type types[PM_JFR_TYPE_COUNT] = {
                             {"type", PM_JFR_CLASS, POOLED},
                             {"description", PM_JFR_STRING}}},
 
+    [PM_JFR_CONTENT_TYPE] = {"jdk.jfr.ContentType"},
     [PM_JFR_LABEL] = {"jdk.jfr.Label", {{"value", PM_JFR_STRING}}},
     [PM_JFR_CATEGORY] = {"jdk.jfr.Category", {{"value", PM_JFR_STRING, ARRAY}}},
     [PM_JFR_TIMESTAMP] = {"jdk.jfr.Timestamp", {{"value", PM_JFR_STRING}}},
@@ -232,10 +233,12 @@ static void put_element(metadata *self, const char *name, const char *const *att
     pm_jfr_put_number(self->elements, children);
 }
 
+// `value` is null for an annotation that has none.
 static void put_annotation(metadata *self, pm_jfr_type annotation, const char *value) {
     g_autofree char *id = g_strdup_printf("%d", annotation);
     const char *key = types[annotation].fields[0].form == ARRAY ? "value-0" : "value";
-    put_element(self, "annotation", (const char *[]){"class", id, key, value, NULL}, 0);
+    put_element(self, "annotation",
+                (const char *[]){"class", id, value != NULL ? key : NULL, value, NULL}, 0);
 }
 
 static void put_field(metadata *self, const field *each) {
@@ -278,13 +281,16 @@ static void put_type(metadata *self, pm_jfr_type which) {
         attributes[4] = "simpleType";
         attributes[5] = "true";
     }
-    put_element(self, "class", attributes, field_count + (is_event ? 2 : 0));
+    bool is_content_type = which >= PM_JFR_TIMESTAMP && which <= PM_JFR_DATA_AMOUNT;
+    put_element(self, "class", attributes, field_count + (is_event ? 2 : 0) + is_content_type);
     for (size_t i = 0; i < field_count; i++) {
         put_field(self, &each->fields[i]);
     }
     if (is_event) {
         put_annotation(self, PM_JFR_LABEL, each->label);
         put_annotation(self, PM_JFR_CATEGORY, each->category);
+    } else if (is_content_type) {
+        put_annotation(self, PM_JFR_CONTENT_TYPE, NULL);
     }
 }
 

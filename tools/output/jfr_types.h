@@ -26,9 +26,10 @@ typedef enum {
     PM_JFR_STACK_TRACE,
     PM_JFR_OLD_OBJECT,
 
+    PM_JFR_CONTENT_TYPE,
     PM_JFR_LABEL,
     PM_JFR_CATEGORY,
-    PM_JFR_TIMESTAMP,
+    PM_JFR_TIMESTAMP, // these three are content types
     PM_JFR_TIMESPAN,
     PM_JFR_DATA_AMOUNT,
 

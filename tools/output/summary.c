@@ -159,18 +159,3 @@ GStrv pm_summary_lines(const pm_profile *profile) {
     add_losses(lines, profile, LARGE_LOSS_PERCENT);
     return end_with_notes(lines, profile);
 }
-
-char *pm_summary_headline(const pm_profile *profile) {
-    return pm_summary_event_headline(profile, profile->shown);
-}
-
-char *pm_summary_shares(const pm_profile *profile) {
-    return pm_summary_event_shares(profile, profile->shown);
-}
-
-GStrv pm_summary_advice(const pm_profile *profile) {
-    GPtrArray *advice = g_ptr_array_new();
-    add_losses(advice, profile, LARGE_LOSS_PERCENT);
-    add_doubts(advice, profile, profile->shown, LARGE_PERCENT);
-    return end_with_notes(advice, profile);
-}

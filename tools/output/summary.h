@@ -21,9 +21,4 @@ GStrv pm_summary_notes(const pm_profile *profile);
 // The whole summary for a terminal: each event's headline, shares and large doubts, then the notes.
 GStrv pm_summary_lines(const pm_profile *profile);
 
-// Of the shown event.
-char *pm_summary_headline(const pm_profile *profile);
-char *pm_summary_shares(const pm_profile *profile);
-GStrv pm_summary_advice(const pm_profile *profile);
-
 G_END_DECLS
