@@ -1,17 +1,15 @@
-// The interactive page: the files of page/, with the whole profile inside. Nothing is pruned or
-// merged here, so the page's totals are exact under any filter. page/decode.js is the reader.
+// The interactive page: the files of page/, with the whole profile inside. No stack is left
+// out, so the page's totals are exact under any filter. page/decode.js is the reader.
 //
 // Text is ordinary escaped HTML. Numbers are varints in four gzip streams, in base64:
-//   stacks  for each stack: frames dropped from the previous one, frames added, number of parts
+//   stacks  for each stack: frames dropped from the previous one, and frames added
 //   steps   for each added frame: 0 if its caller last called the same frame, else its id
-//   parts   thread (or side, in a comparison), time slice, weight
+//   parts   see html_parts.h
 //   tables  the frames, threads and collections, each preceded by their number
-#include "output/gzip.h"
+#include "output/html_about.h"
+#include "output/html_parts.h"
 #include "output/markup.h"
-#include "output/output.h"
-#include "output/summary.h"
-#include "profile/change.h"
-#include "profile/stacks.h"
+#include "profile/role.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,17 +21,18 @@ enum { STACKS, STEPS, PARTS, TABLES, STREAM_COUNT };
 
 typedef struct {
     const pm_report *report;
+    const GArray *events; // pm_report_event
     pm_stacks *stacks;
+    pm_html_parts *parts;
     const pm_labels *labels;
     pm_gzip streams[STREAM_COUNT];
-    uint64_t node_count, stack_count, part_count;
+    uint64_t node_count, stack_count;
     // Only what the stacks use is written, so that a filtered page gives away nothing else.
     uint32_t *frame_ids;   // by label: from 1, in order of first use
     GArray *frame_labels;  // by frame id, less one
     uint32_t *last_callee; // by frame id; 0 is the root
-    bool *thread_used;
-    uint32_t *string_ids; // by string: 1 if it is used, and later its place among those
-    GArray *path;         // frame ids, from the root
+    uint32_t *string_ids;  // by string: 1 if it is used, and later its place among those
+    GArray *path;          // frame ids, from the root
 } page;
 
 static void put_steps(page *self, const pm_stack *stack) {
@@ -57,17 +56,9 @@ static void put_steps(page *self, const pm_stack *stack) {
 static void put_stack(page *self, const pm_stack *stack) {
     pm_gzip_put_number(&self->streams[STACKS], self->path->len - 1 - stack->shared);
     pm_gzip_put_number(&self->streams[STACKS], stack->added);
-    pm_gzip_put_number(&self->streams[STACKS], stack->part_count);
     put_steps(self, stack);
-    for (const pm_part *part = stack->parts; part < stack->parts + stack->part_count; part++) {
-        self->thread_used[part->thread] = true;
-        pm_gzip_put_number(&self->streams[PARTS],
-                           self->report->baseline ? part->side : part->thread);
-        pm_gzip_put_number(&self->streams[PARTS], part->slice);
-        pm_gzip_put_number(&self->streams[PARTS], part->weight);
-    }
+    pm_html_parts_add(self->parts, stack);
     self->node_count += stack->added;
-    self->part_count += stack->part_count;
     self->stack_count++;
 }
 
@@ -75,10 +66,9 @@ static const pm_label *frame_at(const page *self, guint index) {
     return &self->labels->items[g_array_index(self->frame_labels, uint32_t, index)];
 }
 
-static pm_stack_thread thread_at(const page *self, guint index) {
-    return self->thread_used[index]
-               ? g_array_index(pm_stacks_threads(self->stacks), pm_stack_thread, index)
-               : (pm_stack_thread){0};
+static pm_thread thread_at(const page *self, guint index) {
+    return g_array_index(pm_stacks_threads(self->stacks), pm_thread,
+                         g_array_index(pm_html_parts_threads(self->parts), uint32_t, index));
 }
 
 // One name to a line, in order, starting with the empty one.
@@ -88,8 +78,10 @@ static void append_names(page *self, GString *html) {
         const pm_label *frame = frame_at(self, i);
         ids[frame->name] = ids[frame->file] = ids[frame->module] = 1;
     }
-    for (guint i = 0; i < pm_stacks_threads(self->stacks)->len; i++) {
-        ids[thread_at(self, i).name] = ids[thread_at(self, i).process_name] = 1;
+    for (guint i = 0; i < pm_html_parts_threads(self->parts)->len; i++) {
+        pm_thread thread = thread_at(self, i);
+        ids[thread.name] = ids[thread.process_name] = ids[thread.service] = 1;
+        ids[thread.container] = ids[thread.pod] = ids[thread.unit] = 1;
     }
     ids[0] = 0;
     g_string_append(html, "<div id=\"data-names\">");
@@ -117,15 +109,23 @@ static void put_tables(page *self) {
         const pm_label *frame = frame_at(self, i);
         const char *name = pm_labels_string(self->labels, frame->name);
         uint8_t kind = strcmp(name, PM_NAME_INTERPRETED) == 0 ? PM_FRAME_INTERPRETED : frame->kind;
-        const uint64_t row[] = {
-            ids[frame->name],         ids[frame->file], ids[frame->module], frame->line, kind,
-            frame->mark == PM_MARK_C1};
+        const uint64_t row[] = {ids[frame->name],
+                                ids[frame->file],
+                                ids[frame->module],
+                                frame->line,
+                                kind,
+                                frame->mark,
+                                pm_role_of(name, frame->kind),
+                                pm_is_plumbing(name)};
         put_row(tables, row, G_N_ELEMENTS(row));
     }
-    pm_gzip_put_number(tables, pm_stacks_threads(self->stacks)->len);
-    for (guint i = 0; i < pm_stacks_threads(self->stacks)->len; i++) {
-        pm_stack_thread thread = thread_at(self, i);
-        const uint64_t row[] = {thread.pid, thread.tid, ids[thread.process_name], ids[thread.name]};
+    guint thread_count = pm_html_parts_threads(self->parts)->len;
+    pm_gzip_put_number(tables, thread_count);
+    for (guint i = 0; i < thread_count; i++) {
+        pm_thread thread = thread_at(self, i);
+        pm_thread_renumber(&thread, ids);
+        const uint64_t row[] = {thread.pid,     thread.tid,       thread.process_name, thread.name,
+                                thread.service, thread.container, thread.pod,          thread.unit};
         put_row(tables, row, G_N_ELEMENTS(row));
     }
     const GArray *collections = self->report->profile->collections;
@@ -137,36 +137,14 @@ static void put_tables(page *self) {
     }
 }
 
-static void append_facts(const page *self, GString *html) {
-    const pm_report *report = self->report;
-    const pm_profile *profile = report->profile;
-    pm_totals totals = pm_totals_of(profile, report->baseline, pm_report_shown(report).of);
+static void append_facts(const page *self, pm_html_parts_size parts, GString *html) {
     g_string_append_printf(html,
                            "<div id=\"data-facts\">{\"nodes\":%" PRIu64 ",\"stacks\":%" PRIu64
-                           ",\"parts\":%" PRIu64 ",\"unit\":\"%s\",\"startTime\":%" PRId64
-                           ",\"duration\":%" PRIu64 ",\"sliceWidth\":%" PRIu64
-                           ",\"byLine\":%d,\"byTier\":%d,\"compared\":%d,\"samples\":[%.0f,%.0f],"
-                           "\"noiseLimit\":%g,\"noiseFloor\":%g}</div>\n",
-                           self->node_count + 1, self->stack_count, self->part_count, profile->unit,
-                           profile->start_time, profile->duration, profile->slice_width,
-                           (report->style & PM_BY_LINE) != 0, (report->style & PM_BY_TIER) != 0,
-                           report->baseline != NULL, totals.samples[PM_SIDE_PROFILE],
-                           totals.samples[PM_SIDE_BASELINE], 4.0, 0.005);
-}
-
-static void append_summary(const pm_report *report, int side, GString *html) {
-    const pm_profile *profile = side == PM_SIDE_BASELINE ? report->baseline : report->profile;
-    g_autofree char *headline = pm_report_headline(report, pm_report_shown(report), side);
-    g_autofree char *shares = pm_summary_shares(profile);
-    g_auto(GStrv) advice = pm_summary_advice(profile);
-    g_string_append(html, "<section class=\"summary\">\n");
-    pm_markup_append_element(html, "h2", headline);
-    pm_markup_append_element(html, "p", shares);
-    g_string_append(html, "<ul>\n");
-    for (char **sentence = advice; *sentence; sentence++) {
-        pm_markup_append_element(html, "li", *sentence);
-    }
-    g_string_append(html, "</ul>\n</section>\n");
+                           ",\"parts\":%" PRIu64 ",\"sliceWidth\":%" PRIu64 ",\"coarser\":%s,",
+                           self->node_count + 1, self->stack_count, parts.count, parts.slice_width,
+                           parts.is_coarser ? "true" : "false");
+    pm_html_append_facts(html, self->report, self->events);
+    g_string_append(html, "}</div>\n");
 }
 
 static void write_stream(pm_gzip *stream, const char *name, pm_sink *sink) {
@@ -181,11 +159,8 @@ static void write_stream(pm_gzip *stream, const char *name, pm_sink *sink) {
 
 static void write_page(page *self, pm_sink *sink) {
     g_autoptr(GString) html = g_string_new(pm_page_head);
-    if (self->report->baseline) {
-        append_summary(self->report, PM_SIDE_BASELINE, html);
-    }
-    append_summary(self->report, PM_SIDE_PROFILE, html);
-    append_facts(self, html);
+    pm_html_append_about(html, self->report, self->events);
+    append_facts(self, pm_html_parts_write(self->parts, &self->streams[PARTS]), html);
     append_names(self, html);
     put_tables(self);
     pm_sink_write(sink, html->str, html->len);
@@ -197,17 +172,20 @@ static void write_page(page *self, pm_sink *sink) {
 }
 
 void pm_write_html(const pm_report *report, pm_sink *sink) {
-    g_autoptr(pm_stacks) stacks =
-        pm_stacks_new(report->profile, report->baseline, PM_BY_ALL | PM_STACKS_PARTS);
+    g_autoptr(GArray) events = pm_report_events(report);
+    g_autoptr(pm_stacks) stacks = pm_report_all_stacks(report);
+    g_autoptr(pm_html_parts) parts =
+        pm_html_parts_new(report, events, pm_stacks_threads(stacks)->len);
     const pm_labels *labels = pm_stacks_labels(stacks);
     page self = {
         .report = report,
+        .events = events,
         .stacks = stacks,
+        .parts = parts,
         .labels = labels,
         .frame_ids = g_new0(uint32_t, labels->count),
         .frame_labels = g_array_new(false, false, sizeof(uint32_t)),
         .last_callee = g_new0(uint32_t, labels->count + 1),
-        .thread_used = g_new0(bool, pm_stacks_threads(stacks)->len),
         .string_ids = g_new0(uint32_t, labels->strings->len),
         .path = g_array_new(false, false, sizeof(uint32_t)),
     };
@@ -223,7 +201,6 @@ void pm_write_html(const pm_report *report, pm_sink *sink) {
     g_free(self.frame_ids);
     g_array_unref(self.frame_labels);
     g_free(self.last_callee);
-    g_free(self.thread_used);
     g_free(self.string_ids);
     g_array_unref(self.path);
 }

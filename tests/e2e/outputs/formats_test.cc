@@ -4,22 +4,6 @@
 
 using testing::ContainsRegex;
 
-TEST(Page, EveryInteractionWorksInChromium) {
-    TempDir dir;
-    dir.write("shop.html", shop_profile().write("html"));
-    dir.write("empty.html", Profile().write("html"));
-    dir.write("diff.html", after_profile().compare("html", before_profile()));
-    Result result = run(in_chromium("page.mjs") + Args{dir.path(), hostile_name}, {.timeout = 800});
-    EXPECT_EQ(result.status, 0) << result.out << result.err;
-}
-
-TEST(Page, HoldsNoNameThatItsStacksDoNotUse) {
-    Profile profile = shop_profile();
-    pm_profile_add_string(profile.get(), "com.secret.Excluded.run");
-    pm_profile_add_thread(profile.get(), 1, 2, "java", "secret-thread");
-    EXPECT_THAT(profile.write("html"), Not(HasSubstr("secret")));
-}
-
 // The text of each element of this name, as an XML parser sees it.
 static std::vector<std::string> svg_texts(const std::string &svg, const std::string &tag) {
     Args xpath{require_tool("xmllint"), "--xpath"};
@@ -84,6 +68,21 @@ TEST(Pprof, GoReadsFramesLinesMappingsAndLabels) {
     EXPECT_THAT(raw, HasSubstr("process:[java] thread:[pool-1-thread-2]"));
     EXPECT_THAT(raw, HasSubstr("pid:[7] tid:[12]"));
     EXPECT_THAT(pprof({"-top", "-tagfocus=thread=pool"}, path), HasSubstr("accounting for 250,"));
+}
+
+TEST(Pprof, EachEventHasItsUsualTypeAndItsThreadsTheirLabels) {
+    TempDir dir;
+    Profile profile = service_profile();
+    const char *types[] = {
+        "samples/count\\[dflt] cpu/nanoseconds", "samples/count wall/nanoseconds\\[dflt]",
+        "samples/count alloc_space/bytes\\[dflt]", "samples/count delay/nanoseconds\\[dflt]"};
+    for (uint32_t event = 0; event < std::size(types); event++) {
+        profile.get()->shown = event;
+        std::string raw = pprof({"-raw"}, dir.write("event.pb.gz", profile.write("pprof")));
+        EXPECT_THAT(raw, ContainsRegex(types[event]));
+        EXPECT_THAT(raw, HasSubstr("container:[c0ffee] process:[java] service:[shop]"));
+    }
+    EXPECT_THAT(pprof({"-top"}, dir / "event.pb.gz"), HasSubstr("of 200ms total"));
 }
 
 TEST(Pprof, AStackMayBeLongerThanABlock) {

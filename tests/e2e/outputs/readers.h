@@ -5,11 +5,15 @@
 
 #include <algorithm>
 
-// The command that runs one of this folder's scripts, which get Chromium's path first.
-inline Args in_chromium(const std::string &script) {
-    require_file(source_path("tools/dev.d/node_modules/playwright-core"));
+// The command that runs one of this folder's scripts, which get the browser's path first.
+inline Args in_browser(const std::string &browser, const std::string &script) {
+    require_file(source_path("tools/dev.d/node_modules/puppeteer-core"));
     return {require_tool("node"), source_path("tests/e2e/outputs/" + script),
-            require_tool("chromium")};
+            require_tool(browser)};
+}
+
+inline Args in_chromium(const std::string &script) {
+    return in_browser("chromium", script);
 }
 
 // The whole number that follows `before`, which may have commas.

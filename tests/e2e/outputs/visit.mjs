@@ -1,18 +1,27 @@
-// A flame graph page in Chromium, seen only as a person sees it: by position, colour and text.
+// A flame graph page in a browser, seen only as a person sees it: by position, colour and text.
 import { createRequire } from "node:module";
 
-/** @type {typeof import("playwright-core")} */
-const playwright = createRequire(new URL("../../../tools/dev.d/", import.meta.url))(
-  "playwright-core",
+/** @type {typeof import("puppeteer-core")} */
+const puppeteer = createRequire(new URL("../../../tools/dev.d/", import.meta.url))(
+  "puppeteer-core",
 );
 
+const PATIENCE = 300_000;
 // The graph's geometry, in CSS pixels.
 const ROW = 19;
 const EDGE = 8;
 
 /** @param {string} executablePath */
 export function launch(executablePath) {
-  return playwright.chromium.launch({ executablePath, args: ["--disable-gpu"] });
+  const isFirefox = /firefox[^/]*$/.test(executablePath);
+  return puppeteer.launch({
+    executablePath,
+    browser: isFirefox ? "firefox" : "chrome",
+    // Chromium's sandbox does not start for root, which the other tests need.
+    args: isFirefox ? [] : ["--disable-gpu", "--no-sandbox"],
+    timeout: PATIENCE,
+    protocolTimeout: PATIENCE,
+  });
 }
 
 /** @param {string} text */
@@ -21,28 +30,35 @@ function oneLine(text) {
 }
 
 export class Visit {
-  /** @param {import("playwright-core").Browser} browser */
+  /** @param {import("puppeteer-core").Browser} browser */
   static async start(browser) {
-    return new Visit(await browser.newPage({ viewport: { width: 1440, height: 800 } }));
+    const page = await browser.newPage();
+    await page.setViewport({ width: 1280, height: 720 });
+    return new Visit(page);
   }
 
-  /** @param {import("playwright-core").Page} page */
+  /** @param {import("puppeteer-core").Page} page */
   constructor(page) {
     this.page = page;
     this.opened = 0;
     /** @type {string[]} Errors, dialogs, and requests for anything but the page. */
     this.problems = [];
-    page.setDefaultTimeout(120_000);
+    page.setDefaultTimeout(PATIENCE);
     page.on("pageerror", (error) => this.problems.push(String(error)));
-    page.on(
-      "console",
-      (message) => message.type() === "error" && this.problems.push(message.text()),
-    );
-    page.on("dialog", (dialog) => this.problems.push(dialog.message()) && dialog.dismiss());
-    page.on(
-      "request",
-      (request) => request.isNavigationRequest() || this.problems.push(request.url()),
-    );
+    page.on("console", (message) => {
+      if (message.type() === "error") {
+        this.problems.push(message.text());
+      }
+    });
+    page.on("dialog", (dialog) => {
+      this.problems.push(dialog.message());
+      dialog.dismiss();
+    });
+    page.on("request", (request) => {
+      if (!request.isNavigationRequest()) {
+        this.problems.push(request.url());
+      }
+    });
   }
 
   /** @param {string} path */
@@ -57,26 +73,108 @@ export class Visit {
   }
 
   async settle() {
-    await this.page.waitForFunction(() => document.querySelector("#panel[aria-busy=false]"));
+    await this.page.waitForFunction(() => document.querySelector("#panel")?.ariaBusy === "false", {
+      polling: 10,
+    });
   }
 
   /** @param {string} selector */
   async text(selector) {
     await this.settle();
-    return oneLine(await this.page.innerText(selector));
+    return oneLine(
+      await this.page.$eval(selector, (found) => /** @type {HTMLElement} */ (found).innerText),
+    );
   }
 
   /** @param {string} selector Of a table, or of what holds one. */
   async rows(selector) {
     await this.settle();
-    return (await this.page.locator(`${selector} tr:has(td)`).allInnerTexts()).map(oneLine);
+    const texts = await this.page.$$eval(`${selector} tr:has(td)`, (rows) =>
+      rows.map((row) => /** @type {HTMLElement} */ (row).innerText),
+    );
+    return texts.map(oneLine);
   }
 
-  /** @param {string[]} keys */
+  /** @param {string[]} keys Each may have modifiers, as in "Shift+Enter". */
   async press(...keys) {
     for (const key of keys) {
-      await this.page.keyboard.press(key);
+      const held = /** @type {import("puppeteer-core").KeyInput[]} */ (key.split(/\+(?=.)/));
+      for (const each of held) {
+        await this.page.keyboard.down(each);
+      }
+      for (const each of held.reverse()) {
+        await this.page.keyboard.up(each);
+      }
     }
+  }
+
+  /**
+   * Pastes over what is in the search field, and returns what the page says of the matches.
+   * @param {string} query
+   */
+  async search(query) {
+    await this.page.$eval(
+      "input#search",
+      (input, text) => {
+        input.focus();
+        input.value = text;
+        input.dispatchEvent(new Event("input"));
+      },
+      query,
+    );
+    return this.text("#matched");
+  }
+
+  /**
+   * Clicks the first element whose text starts so.
+   * @param {string} selector
+   * @param {string} text
+   * @param {string} [part] A selector for what to click within it.
+   */
+  async choose(selector, text, part) {
+    await this.settle();
+    const found = await this.page.waitForFunction(
+      (all, start) =>
+        [...document.querySelectorAll(all)].find((each) => each.textContent?.startsWith(start)),
+      { polling: 10 },
+      selector,
+      text,
+    );
+    const target = /** @type {import("puppeteer-core").ElementHandle} */ (found);
+    await (part ? await target.$(part) : target)?.click();
+  }
+
+  async back() {
+    await this.page.evaluate(
+      () =>
+        new Promise((done) => {
+          addEventListener("popstate", () => done(null), { once: true });
+          history.back();
+        }),
+    );
+  }
+
+  /**
+   * Whether all of the element is on the screen, and nothing covers it.
+   * @param {string} selector
+   */
+  async isInSight(selector) {
+    await this.settle();
+    return this.page.$eval(selector, (found) => {
+      const { left, right, top, bottom } = found.getBoundingClientRect();
+      const ends = [
+        [left + 3, top + 3],
+        [right - 3, bottom - 3],
+      ];
+      return (
+        right > left && ends.every(([x, y]) => found.contains(document.elementFromPoint(x, y)))
+      );
+    });
+  }
+
+  /** @param {string} selector */
+  async isShown(selector) {
+    return (await this.bounds(selector)).height > 0;
   }
 
   /** @param {string} selector */
@@ -95,6 +193,14 @@ export class Visit {
   }
 
   /**
+   * @param {number} x
+   * @param {number} y
+   */
+  moveTo(x, y) {
+    return this.page.mouse.move(Math.round(x), Math.round(y));
+  }
+
+  /**
    * Returns the tooltip.
    * @param {number} depth
    * @param {number} across
@@ -104,9 +210,9 @@ export class Visit {
       await this.bounds("#flame"),
       await this.position(depth, across),
     ];
-    await this.page.mouse.move(left + x + 1, top + y);
-    await this.page.mouse.move(left + x, top + y);
-    return (await this.page.isVisible("#tooltip")) ? this.text("#tooltip") : "";
+    await this.moveTo(left + x + 1, top + y);
+    await this.moveTo(left + x, top + y);
+    return (await this.isShown("#tooltip")) ? this.text("#tooltip") : "";
   }
 
   /**
@@ -126,9 +232,9 @@ export class Visit {
    */
   async drag(from, to) {
     const { x, y, width } = await this.bounds("#strip");
-    await this.page.mouse.move(x + from * width, y + 20);
+    await this.moveTo(x + from * width, y + 20);
     await this.page.mouse.down();
-    await this.page.mouse.move(x + to * width, y + 20, { steps: 2 });
+    await this.moveTo(x + to * width, y + 20);
     await this.page.mouse.up();
   }
 
@@ -140,10 +246,35 @@ export class Visit {
   pixel(selector, x, y) {
     return this.page.$eval(
       selector,
-      (/** @type {HTMLCanvasElement} */ canvas, [left, top]) => [
-        ...(canvas.getContext("2d")?.getImageData(left, top, 1, 1).data ?? []),
-      ],
+      (canvas, [left, top]) => {
+        const context = /** @type {HTMLCanvasElement} */ (canvas).getContext("2d");
+        return [...(context?.getImageData(left, top, 1, 1).data ?? [])];
+      },
       [x, y],
+    );
+  }
+
+  /**
+   * How many pixels of a canvas have this colour.
+   * @param {string} selector
+   * @param {number[]} colour
+   */
+  countPixels(selector, colour) {
+    return this.page.$eval(
+      selector,
+      (found, [red, green, blue]) => {
+        const canvas = /** @type {HTMLCanvasElement} */ (found);
+        const data =
+          canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
+        let count = 0;
+        for (let i = 0; i < data.length; i += 4) {
+          count += Number(
+            data[i] === red && data[i + 1] === green && data[i + 2] === blue && data[i + 3] === 255,
+          );
+        }
+        return count;
+      },
+      colour,
     );
   }
 

@@ -1,17 +1,21 @@
 // The boxes of the graph. A profile may have millions of nodes and a screen has room for a few
 // thousand boxes, so nodes are merged into boxes only when those are about to be seen.
-import { KINDS, heaviestKind } from "./palette.js";
+import { KINDS, heaviestKind, isJava } from "./palette.js";
+import { isEmpty } from "./sums.js";
 
-/** @typedef {import("./scope.js").Scope} Scope */
+/** When a path is followed round frames that it lacks, narrower boxes are not looked into. */
+const NARROWEST_DETOUR = 0.01;
 
 export class Box {
   /**
    * @param {number} method
    * @param {Box | null} parent
+   * @param {import("./sums.js").Sums} sums Of all threads, or of the group that it is in.
    */
-  constructor(method, parent) {
+  constructor(method, parent, sums) {
     this.method = method;
     this.parent = parent;
+    this.sums = sums;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     this.weight = 0;
@@ -32,41 +36,72 @@ export class Box {
     return methods.reverse();
   }
 
-  /** @param {import("./scope.js").Sums} sums */
-  amountIn(sums) {
-    const amount = { weight: 0, before: 0 };
-    for (let i = 0; i < this.members.length; i += 3) {
-      sums.addTo(amount, this.members[i + 1], this.members[i + 2]);
+  /**
+   * Whether the test holds for one of its nodes. It stops at the first.
+   * @param {(node: number, from: number, to: number) => boolean | void} test
+   */
+  someMember(test) {
+    const { members } = this;
+    for (let i = 0; i < members.length; i += 3) {
+      if (test(members[i], members[i + 1], members[i + 2])) {
+        return true;
+      }
     }
-    return amount;
+    return false;
   }
 }
 
 export class BoxTree {
   /**
-   * @param {Scope} scope
+   * @param {import("./scope.js").Scope} scope
+   * @param {import("./outline.js").Outline} outline
    * @param {boolean} inverted Whether a box's children are its callers.
+   * @param {import("./groups.js").Dimension | undefined} dimension Its groups are the first row.
    */
-  constructor(scope, inverted) {
+  constructor(scope, outline, inverted, dimension) {
     this.scope = scope;
+    this.outline = outline;
     this.profile = scope.profile;
     this.inverted = inverted;
-    this.root = Object.assign(new Box(0, null), scope.whole);
-    this.root.members.push(0, 0, this.profile.stackNode.length);
+    this.dimension = dimension;
+    this.root = this.wholeBox(0, null, scope.sums);
+    if (dimension) {
+      this.root.children = scope
+        .splitBy(dimension)
+        .map((sums, group) => this.wholeBox(dimension.groups[group].method, this.root, sums))
+        .filter((box) => !isEmpty(box));
+    }
     /** @type {(Box | null)[]} By method: the children of the box that is being opened. */
-    this.found = this.profile.methods.map(() => null);
+    this.found = this.profile.methods.all.map(() => null);
+  }
+
+  /**
+   * @param {number} method
+   * @param {Box | null} parent
+   * @param {import("./sums.js").Sums} sums
+   */
+  wholeBox(method, parent, sums) {
+    const box = Object.assign(new Box(method, parent, sums), sums.whole);
+    box.members.push(0, 0, this.profile.stackNode.length);
+    return box;
   }
 
   /** @param {Box} box */
   childrenOf(box) {
     if (!box.children) {
+      const { outline } = this;
       /** @type {Box[]} */
       const children = (box.children = []);
-      if (this.inverted) {
-        this.addCallers(box);
-      } else {
-        this.addCallees(box);
-      }
+      const add = this.addMember.bind(this, box);
+      box.someMember((node, from, to) => {
+        if (!this.inverted) {
+          outline.forEachCallee(node, to, add);
+        } else if (node > 0) {
+          add(outline.callerOf(node), from, to);
+        } else {
+          this.addLeaves(box);
+        }
+      });
       children.forEach((child) => (this.found[child.method] = null));
       children.sort((a, b) => a.method - b.method);
     }
@@ -74,26 +109,16 @@ export class BoxTree {
   }
 
   /** @param {Box} box */
-  addCallees(box) {
-    const { nodeEnd, firstStack } = this.profile;
-    for (let i = 0; i < box.members.length; i += 3) {
-      const node = box.members[i];
-      for (let child = node + 1; child < nodeEnd[node]; child = nodeEnd[child]) {
-        this.addMember(box, child, firstStack[child], firstStack[nodeEnd[child]]);
+  addLeaves(box) {
+    const { stackNode } = this.profile;
+    let last = -1;
+    box.sums.some(0, stackNode.length, (stack) => {
+      // A group's sums may have several entries for a stack.
+      if (stack !== last) {
+        this.addMember(box, this.outline.standIn(stackNode[stack]), stack, stack + 1);
       }
-    }
-  }
-
-  /** @param {Box} box */
-  addCallers(box) {
-    const { nodeParent, stackNode } = this.profile;
-    if (box === this.root) {
-      stackNode.forEach((node, stack) => this.addMember(box, node, stack, stack + 1));
-      return;
-    }
-    for (let i = 0; i < box.members.length; i += 3) {
-      this.addMember(box, nodeParent[box.members[i]], box.members[i + 1], box.members[i + 2]);
-    }
+      last = stack;
+    });
   }
 
   /**
@@ -103,37 +128,66 @@ export class BoxTree {
    * @param {number} to
    */
   addMember(parent, node, from, to) {
-    const { sums } = this.scope;
-    const weight = sums.weight[to] - sums.weight[from];
-    const before = this.scope.compared ? sums.before[to] - sums.before[from] : 0;
-    if (node === 0 || weight + before === 0) {
+    const amount = { weight: 0, before: 0 };
+    parent.sums.addTo(amount, from, to);
+    if (node === 0 || isEmpty(amount)) {
       return;
     }
-    const method = this.profile.frameMethod[this.profile.nodeFrame[node]];
+    const method = this.profile.methods.ofFrame[this.profile.nodeFrame[node]];
     let child = this.found[method];
     if (!child) {
-      child = this.found[method] = new Box(method, parent);
+      child = this.found[method] = new Box(method, parent, parent.sums);
       parent.children?.push(child);
     }
-    child.weight += weight;
-    child.before += before;
+    child.weight += amount.weight;
+    child.before += amount.before;
     child.members.push(node, from, to);
   }
 
   /**
-   * The box at the end of a path, or the last one on the way that exists.
+   * The box at the end of a path, or the last one on the way that exists. The path may come from
+   * another event or outline, so it may differ in the frames that are not the user's.
    * @param {number[]} path
    */
   find(path) {
     let box = this.root;
     for (const method of path) {
-      const child = this.childrenOf(box).find((each) => each.method === method);
-      if (!child) {
+      const next = this.findBelow(box, method, NARROWEST_DETOUR * this.sizeOf(box));
+      if (!next && !this.isIncidental(method)) {
         break;
       }
-      box = child;
+      box = next ?? box;
     }
     return box;
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} method
+   * @param {number} narrowest
+   * @returns {Box | undefined}
+   */
+  findBelow(box, method, narrowest) {
+    const children = this.childrenOf(box);
+    let found = children.find((child) => child.method === method);
+    const detours = children
+      .filter((child) => this.isIncidental(child.method) && this.sizeOf(child) >= narrowest)
+      .sort((a, b) => this.sizeOf(b) - this.sizeOf(a));
+    for (const detour of detours) {
+      found ??= this.findBelow(detour, method, narrowest);
+    }
+    return found;
+  }
+
+  /** @param {number} method */
+  isIncidental(method) {
+    const { kind, plumbing } = this.profile.methods.all[method].frame;
+    return plumbing || !isJava(kind);
+  }
+
+  /** @param {Box} box */
+  sizeOf(box) {
+    return this.scope.share(box) + this.scope.shareBefore(box);
   }
 
   /**
@@ -142,13 +196,11 @@ export class BoxTree {
    */
   kindsOf(box) {
     const { frameKind, nodeFrame } = this.profile;
-    const { weight } = this.scope.sums;
-    const { members } = box;
-    const kinds = KINDS.map(() => 0);
-    for (let i = 0; i < members.length; i += 3) {
-      kinds[frameKind[nodeFrame[members[i]]]] += weight[members[i + 2]] - weight[members[i + 1]];
-    }
-    return kinds;
+    const amounts = KINDS.map(() => ({ weight: 0, before: 0 }));
+    box.someMember((node, from, to) =>
+      box.sums.addTo(amounts[frameKind[nodeFrame[node]]], from, to),
+    );
+    return amounts.map(({ weight }) => weight);
   }
 
   /** @param {Box} box */
@@ -170,5 +222,17 @@ export class BoxTree {
       self.before -= child.before;
     }
     return self;
+  }
+
+  /**
+   * The traced calls of the box's method, or in an inverted tree those of its first method.
+   * @param {Box} box
+   */
+  callsOf(box) {
+    let calls = 0;
+    box.someMember((node, from, to) => {
+      calls += box.sums.callsIn(from, this.inverted ? to : this.profile.firstStack[node + 1]);
+    });
+    return calls;
   }
 }

@@ -1,45 +1,70 @@
 // Reads the profile out of the document. html.c describes the encoding.
 import { byId } from "./dom.js";
-import { KERNEL_KIND, KINDS, KIND_TITLES, ROOT_KIND, isJava } from "./palette.js";
+import { findDimensions } from "./groups.js";
+import { Methods } from "./methods.js";
+import { KINDS, ROOT_KIND } from "./palette.js";
 
 /**
- * @typedef {object} Facts
+ * @typedef {object} Side One event of one input.
+ * @property {string} unit
+ * @property {number} weight
+ * @property {number} samples 0 when unknown.
+ * @property {number} duration
+ *
+ * @typedef {object} Measure An event. See profile/measure.h.
+ * @property {string} name
+ * @property {string} labels A heading for its label frames.
+ * @property {boolean} elapsed A weight is time that ended at its sample.
+ * @property {boolean} traced Samples are calls.
+ * @property {boolean} allocates
+ * @property {boolean} blamesCaller
+ * @property {boolean} countsIdleThreads
+ * @property {boolean} counted Whether a comparison can tell changes from noise.
+ * @property {number[]} noise Of a comparison: pm_noise at the squares of even steps from 0 to 1.
+ * @property {Side[]} sides The profile's and, in a comparison, the one before it.
+ *
+ * @typedef {object} Facts Times are in nanoseconds.
  * @property {number} nodes
  * @property {number} stacks
  * @property {number} parts
- * @property {string} unit
- * @property {number} startTime Unix time in nanoseconds, or 0.
- * @property {number} duration
+ * @property {number} startTime Unix time, or 0.
+ * @property {number} timeOffset From the recording's start to the profile's.
  * @property {number} sliceWidth 0 when the profile has no time.
- * @property {number} byLine
- * @property {number} byTier
- * @property {number} compared
- * @property {[number, number]} samples After and before, as they count for sampling noise.
- * @property {number} noiseLimit In standard errors.
- * @property {number} noiseFloor A share.
+ * @property {boolean} coarser Whether slices were widened to keep the file small.
+ * @property {boolean} byLine
+ * @property {boolean} byTier
+ * @property {boolean} compared
+ * @property {Measure[]} events
+ * @property {number} shown The event to start with.
  *
- * @typedef {{name: number, file: string, module: string, line: number, kind: number}} Frame
- * @typedef {{pid: number, tid: number, process: string, name: string}} Thread
+ * @typedef {object} Frame
+ * @property {number} name
+ * @property {string} file
+ * @property {string} module
+ * @property {number} line
+ * @property {number} kind
+ * @property {string} mark As in folded text.
+ * @property {number} role A pm_role.
+ * @property {boolean} plumbing
  *
- * @typedef {object} Method What a box or a row stands for: frames that differ only in how they ran.
+ * @typedef {object} Thread
+ * @property {number} pid
+ * @property {number} tid
+ * @property {string} process
  * @property {string} name
- * @property {string} brief The name without its package.
- * @property {string} package
- * @property {Frame} frame One of its frames.
+ * @property {string} service
+ * @property {string} container
+ * @property {string} pod
+ * @property {string} unit
  */
 
 /** By pm_frame_kind. */
-const STORED_KINDS = [
-  "root",
-  "root",
-  "compiled",
-  "inlined",
-  "interpreted",
-  "jvm",
-  "native",
-  "kernel",
-  "unknown",
-];
+const STORED_KINDS =
+  "root root compiled inlined interpreted jvm native kernel unknown label java".split(" ");
+/** By pm_mark. */
+const MARKS = ["", "_[j]", "_[i]", "_[0]", "_[1]", "_[k]"];
+const APPLICATION_ROLE = 4;
+const MILLISECOND = 1e6;
 
 class Numbers {
   /** @param {Uint8Array} bytes */
@@ -103,35 +128,27 @@ export class Profile {
    */
   constructor(facts, tables) {
     this.facts = facts;
+    this.events = facts.events;
+    document.querySelectorAll("section.event h2").forEach((heading, i) => {
+      this.events[i].name = heading.textContent ?? "";
+    });
     this.names = (byId("data-names").textContent ?? "").split("\n");
-    const name = () => this.names[tables.next()];
-    const kind = () => {
-      const stored = STORED_KINDS[tables.next()];
-      return KINDS.indexOf(tables.next() ? "c1" : stored);
-    };
-    /** @type {Frame[]} */
-    this.frames = tables.table(() => ({
-      name: tables.next(),
-      file: name(),
-      module: name(),
-      line: tables.next(),
-      kind: kind(),
-    }));
-    this.frames.unshift({ name: 0, file: "", module: "", line: 0, kind: ROOT_KIND });
-    /** @type {Thread[]} */
-    this.threads = tables.table(() => ({
-      pid: tables.next(),
-      tid: tables.next(),
-      process: name(),
-      name: name(),
-    }));
+    this.frames = tables.table(() => this.readFrame(tables));
+    this.frames.unshift({
+      name: 0,
+      file: "",
+      module: "",
+      line: 0,
+      kind: ROOT_KIND,
+      mark: "",
+      role: 0,
+      plumbing: false,
+    });
+    this.threads = tables.table(() => this.readThread(tables));
     this.collections = tables.table(() => ({ start: tables.next(), end: tables.next() }));
-
-    /** @type {Method[]} In the order of their names, after the root's. */
-    this.methods = [{ name: "all", brief: "all", package: "", frame: this.frames[0] }];
-    this.frameMethod = new Int32Array(this.frames.length);
     this.frameKind = Uint8Array.from(this.frames, (frame) => frame.kind);
-    this.findMethods();
+    this.methods = new Methods(this.frames, this.names, facts);
+    this.dimensions = findDimensions(this.threads, this.methods);
 
     this.nodeFrame = new Int32Array(facts.nodes);
     this.nodeParent = new Int32Array(facts.nodes);
@@ -140,43 +157,64 @@ export class Profile {
     /** The first stack that ends at this node or a later one. */
     this.firstStack = new Int32Array(facts.nodes + 1);
     this.stackNode = new Int32Array(facts.stacks);
-    /** A part is a stack's weight in one thread and time slice. In a comparison, thread 1 is "before". */
+    /** A part is a stack's weight for one event, thread and time slice. */
     this.firstPart = new Int32Array(facts.stacks + 1);
+    this.partEvent = new Uint16Array(facts.parts);
+    /** In a comparison, 1 is "before". */
     this.partThread = new Int32Array(facts.parts);
-    this.partSlice = new Uint8Array(facts.parts);
+    /** A part lasts from its start to the end of its slice: long, if it is a long wait or call. */
+    this.partStart = new Float32Array(facts.parts);
+    this.partSlice = new Int32Array(facts.parts);
     this.partWeight = new Float64Array(facts.parts);
-    this.threadWeights = new Float64Array(Math.max(this.threads.length, 2));
+    /** Only where time elapsed. */
+    this.partSamples = new Float64Array(facts.parts);
+    const { duration } = this.events[0].sides[0];
     this.sliceCount =
-      facts.sliceWidth > 0 ? Math.max(1, Math.ceil(facts.duration / facts.sliceWidth)) : 1;
+      facts.sliceWidth > 0 ? Math.max(1, Math.ceil(duration / facts.sliceWidth)) : 1;
+    /** @type {Int32Array | undefined} */
+    this.blamed = undefined;
+    /** @type {Set<number> | undefined} */
+    this.application = undefined;
   }
 
-  findMethods() {
-    const { byLine, byTier } = this.facts;
-    const lineOf = (/** @type {Frame} */ frame) => (byLine ? frame.line : 0);
-    const variantOf = (/** @type {Frame} */ frame) =>
-      frame.kind === KERNEL_KIND || (byTier && isJava(frame.kind)) ? frame.kind : -1;
-    /** @type {(a: Frame, b: Frame) => number} */
-    const compare = (a, b) =>
-      a.name - b.name || lineOf(a) - lineOf(b) || variantOf(a) - variantOf(b);
-    const ids = [...this.frames.keys()]
-      .slice(1)
-      .sort((a, b) => compare(this.frames[a], this.frames[b]));
-    for (const id of ids) {
-      const frame = this.frames[id];
-      if (
-        this.methods.length === 1 ||
-        compare(frame, this.methods[this.methods.length - 1].frame) !== 0
-      ) {
-        const line = lineOf(frame) ? `:${frame.line}` : "";
-        const tier = byTier && isJava(frame.kind) ? ` (${KIND_TITLES[frame.kind]})` : "";
-        const name = this.names[frame.name] + line + tier;
-        const prefix = isJava(frame.kind)
-          ? /^([^(\s]+)\.([^.(\s]+\.[^.(\s]+(?:[(\s].*)?)$/.exec(name)
-          : null;
-        this.methods.push({ name, brief: prefix?.[2] ?? name, package: prefix?.[1] ?? "", frame });
-      }
-      this.frameMethod[id] = this.methods.length - 1;
-    }
+  /**
+   * @param {Numbers} tables
+   * @returns {Frame}
+   */
+  readFrame(tables) {
+    const name = tables.next();
+    const [file, module] = [this.names[tables.next()], this.names[tables.next()]];
+    const [line, stored, mark] = [tables.next(), STORED_KINDS[tables.next()], MARKS[tables.next()]];
+    const isTier = mark === "_[0]" || mark === "_[1]";
+    return {
+      name,
+      file,
+      module,
+      line,
+      kind: KINDS.indexOf(mark === "_[1]" ? "c1" : stored),
+      mark: isTier && !this.facts.byTier ? "_[j]" : mark,
+      role: tables.next(),
+      plumbing: tables.next() > 0,
+    };
+  }
+
+  /**
+   * @param {Numbers} tables
+   * @returns {Thread}
+   */
+  readThread(tables) {
+    const text = () => this.names[tables.next()];
+    const [pid, tid] = [tables.next(), tables.next()];
+    return {
+      pid,
+      tid,
+      process: text(),
+      name: text(),
+      service: text(),
+      container: text(),
+      pod: text(),
+      unit: text(),
+    };
   }
 
   /**
@@ -184,7 +222,7 @@ export class Profile {
    * @param {Numbers} steps
    */
   readTree(stacks, steps) {
-    const { nodeFrame, nodeParent, nodeEnd, firstStack, stackNode, firstPart } = this;
+    const { nodeFrame, nodeParent, nodeEnd, firstStack, stackNode } = this;
     const lastCallee = new Int32Array(this.frames.length);
     let node = 0;
     let next = 1;
@@ -202,7 +240,6 @@ export class Profile {
         node = next++;
       }
       stackNode[stack] = node;
-      firstPart[stack + 1] = firstPart[stack] + stacks.next();
     }
     for (; node > 0; node = nodeParent[node]) {
       nodeEnd[node] = next;
@@ -213,32 +250,90 @@ export class Profile {
 
   /** @param {Numbers} parts */
   readParts(parts) {
-    const { partThread, partSlice, partWeight, threadWeights } = this;
-    let lastSlice = 0;
-    for (let part = 0; part < partWeight.length; part++) {
-      partThread[part] = parts.next();
-      partSlice[part] = parts.next();
-      partWeight[part] = parts.next();
-      threadWeights[partThread[part]] += partWeight[part];
-      lastSlice = Math.max(lastSlice, partSlice[part]);
+    const { events, firstPart, partEvent, partThread, partSlice, partStart, partWeight } = this;
+    const width = this.facts.sliceWidth || Infinity;
+    let slice = 0;
+    let part = 0;
+    for (let stack = 1; stack < firstPart.length; stack++) {
+      for (firstPart[stack] = part + parts.next(); part < firstPart[stack]; part++) {
+        const event = events[(partEvent[part] = parts.next())];
+        partThread[part] = parts.next();
+        const step = parts.next();
+        slice += step % 2 === 0 ? step / 2 : -(step + 1) / 2;
+        partStart[part] = partSlice[part] = slice;
+        partWeight[part] = parts.next();
+        if (event.elapsed) {
+          this.partSamples[part] = parts.next();
+          const slices = partWeight[part] / (this.partSamples[part] || 1) / width;
+          partStart[part] = Math.max(0, slice + 1 - Math.max(slices, 1));
+        }
+        this.sliceCount = Math.max(this.sliceCount, slice + 1);
+      }
     }
-    this.sliceCount = Math.max(this.sliceCount, lastSlice + 1);
   }
 
   /**
-   * Flags the stacks that have one of the flagged methods.
-   * @param {Uint8Array} flags By method.
+   * Milliseconds into the recording.
+   * @param {number} slice
+   */
+  timeAt(slice) {
+    return (this.facts.timeOffset + slice * this.facts.sliceWidth) / MILLISECOND;
+  }
+
+  /**
+   * An interval of the view as its first slice and the one after its last.
+   * @param {number[]} interval In milliseconds; empty for all.
+   */
+  slicesOf(interval) {
+    const { timeOffset, sliceWidth } = this.facts;
+    const [from = 0, to = this.sliceCount] = interval.map((time) =>
+      Math.round((time * MILLISECOND - timeOffset) / sliceWidth),
+    );
+    return [Math.max(from, 0), Math.min(to, this.sliceCount)];
+  }
+
+  /**
+   * Flags the stacks that have one of the flagged frames.
+   * @param {Uint8Array} flags By frame.
    */
   stacksWith(flags) {
     const { nodeFrame, nodeEnd, firstStack } = this;
-    const byFrame = Uint8Array.from(this.frameMethod, (method) => flags[method]);
     const found = new Uint8Array(this.stackNode.length);
     for (let node = 1; node < nodeFrame.length; node++) {
-      if (byFrame[nodeFrame[node]]) {
+      if (flags[nodeFrame[node]]) {
         found.fill(1, firstStack[node], firstStack[nodeEnd[node]]);
         node = nodeEnd[node] - 1;
       }
     }
     return found;
+  }
+
+  /** By node: the innermost frame of the highest role, from there to the root. */
+  get blamedNodes() {
+    if (!this.blamed) {
+      const { nodeFrame, nodeParent } = this;
+      const roles = Uint8Array.from(this.frames, (frame) => frame.role);
+      const blamed = (this.blamed = new Int32Array(nodeFrame.length));
+      for (let node = 1; node < blamed.length; node++) {
+        const outer = blamed[nodeParent[node]];
+        blamed[node] = roles[nodeFrame[outer]] > roles[nodeFrame[node]] ? outer : node;
+      }
+    }
+    return this.blamed;
+  }
+
+  /** The threads that were ever seen in the application's code. */
+  get applicationThreads() {
+    if (!this.application) {
+      const { firstPart, partThread } = this;
+      const flags = Uint8Array.from(this.frames, ({ role }) => Number(role === APPLICATION_ROLE));
+      const threads = (this.application = new Set());
+      this.stacksWith(flags).forEach((found, stack) => {
+        for (let part = firstPart[stack]; found && part < firstPart[stack + 1]; part++) {
+          threads.add(partThread[part]);
+        }
+      });
+    }
+    return this.application;
   }
 }

@@ -1,16 +1,18 @@
 // Draws the flame graph, and turns the mouse and the arrow keys into boxes.
+import { Change } from "./change.js";
 import { blankContext, byId, clamp } from "./dom.js";
 import { KINDS, themeColour } from "./palette.js";
 
 /**
  * @typedef {import("./boxes.js").Box} Box
  * @typedef {import("./boxes.js").BoxTree} BoxTree
- * @typedef {{box: Box, left: number, width: number}} Placed
+ * @typedef {{box: Box, left: number, width: number, matches: boolean}} Placed
+ * @typedef {{left: number, width: number, marks: number[]}} Sliver Boxes too narrow to draw.
  *
  * @typedef {object} Scene
  * @property {BoxTree} tree
  * @property {Box} zoomed
- * @property {Uint8Array | undefined} matches By method.
+ * @property {import("./search.js").Search | null} search
  * @property {import("./view.js").View} view
  */
 
@@ -20,6 +22,8 @@ const EDGE = 8;
 const TEXT_INSET = 5;
 const NARROWEST = 0.75;
 const NARROWEST_WITH_TEXT = 30;
+
+const MARK_WIDTH = 2;
 
 const SHADES = 4;
 
@@ -36,7 +40,7 @@ export class Flame {
     this.scene = null;
     /** @type {Placed[][]} By depth, from left to right. */
     this.rows = [];
-    /** @type {{left: number, width: number}[][]} By depth: runs of boxes too narrow to draw. */
+    /** @type {Sliver[][]} By depth. A mark is where one leads to a match. */
     this.slivers = [];
     /** @type {Box | null} Under the mouse, or reached with the keys. */
     this.pointed = null;
@@ -86,42 +90,63 @@ export class Flame {
     this.draw();
   }
 
+  /**
+   * What a box's width stands for. In a comparison it can be 0.
+   * @param {Scene} scene
+   * @param {Box} box
+   */
+  static sizeOf({ tree: { scope }, view }, box) {
+    const after = view.widths === "before" && scope.compared ? 0 : scope.share(box);
+    return after + (view.widths === "after" ? 0 : scope.shareBefore(box));
+  }
+
   /** @param {Scene} scene */
-  layOut({ tree, zoomed, view }) {
-    const { scope } = tree;
-    const after = view.widths === "before" && scope.compared ? 0 : 1;
-    const before = view.widths === "after" ? 0 : 1;
-    const sizeOf = (/** @type {Box} */ box) =>
-      after * scope.share(box) + before * scope.shareBefore(box);
+  layOut(scene) {
+    const { zoomed, search } = scene;
     const full = this.scroller.clientWidth - 2 * EDGE;
-    const scale = full / sizeOf(zoomed);
     this.rows = [];
     this.slivers = [];
     for (let box = /** @type {Box | null} */ (zoomed); box; box = box.parent) {
-      this.rows[box.depth] = [{ box, left: EDGE, width: full }];
+      const placed = { box, left: EDGE, width: full, matches: search?.matches(box) ?? false };
+      this.rows[box.depth] = Flame.sizeOf(scene, box) > 0 || !box.parent ? [placed] : [];
     }
+    const scale = full / Flame.sizeOf(scene, zoomed);
     for (let row = this.rows[zoomed.depth]; row.length > 0;) {
-      /** @type {Placed[]} */
-      const next = [];
-      const slivers = (this.slivers[this.rows.length] ??= []);
-      for (const parent of row) {
-        let { left } = parent;
-        let run = null;
-        for (const box of tree.childrenOf(parent.box)) {
-          const width = sizeOf(box) * scale;
-          if (width >= NARROWEST) {
-            next.push({ box, left, width });
-            run = null;
-          } else if (run) {
-            run.width += width;
-          } else {
-            slivers.push((run = { left, width }));
-          }
-          left += width;
+      this.slivers[this.rows.length] = [];
+      row = row.flatMap((parent) => this.placeChildren(scene, parent, scale));
+      this.rows.push(row);
+    }
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {Placed} parent
+   * @param {number} scale
+   */
+  placeChildren(scene, parent, scale) {
+    const { tree, search } = scene;
+    /** @type {Placed[]} */
+    const placed = [];
+    let { left } = parent;
+    /** @type {Sliver | null} */
+    let run = null;
+    for (const box of tree.childrenOf(parent.box)) {
+      const width = Flame.sizeOf(scene, box) * scale;
+      if (width >= NARROWEST) {
+        placed.push({ box, left, width, matches: search?.matches(box) ?? false });
+        run = null;
+      } else if (width > 0) {
+        if (!run) {
+          this.slivers[box.depth].push((run = { left, width: 0, marks: [] }));
+        }
+        run.width += width;
+        if (search?.leadsToMatch(box)) {
+          run.marks.push(left);
         }
       }
-      this.rows.push((row = next));
+      left += width;
     }
+    return placed;
   }
 
   /**
@@ -199,15 +224,15 @@ export class Flame {
 
   /**
    * @param {Scene} scene
-   * @param {Box} box
+   * @param {Placed} placed
    */
-  static fillOf({ tree, matches }, box) {
-    if (matches?.[box.method]) {
-      return themeColour("match");
-    }
+  static fillOf({ tree }, { box, matches }) {
     if (tree.scope.compared) {
-      const direction = tree.scope.measure(box) > 0 ? "grew" : "shrank";
-      return themeColour("same", direction, tree.scope.strength(box));
+      const change = new Change(tree.scope, box);
+      return themeColour("same", change.colour, change.strength);
+    }
+    if (matches) {
+      return themeColour("match");
     }
     // Neighbours of one kind stand apart, and a method has the same shade everywhere.
     const shade = (Math.imul(box.method, 0x9e3779b1) >>> 16) % SHADES;
@@ -224,15 +249,26 @@ export class Flame {
     this.rows.forEach((row, depth) => {
       const top = this.rowTop(depth);
       if (top > -ROW && top < clientHeight) {
-        // Left blank, they would pass for their parent's own time.
-        context.globalAlpha = 1;
-        context.fillStyle = themeColour("line");
-        this.slivers[depth]?.forEach(({ left, width }) =>
-          context.fillRect(left, top, width, ROW - 1),
-        );
         row.forEach((placed) => this.drawBox(context, scene, placed, top));
+        Flame.drawSlivers(context, this.slivers[depth] ?? [], top);
       }
     });
+  }
+
+  /**
+   * Left blank, they would pass for their parent's own time.
+   * @param {CanvasRenderingContext2D} context
+   * @param {Sliver[]} slivers
+   * @param {number} top
+   */
+  static drawSlivers(context, slivers, top) {
+    context.globalAlpha = 1;
+    context.fillStyle = themeColour("line");
+    slivers.forEach(({ left, width }) => context.fillRect(left, top, width, ROW - 1));
+    context.fillStyle = themeColour("match");
+    for (const left of slivers.flatMap(({ marks }) => marks)) {
+      context.fillRect(Math.floor(left) - 1, top, MARK_WIDTH, ROW - 1);
+    }
   }
 
   /**
@@ -241,12 +277,14 @@ export class Flame {
    * @param {Placed} placed
    * @param {number} top
    */
-  drawBox(context, scene, { box, left, width }, top) {
-    const faded = !scene.matches?.[box.method] && (scene.matches || box.depth < scene.zoomed.depth);
+  drawBox(context, scene, placed, top) {
+    const { box, left, width, matches } = placed;
+    const { methods } = scene.tree.profile;
+    const faded = !matches && (scene.search || box.depth < scene.zoomed.depth);
     context.globalAlpha = faded ? 0.3 : 1;
-    context.fillStyle = Flame.fillOf(scene, box);
+    context.fillStyle = Flame.fillOf(scene, placed);
     if (width < 4) {
-      context.fillRect(left, top, width * 0.85, ROW - 1);
+      context.fillRect(left, top, matches ? Math.max(width, MARK_WIDTH) : width * 0.85, ROW - 1);
     } else {
       context.beginPath();
       context.roundRect(left, top, width - 1, ROW - 1, 2.5);
@@ -255,15 +293,27 @@ export class Flame {
     context.globalAlpha = faded ? 0.8 : 1;
     if (width >= NARROWEST_WITH_TEXT) {
       context.fillStyle = themeColour(faded ? "text" : "frame-text");
-      const method = scene.tree.profile.methods[box.method];
       context.fillText(
-        Flame.caption(context, method, width - 2 * TEXT_INSET),
+        Flame.caption(context, methods.all[box.method], width - 2 * TEXT_INSET),
         left + TEXT_INSET,
         top + ROW / 2,
       );
     }
+    // A comparison's matches keep their colour.
+    if (matches && scene.tree.scope.compared) {
+      context.fillStyle = themeColour("match");
+      context.fillRect(
+        left,
+        top + ROW - 1 - MARK_WIDTH,
+        Math.max(width - 1, MARK_WIDTH),
+        MARK_WIDTH,
+      );
+    }
     // The same method elsewhere gets a thinner outline than the box that is pointed at.
-    if (box.method > 0 && box.method === (this.pointed?.method ?? scene.view.method)) {
+    if (
+      box.method > 0 &&
+      box.method === (this.pointed?.method ?? methods.idOf(scene.view.method))
+    ) {
       context.strokeStyle = themeColour("text");
       context.globalAlpha = box === this.pointed ? 1 : 0.55;
       context.strokeRect(left + 0.5, top + 0.5, Math.max(width - 2, 0.5), ROW - 2);
@@ -273,7 +323,7 @@ export class Flame {
   /**
    * The full name if it fits, else the name without its package, else the start of that.
    * @param {CanvasRenderingContext2D} context
-   * @param {import("./decode.js").Method} method
+   * @param {import("./methods.js").Method} method
    * @param {number} room
    */
   static caption(context, { name, brief }, room) {

@@ -1,6 +1,11 @@
-// Numbers as people read them.
+// Numbers as people read them. amount.c spells weights in the same way.
 
-const grouped = new Intl.NumberFormat("en-US");
+const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+
+/** @type {Record<string, string[]>} */
+const SCALES = { nanoseconds: ["ns", "µs", "ms", "s"], bytes: ["B", "kB", "MB", "GB", "TB"] };
+/** From here on, three digits would round to a thousand. */
+const NEXT_UNIT = 999.5;
 
 /** @param {number} number */
 export function formatCount(number) {
@@ -16,36 +21,52 @@ export function formatShare(share) {
 export function formatPoints(difference) {
   const points = Math.abs(100 * difference).toFixed(2);
   const sign = difference > 0 ? "+" : "−";
-  return Number(points) === 0 ? points : sign + points;
+  return `${Number(points) === 0 ? "" : sign}${points} pt`;
+}
+
+/** @param {number} milliseconds Into the recording. */
+export function formatMoment(milliseconds) {
+  return `${formatCount(milliseconds / 1000)} s`;
+}
+
+/** @param {number[]} interval In milliseconds. */
+export function formatInterval([from, to]) {
+  return `${formatCount(from / 1000)} to ${formatMoment(to)}`;
+}
+
+/** @param {string} unit */
+export function isScaled(unit) {
+  return unit in SCALES;
+}
+
+/**
+ * "1.2 GB", "340 ms" or "412 samples".
+ * @param {number} weight
+ * @param {string} unit In the plural.
+ */
+export function formatWeight(weight, unit) {
+  if (!isScaled(unit)) {
+    return `${formatCount(weight)} ${weight === 1 ? unit.slice(0, -1) : unit}`;
+  }
+  const scale = SCALES[unit];
+  let [value, step] = [weight, 0];
+  for (; value >= NEXT_UNIT && step + 1 < scale.length; step++) {
+    value /= 1000;
+  }
+  const rounded = value >= NEXT_UNIT ? Math.round(value) : Number(value.toPrecision(3));
+  return weight === 0 ? "0" : `${formatCount(rounded)} ${scale[step]}`;
+}
+
+/**
+ * The same, but a count is a bare number.
+ * @param {number} weight
+ * @param {string} unit
+ */
+export function formatBriefly(weight, unit) {
+  return isScaled(unit) ? formatWeight(weight, unit) : formatCount(weight);
 }
 
 /** @param {number} nanoseconds */
 export function formatTime(nanoseconds) {
-  const inSeconds = nanoseconds >= 1e9 || nanoseconds === 0;
-  const amount = Number((nanoseconds / (inSeconds ? 1e9 : 1e6)).toFixed(3));
-  return `${formatCount(amount)} ${inSeconds ? "s" : "ms"}`;
-}
-
-/**
- * @param {number} weight
- * @param {string} unit
- */
-export function formatExactly(weight, unit) {
-  return `${formatCount(weight)} ${weight === 1 ? unit.replace(/s$/, "") : unit}`;
-}
-
-/**
- * @param {number} weight
- * @param {string} unit
- */
-export function formatWeight(weight, unit) {
-  return unit === "nanoseconds" && weight >= 1e4 ? formatTime(weight) : formatExactly(weight, unit);
-}
-
-/**
- * @param {number} count
- * @param {string} noun
- */
-export function formatAmount(count, noun) {
-  return formatExactly(count, `${noun}s`);
+  return formatWeight(nanoseconds, "nanoseconds");
 }

@@ -2,35 +2,63 @@
 import { App, prefersDark } from "./app.js";
 import { Profile } from "./decode.js";
 import { byId } from "./dom.js";
-import { showSummary } from "./header.js";
+import { buildHeader } from "./header.js";
 import { setDarkTheme } from "./palette.js";
-import { literalPattern } from "./search.js";
-import { viewFromFragment } from "./view.js";
-
-const searchInput = /** @type {HTMLInputElement} */ (byId("search"));
+import { methodAt } from "./rows.js";
+import { buildToolbar, groupSelect, searchInput, widthsSelect } from "./toolbar.js";
 
 /** @param {App} app */
-function connectControls(app) {
+function connectButtons(app) {
+  const findChosen = () => {
+    const { frame } = app.profile.methods.all[app.chosen];
+    app.update({ search: `^${app.profile.names[frame.name]}$`, regex: false, zoom: [] });
+  };
   const clicks = {
+    regex: () => app.update({ regex: !app.view.regex }),
     invert: () => app.update({ inverted: !app.view.inverted, zoom: [] }),
     flip: () => app.update({ flipped: !app.view.flipped }),
+    plumbing: () => app.update({ plumbing: !app.view.plumbing }),
+    "java-only": () => app.update({ javaOnly: !app.view.javaOnly }),
     theme: () => app.update({ theme: app.dark ? "light" : "dark" }, false),
-    reset: () => app.update({ zoom: [], search: "", hidden: [], without: [], time: [], method: 0 }),
+    reset: () =>
+      app.update({
+        zoom: [],
+        search: "",
+        hidden: [],
+        threads: [],
+        time: [],
+        range: [],
+        method: "",
+      }),
     next: () => app.zoomTo(app.search?.step(1)),
     previous: () => app.zoomTo(app.search?.step(-1)),
-    "panel-button": () => app.update({ wide: !app.view.wide }, false),
-    "details-find": () =>
-      app.update({
-        search: `^${literalPattern(app.profile.methods[app.view.method].name)}$`,
-        zoom: [],
-      }),
-    "details-hide": () => app.hide(app.view.method),
-    "details-close": () => app.update({ method: 0 }, false),
+    "panel-button": () =>
+      app.update({ wide: !app.view.wide, method: app.view.wide ? app.view.method : "" }, false),
+    "details-find": findChosen,
+    "details-hide": () => app.hide(app.chosen),
+    "details-close": () => app.update({ method: "" }, false),
   };
   Object.entries(clicks).forEach(([id, action]) => (byId(id).onclick = action));
-  const widths = /** @type {HTMLSelectElement} */ (byId("widths"));
-  widths.onchange = () => app.update({ widths: widths.value });
-  searchInput.oninput = () => app.update({ search: searchInput.value }, app.view.search === "");
+  widthsSelect.onchange = () => app.update({ widths: widthsSelect.value });
+  groupSelect.onchange = () => app.update({ group: groupSelect.value, zoom: [] });
+  prefersDark.onchange = () => app.render(app.view);
+  addEventListener("popstate", () => app.restore());
+}
+
+/**
+ * Typing a search is one step for Back. Typing over it, or after any other step, is another.
+ * @param {App} app
+ */
+function connectSearch(app) {
+  /** @type {import("./view.js").View | null} */
+  let typed = null;
+  searchInput.oninput = () => {
+    const [old, search] = [app.view.search, searchInput.value];
+    const goesOn = typed === app.view && (search.startsWith(old) || search === old.slice(0, -1));
+    app.update({ search }, !goesOn);
+    typed = app.view;
+  };
+  searchInput.onselect = () => (typed = null);
   searchInput.onkeydown = (event) => {
     if (event.key === "Enter") {
       byId(event.shiftKey ? "previous" : "next").click();
@@ -39,29 +67,57 @@ function connectControls(app) {
       byId("graph").focus();
     }
   };
-  prefersDark.onchange = () => app.render();
-  addEventListener("popstate", () => app.apply(viewFromFragment(location.hash, app.profile)));
 }
+
+/**
+ * Undoes the zoom, then the search and the chosen method, and then the interval.
+ * @param {App} app
+ */
+function stepBack(app) {
+  const { zoom, search, method } = app.view;
+  if (zoom.length > 0) {
+    app.update({ zoom: [], method: "" });
+  } else {
+    app.update(search || method ? { search: "", method: "" } : { time: [], range: [] });
+  }
+}
+
+/** The buttons that keys stand for. */
+const BUTTON_OF_KEY = {
+  "?": "help-button",
+  0: "reset",
+  "+": "time-in",
+  "-": "time-out",
+  a: "about-button",
+  d: "theme",
+  f: "flip",
+  i: "invert",
+  j: "java-only",
+  l: "lanes-button",
+  m: "panel-button",
+  n: "next",
+  N: "previous",
+  p: "plumbing",
+  r: "regex",
+  s: "stall",
+  t: "threads-button",
+};
 
 /** @param {App} app */
 function connectKeys(app) {
   const { flame } = app;
-  const click = (/** @type {string} */ id) => () => byId(id).hidden || byId(id).click();
+  const events = byId("events").querySelectorAll("button");
+  const press = (/** @type {HTMLElement} */ button) => () =>
+    button.closest("[hidden]") || button.click();
   /** @type {Record<string, () => unknown>} */
   const anywhere = {
+    ...Object.fromEntries(Object.entries(BUTTON_OF_KEY).map(([key, id]) => [key, press(byId(id))])),
+    ...Object.fromEntries([...events].map((button, i) => [i + 1, press(button)])),
     "/": () => searchInput.select(),
-    "?": click("help-button"),
-    0: click("reset"),
-    n: click("next"),
-    N: click("previous"),
-    i: click("invert"),
-    f: click("flip"),
-    t: click("threads-button"),
-    m: click("panel-button"),
-    d: click("theme"),
-    x: () => app.hide(flame.pointed?.method ?? app.view.method),
+    e: () => press(events[(app.scope.eventIndex + 1) % events.length])(),
+    x: () => app.hide(flame.pointed?.method ?? (methodAt(document.activeElement) || app.chosen)),
     Backspace: () => app.zoomTo(app.zoomed.parent),
-    Escape: () => app.update(app.view.zoom.length > 0 ? { zoom: [] } : { search: "", method: 0 }),
+    Escape: () => stepBack(app),
   };
   /** @type {Record<string, () => unknown>} */
   const inGraph = {
@@ -71,6 +127,8 @@ function connectKeys(app) {
     ArrowDown: () => flame.move(0, 1),
     Enter: () => app.zoomTo(flame.pointed),
   };
+  // A row that the keys have reached is what `x` means, wherever the mouse rests.
+  byId("panel").addEventListener("focusin", () => flame.point(null, 0, 0));
   addEventListener("keydown", (event) => {
     const { key, target, ctrlKey, metaKey, altKey } = event;
     const closesPopover = key === "Escape" && document.querySelector(":popover-open");
@@ -88,9 +146,12 @@ function connectKeys(app) {
 
 setDarkTheme(prefersDark.matches);
 try {
-  const app = new App(await Profile.load());
-  showSummary(app.profile.facts);
-  connectControls(app);
+  const profile = await Profile.load();
+  buildHeader(profile, (event) => app.update({ event, list: "" }));
+  buildToolbar(profile);
+  const app = new App(profile);
+  connectButtons(app);
+  connectSearch(app);
   connectKeys(app);
   performance.mark("drawn");
 } catch (error) {

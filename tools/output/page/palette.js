@@ -1,34 +1,37 @@
 // The kinds of frame, and the colours of the current theme.
 
 /** Each has a colour of its name in page.css. */
-export const KINDS = [
-  "compiled",
-  "c1",
-  "inlined",
-  "interpreted",
-  "jvm",
-  "native",
-  "kernel",
-  "unknown",
-  "root",
-];
-export const KIND_TITLES = [
-  "Compiled",
-  "Compiled by C1",
-  "Inlined",
-  "Interpreted",
-  "JVM",
-  "Native",
-  "Kernel",
-  "Unknown",
-  "Process or thread",
-];
-export const ROOT_KIND = KINDS.indexOf("root");
+const TITLE_OF_KIND = {
+  compiled: "Compiled",
+  c1: "Compiled by C1",
+  inlined: "Inlined",
+  interpreted: "Interpreted",
+  java: "Java",
+  jvm: "JVM",
+  native: "Native",
+  kernel: "Kernel",
+  unknown: "Unknown",
+  label: "Class or state",
+  root: "Process or thread",
+};
+export const KINDS = Object.keys(TITLE_OF_KIND);
+export const KIND_TITLES = Object.values(TITLE_OF_KIND);
+export const JAVA_KIND = KINDS.indexOf("java");
 export const KERNEL_KIND = KINDS.indexOf("kernel");
+export const LABEL_KIND = KINDS.indexOf("label");
+export const ROOT_KIND = KINDS.indexOf("root");
 
 /** @param {number} kind */
 export function isJava(kind) {
-  return kind <= KINDS.indexOf("interpreted");
+  return kind <= JAVA_KIND;
+}
+
+/**
+ * Whether it is code in another language.
+ * @param {number} kind
+ */
+export function isForeign(kind) {
+  return kind > JAVA_KIND && kind <= KERNEL_KIND;
 }
 
 /** @param {ArrayLike<number>} weights By kind. */

@@ -1,96 +1,98 @@
-// The methods that match a regular expression, their share, and their boxes.
-import { Sums } from "./scope.js";
+// The frames that match a search: their share, and their boxes.
+import { matchFrames, readingsOf } from "./pattern.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
 
-/** @param {string} text */
-export function literalPattern(text) {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}
-
-/**
- * Lower case matches either case. What is no regular expression, such as `run(`, is plain text.
- * @param {string} query
- */
-function compileQuery(query) {
-  const flags = query === query.toLowerCase() ? "i" : "";
-  try {
-    return new RegExp(query, flags);
-  } catch {
-    return new RegExp(literalPattern(query), flags);
-  }
-}
+export const MOST_PLACES = 500;
 
 export class Search {
   /**
    * @param {import("./boxes.js").BoxTree} tree
-   * @param {string} query
+   * @param {import("./view.js").View} view
    */
-  constructor(tree, query) {
+  constructor(tree, view) {
     const { profile, scope } = tree;
-    const pattern = compileQuery(query);
     this.tree = tree;
-    /** By method. A pasted name such as `Outer$Inner` or `[unknown]` is meant literally. */
-    this.matches = Uint8Array.from(profile.methods, ({ name }, id) =>
-      Number(id > 0 && pattern.test(name)),
-    );
-    if (
-      !this.matches.includes(1) ||
-      profile.methods.some(({ name }) => name === query && name.startsWith("["))
-    ) {
-      this.matches = Uint8Array.from(profile.methods, ({ name }, id) =>
-        Number(id > 0 && name.includes(query)),
-      );
-    }
-    /** Of the stacks that have a match. */
-    this.sums = new Sums(profile);
-    const matched = profile.stacksWith(this.matches);
-    const running = { weight: 0, before: 0 };
-    for (let stack = 0; stack < matched.length; stack++) {
-      scope.sums.addTo(running, stack, stack + matched[stack]);
-      this.sums.weight[stack + 1] = running.weight;
-      this.sums.before[stack + 1] = running.before;
-    }
-    /** @type {Box[]} The outermost matching boxes that have been found so far, widest first. */
-    this.boxes = [];
-    /** @type {{box: Box, share: number}[]} Boxes with matches below them; the most are last. */
-    this.frontier = [];
+    const readings = readingsOf(view.search, view.regex);
+    this.isFaulty = readings.length === 0;
+    this.frames = matchFrames(profile, readings);
+    this.methods = new Uint8Array(profile.methods.all.length);
+    this.frames.forEach((flag, frame) => (this.methods[profile.methods.ofFrame[frame]] |= flag));
+
+    /** Of the stacks that have a match, shown or not. */
+    this.amount = { weight: 0, before: 0 };
+    profile.stacksWith(this.frames).forEach((found, stack) => {
+      scope.sums.addTo(this.amount, stack, stack + found);
+    });
+    this.lastMatch = this.findLastMatches();
+    /** The matching boxes, widest first. */
+    this.places = this.findPlaces();
     this.position = -1;
-    this.enqueue(tree.root);
+  }
+
+  /** By node: the match on the way to it that is drawn farthest from the root, or 0. */
+  findLastMatches() {
+    const { profile, outline, inverted } = this.tree;
+    const { nodeFrame, nodeParent } = profile;
+    const last = new Int32Array(nodeFrame.length);
+    for (let node = 1; node < last.length; node++) {
+      const outer = last[nodeParent[node]];
+      const matches = this.frames[nodeFrame[node]] && !outline.skipped[node];
+      last[node] = matches && !(inverted && outer > 0) ? node : outer;
+    }
+    return last;
   }
 
   /** @param {Box} box */
-  enqueue(box) {
-    const amount = box.amountIn(this.sums);
-    const share = this.tree.scope.share(amount) + this.tree.scope.shareBefore(amount);
-    if (share > 0) {
-      const place = this.frontier.findLastIndex((entry) => entry.share <= share) + 1;
-      this.frontier.splice(place, 0, { box, share });
-    }
-  }
-
-  /** No match is wider than what is matched in the box above it, so the first found is the widest. */
-  findAnother() {
-    for (let entry = this.frontier.pop(); entry; entry = this.frontier.pop()) {
-      if (this.matches[entry.box.method]) {
-        this.boxes.push(entry.box);
-        return;
-      }
-      this.tree.childrenOf(entry.box).forEach((child) => this.enqueue(child));
-    }
+  matches(box) {
+    const { nodeFrame } = this.tree.profile;
+    return (
+      this.methods[box.method] > 0 && box.someMember((node) => this.frames[nodeFrame[node]] > 0)
+    );
   }
 
   /**
-   * The next match, and the first again after the last; or the previous one.
+   * Whether the box or one beyond it matches.
+   * @param {Box} box
+   */
+  leadsToMatch(box) {
+    const { profile, inverted } = this.tree;
+    return box.someMember((node, from, to) =>
+      box.sums.some(from, to, (stack) => {
+        const match = this.lastMatch[profile.stackNode[stack]];
+        return match > 0 && (inverted && node > 0 ? match <= node : match >= node);
+      }),
+    );
+  }
+
+  /** No box is wider than its parent, so opening the widest first finds the matches in order. */
+  findPlaces() {
+    const { tree } = this;
+    /** @type {Box[]} */
+    const places = [];
+    /** The widest is last. */
+    const frontier = [tree.root];
+    for (let box = frontier.pop(); box && places.length < MOST_PLACES; box = frontier.pop()) {
+      if (this.matches(box)) {
+        places.push(box);
+      }
+      for (const child of tree.childrenOf(box).filter((each) => this.leadsToMatch(each))) {
+        const size = tree.sizeOf(child);
+        frontier.splice(frontier.findLastIndex((each) => tree.sizeOf(each) <= size) + 1, 0, child);
+      }
+    }
+    return places;
+  }
+
+  /**
+   * The next or the previous match. The first follows the last.
    * @param {1 | -1} direction
    * @returns {Box | undefined}
    */
   step(direction) {
-    if (direction > 0 && this.position + 1 === this.boxes.length) {
-      this.findAnother();
-    }
-    const count = this.boxes.length;
-    this.position = count > 0 ? (this.position + direction + count) % count : -1;
-    return this.boxes[this.position];
+    const count = this.places.length;
+    const from = direction < 0 ? Math.max(this.position, 0) : this.position;
+    this.position = count > 0 ? (from + direction + count) % count : -1;
+    return this.places[this.position];
   }
 }

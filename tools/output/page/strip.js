@@ -1,122 +1,228 @@
-// The time strip: samples over time by kind of frame, collections, and the chosen interval.
-import { blankContext, byId, clamp, element, muted } from "./dom.js";
-import { formatAmount, formatTime, formatWeight } from "./format.js";
-import { KINDS, themeColour } from "./palette.js";
+// The time strip: chooses an interval, zooms, and finds stalls. Times here are in slices.
+import { Chart } from "./chart.js";
+import { byId, clamp, element, muted } from "./dom.js";
+import { formatInterval, formatTime, formatWeight } from "./format.js";
+import { findStalls } from "./timeline.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
-// In CSS pixels, from the top.
-const PAUSE_HEIGHT = 4;
-const BARS_TOP = 7;
-const BARS_BOTTOM = 49;
-const AXIS_MIDDLE = 59;
-const TICK_SPACING = 110;
-const SHORTEST_DRAG = 3;
+/** @typedef {import("./view.js").View} View */
 
-// With fewer samples to a bar, the bars would show the sampling rate's beat and not the load.
-const PARTS_PER_BAR = 8;
-const FEWEST_BARS = 24;
+const SHORTEST_DRAG = 3;
+const FEWEST_SLICES = 10;
+const ZOOM_STEP = 3;
+/** Of the wheel's turning, for a zoom by a factor of two. */
+const WHEEL_DOUBLING = 200;
+/** How many times longer than a stall the strip's range is, around it. */
+const ROOM_AROUND = 8;
 
 export class Strip {
   /**
-   * @param {import("./decode.js").Profile} profile
-   * @param {(time: number[]) => void} onChoose
+   * @param {import("./scope.js").Scope} scope
+   * @param {View} view
+   * @param {(change: Partial<View>, undoable?: boolean) => void} update
    */
-  constructor(profile, onChoose) {
-    this.profile = profile;
-    this.canvas = /** @type {HTMLCanvasElement} */ (byId("strip"));
-    this.canvas.hidden = profile.sliceCount < 2;
-    this.onChoose = onChoose;
-    this.slicesPerBar = Math.ceil(
-      profile.sliceCount / Math.max(profile.facts.parts / PARTS_PER_BAR, FEWEST_BARS),
-    );
-    /** @type {number[][]} Each bar's weight by kind. */
-    this.bars = [];
-    /** @type {number[]} */
-    this.time = [];
+  constructor(scope, view, update) {
+    this.profile = scope.profile;
+    this.scope = scope;
+    this.view = view;
+    this.update = update;
+    /** @type {Chart | null} */
+    this.chart = null;
     /** @type {number | null} */
     this.dragStart = null;
 
-    this.canvas.onpointerdown = (event) => {
-      this.dragStart = event.offsetX;
-      this.canvas.setPointerCapture(event.pointerId);
-    };
-    this.canvas.onpointermove = (event) => this.hover(event);
-    this.canvas.onpointerup = (event) => {
-      const time = this.dragged(event);
-      this.dragStart = null;
-      onChoose(time);
-    };
-    this.canvas.onpointercancel = () => (this.dragStart = null);
-    this.canvas.onpointerleave = hideTooltip;
-    this.canvas.onkeydown = (event) => this.press(event);
-    new ResizeObserver(() => this.draw(this.time)).observe(this.canvas);
+    byId("time").hidden = this.profile.sliceCount < 2;
+    for (const canvas of [byId("strip"), byId("lanes")]) {
+      canvas.onpointerdown = (event) => {
+        this.dragStart = event.offsetX;
+        canvas.setPointerCapture(event.pointerId);
+      };
+      canvas.onpointermove = (event) => this.hover(event);
+      canvas.onpointerup = (event) => this.release(event);
+      canvas.onpointercancel = () => (this.dragStart = null);
+      canvas.onpointerleave = hideTooltip;
+    }
+    byId("strip").onwheel = (event) => this.turn(event);
+    byId("strip").onkeydown = (event) => this.press(event);
+    byId("time-in").onclick = () => this.zoomIn();
+    byId("time-out").onclick = () => this.zoom(ZOOM_STEP);
+    byId("lanes-button").onclick = () => update({ lanes: !this.view.lanes }, false);
+    byId("stall").onclick = () => this.chooseStall();
+    new ResizeObserver(() => {
+      if (this.chart && this.chart.width !== byId("strip-space").clientWidth) {
+        this.show(this.scope, this.view, true);
+      }
+    }).observe(byId("strip-space"));
+  }
+
+  get range() {
+    return this.profile.slicesOf(this.view.range);
+  }
+
+  /** Empty for none. */
+  get chosen() {
+    return this.view.time.length > 0 ? this.profile.slicesOf(this.view.time) : [];
+  }
+
+  /** @param {number[]} slices */
+  timesOf(slices) {
+    return slices.map((slice) => this.profile.timeAt(slice));
   }
 
   /**
    * @param {import("./scope.js").Scope} scope
-   * @param {number[]} time
+   * @param {View} view
+   * @param {boolean} hasChanged Whether more than the chosen interval and the theme has.
    */
-  show(scope, time) {
-    const count = Math.ceil(this.profile.sliceCount / this.slicesPerBar);
-    this.bars = Array.from({ length: count }, () => KINDS.map(() => 0));
-    scope.timeline.forEach((weight, i) => {
-      this.bars[Math.floor(i / KINDS.length / this.slicesPerBar)][i % KINDS.length] += weight;
-    });
-    this.time = time;
-    this.draw(time);
+  show(scope, view, hasChanged) {
+    this.scope = scope;
+    this.view = view;
+    if (byId("time").hidden) {
+      return;
+    }
+    if (hasChanged || !this.chart) {
+      this.chart = new Chart(scope, this.range, view.lanes);
+    }
+    this.chart.draw(this.chosen);
+    byId("lanes-button").ariaPressed = String(view.lanes);
+    byId("time-out").toggleAttribute("disabled", view.range.length === 0);
   }
 
-  /** @param {number} x */
-  sliceAt(x) {
+  /**
+   * A range for the view, moved to where it fits.
+   * @param {number} from
+   * @param {number} length
+   */
+  rangeFrom(from, length) {
     const { sliceCount } = this.profile;
-    return clamp(Math.floor((x / this.canvas.clientWidth) * sliceCount), 0, sliceCount - 1);
+    const slices = Math.max(Math.round(length), FEWEST_SLICES);
+    const start = clamp(Math.round(from + (length - slices) / 2), 0, sliceCount - slices);
+    return slices >= sliceCount ? [] : this.timesOf([start, start + slices]);
+  }
+
+  /**
+   * @param {number} factor
+   * @param {number} fixed The time that stays in its place.
+   */
+  zoom(factor, fixed = (this.range[0] + this.range[1]) / 2) {
+    const [from, to] = this.range;
+    this.update(
+      { range: this.rangeFrom(fixed - (fixed - from) * factor, (to - from) * factor) },
+      false,
+    );
+  }
+
+  /** To the chosen interval, and then further. */
+  zoomIn() {
+    const [from, to] = this.chosen;
+    if (to - from < this.range[1] - this.range[0]) {
+      this.update({ range: this.rangeFrom(from, to - from) }, false);
+    } else {
+      this.zoom(1 / ZOOM_STEP);
+    }
+  }
+
+  /** @param {WheelEvent} event */
+  turn(event) {
+    if (!this.chart) {
+      return;
+    }
+    event.preventDefault();
+    const [from, to] = this.range;
+    if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+      this.update(
+        { range: this.rangeFrom(from + event.deltaX / this.chart.scale, to - from) },
+        false,
+      );
+    } else {
+      this.zoom(2 ** (event.deltaY / WHEEL_DOUBLING), this.chart.sliceAt(event.offsetX));
+    }
+  }
+
+  /** The longest, or the next after the chosen one. */
+  chooseStall() {
+    const stalls = findStalls(this.scope);
+    const current = stalls.findLastIndex((stall) => String(stall) === String(this.chosen));
+    const stall = stalls.at((current + 1) % stalls.length);
+    if (!stall) {
+      const { left, bottom } = byId("stall").getBoundingClientRect();
+      showTooltip(
+        [element("p", {}, "There is no collection, and no gap in the samples.")],
+        left,
+        bottom,
+      );
+      return;
+    }
+    const room = (stall[1] - stall[0]) * ROOM_AROUND;
+    this.update({
+      time: this.timesOf(stall),
+      range: this.rangeFrom((stall[0] + stall[1] - room) / 2, room),
+    });
   }
 
   /** @param {PointerEvent} event */
   dragged({ offsetX }) {
     const start = this.dragStart ?? offsetX;
-    if (Math.abs(offsetX - start) < SHORTEST_DRAG) {
+    if (!this.chart || Math.abs(offsetX - start) < SHORTEST_DRAG) {
       return [];
     }
-    return [this.sliceAt(Math.min(start, offsetX)), this.sliceAt(Math.max(start, offsetX)) + 1];
+    return [
+      this.chart.sliceAt(Math.min(start, offsetX)),
+      this.chart.sliceAt(Math.max(start, offsetX)) + 1,
+    ];
   }
 
-  /** @param {number[]} time */
-  describeInterval(time) {
-    const { sliceWidth } = this.profile.facts;
-    return `${formatTime(time[0] * sliceWidth)} to ${formatTime(time[1] * sliceWidth)}`;
+  /** @param {PointerEvent} event */
+  laneAt({ target, offsetY }) {
+    return target === byId("lanes") ? this.chart?.laneAt(offsetY) : undefined;
+  }
+
+  /** @param {PointerEvent} event */
+  release(event) {
+    const dragged = this.dragged(event);
+    const onName = dragged.length === 0 && event.offsetX < (this.chart?.left ?? 0);
+    const pool = onName && this.laneAt(event)?.key;
+    this.dragStart = null;
+    this.update(
+      pool ? { threads: [...this.scope.rules, `=${pool}`] } : { time: this.timesOf(dragged) },
+    );
   }
 
   /** @param {PointerEvent} event */
   hover(event) {
-    const { facts, collections, sliceCount } = this.profile;
+    const { chart } = this;
+    if (!chart) {
+      return;
+    }
     const dragged = this.dragged(event);
-    const bar = Math.floor(this.sliceAt(event.offsetX) / this.slicesPerBar);
-    const time =
-      dragged.length > 0
-        ? dragged
-        : [bar * this.slicesPerBar, Math.min((bar + 1) * this.slicesPerBar, sliceCount)];
-    const content = [element("h2", {}, this.describeInterval(time))];
+    const lane = this.laneAt(event);
+    const bar = chart.barAt(event.offsetX);
+    const interval = dragged.length > 0 ? dragged : chart.timeline.slicesOf(bar);
+    let content = [element("h2", {}, formatInterval(this.timesOf(interval)))];
+    const pauses = chart.pausesIn(interval);
+    if (pauses.length > 0) {
+      const paused = pauses.reduce((sum, { start, end }) => sum + end - start, 0);
+      content.push(
+        element("p", {}, `${formatWeight(pauses.length, "collections")}, ${formatTime(paused)}`),
+      );
+    }
     if (dragged.length > 0) {
-      this.draw(dragged);
+      chart.draw(dragged);
+    } else if (lane && event.offsetX < chart.left) {
+      content = [
+        element("h2", {}, lane.name),
+        element("p", {}, muted("Click to show only this pool")),
+      ];
     } else {
-      const weight = this.bars[bar].reduce((sum, each) => sum + each);
+      const weight = formatWeight((lane?.bars ?? chart.totals)[bar], this.scope.unit);
       content.push(
         element(
           "p",
           {},
-          formatWeight(weight, facts.unit),
+          lane ? `${lane.name}: ` : "",
+          weight,
           muted("  ·  drag to choose an interval"),
         ),
-      );
-    }
-    const pauses = collections.filter(
-      ({ start, end }) => end >= time[0] * facts.sliceWidth && start < time[1] * facts.sliceWidth,
-    );
-    if (pauses.length > 0) {
-      const paused = pauses.reduce((sum, { start, end }) => sum + end - start, 0);
-      content.push(
-        element("p", {}, `${formatAmount(pauses.length, "collection")}, ${formatTime(paused)}`),
       );
     }
     showTooltip(content, event.clientX, event.clientY);
@@ -124,88 +230,21 @@ export class Strip {
 
   /** @param {KeyboardEvent} event */
   press(event) {
-    const { sliceCount } = this.profile;
     const direction = Number(event.key === "ArrowRight") - Number(event.key === "ArrowLeft");
     if (direction === 0 || event.altKey) {
       return;
     }
     event.preventDefault();
-    const step = direction * Math.ceil(sliceCount / 32);
-    const [from, to] = this.time;
-    if (this.time.length === 0) {
-      this.onChoose([0, Math.ceil(sliceCount / 8)]);
+    const [first, end] = this.range;
+    const step = direction * Math.ceil((end - first) / 32);
+    const [from, to] = this.chosen;
+    const shift = clamp(step, -from, this.profile.sliceCount - to);
+    let interval = [from + shift, to + shift];
+    if (this.chosen.length === 0) {
+      interval = [first, first + Math.ceil((end - first) / 8)];
     } else if (event.shiftKey) {
-      this.onChoose([from, clamp(to + step, from + 1, sliceCount)]);
-    } else {
-      const shift = clamp(step, -from, sliceCount - to);
-      this.onChoose([from + shift, to + shift]);
+      interval = [from, clamp(to + step, from + 1, this.profile.sliceCount)];
     }
-  }
-
-  /** @param {number[]} time */
-  draw(time) {
-    const { clientWidth, clientHeight } = this.canvas;
-    if (this.canvas.hidden) {
-      return;
-    }
-    const context = blankContext(this.canvas, clientWidth, clientHeight);
-    const perSlice = clientWidth / this.profile.sliceCount;
-    this.drawBars(context, perSlice * this.slicesPerBar);
-    this.drawTimes(context, perSlice / this.profile.facts.sliceWidth);
-    if (time.length > 0) {
-      const [left, right] = time.map((slice) => slice * perSlice);
-      context.fillStyle = themeColour("page");
-      context.globalAlpha = 0.7;
-      context.fillRect(0, 0, left, BARS_BOTTOM);
-      context.fillRect(right, 0, clientWidth - right, BARS_BOTTOM);
-      context.globalAlpha = 1;
-      context.strokeStyle = themeColour("accent");
-      context.lineWidth = 1.5;
-      context.roundRect(left + 0.75, 0.75, right - left - 1.5, BARS_BOTTOM, 3);
-      context.stroke();
-    }
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} width Of a bar.
-   */
-  drawBars(context, width) {
-    const tallest = Math.max(1, ...this.bars.map((bar) => bar.reduce((sum, each) => sum + each)));
-    this.bars.forEach((bar, index) => {
-      const left = Math.round(index * width);
-      let top = BARS_BOTTOM;
-      bar.forEach((weight, kind) => {
-        const height = (weight / tallest) * (BARS_BOTTOM - BARS_TOP);
-        top -= height;
-        context.fillStyle = themeColour(KINDS[kind]);
-        context.fillRect(
-          left,
-          top,
-          Math.max(Math.round((index + 1) * width) - left - 1, 1),
-          height,
-        );
-      });
-    });
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} context
-   * @param {number} scale Pixels for a nanosecond.
-   */
-  drawTimes(context, scale) {
-    context.fillStyle = themeColour("pause");
-    for (const { start, end } of this.profile.collections) {
-      context.fillRect(start * scale, 1, Math.max((end - start) * scale, 2), PAUSE_HEIGHT);
-    }
-    const least = TICK_SPACING / scale;
-    const decade = 10 ** Math.floor(Math.log10(least));
-    const step = decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
-    context.fillStyle = themeColour("muted");
-    context.font = context.font.replace("12px", "11px");
-    for (let time = 0; time * scale < this.canvas.clientWidth - TICK_SPACING / 2; time += step) {
-      context.fillRect(Math.round(time * scale), BARS_BOTTOM + 2, 1, 6);
-      context.fillText(formatTime(time), time * scale + 5, AXIS_MIDDLE);
-    }
+    this.update({ time: this.timesOf(interval) });
   }
 }

@@ -1,101 +1,151 @@
-// The thread filter. Threads whose names differ only in their last number are one pool.
+// The chooser of services, containers, processes, pools and threads.
 import { byId, element, muted } from "./dom.js";
-import { formatAmount, formatShare } from "./format.js";
+import { formatShare, formatWeight } from "./format.js";
+import { ALL_THREADS, APPLICATION_ONLY, poolsOf, threadKey } from "./groups.js";
 
-export class ThreadFilter {
+/** @typedef {{key: string, name: string, threads: number[]}} Choice */
+
+/**
+ * The scope's threads in a few words; empty if it has all.
+ * @param {import("./scope.js").Scope} scope
+ */
+export function describeThreads({ profile, rules, keptThreads }) {
+  const kept = profile.threads.filter((_, id) => keptThreads[id]);
+  if (kept.length === profile.threads.length) {
+    return "";
+  }
+  if (String(rules) === APPLICATION_ONLY) {
+    return "the application's threads";
+  }
+  const groups = rules.filter((rule) => rule !== APPLICATION_ONLY);
+  if (kept.length > 1 && groups.every((rule) => rule[0] === "=")) {
+    return groups.map((rule) => rule.slice(1).replace(":", " ")).join(", ");
+  }
+  return kept.length === 1 ? kept[0].name : `${kept.length} of ${profile.threads.length} threads`;
+}
+
+export class ThreadChooser {
   /**
-   * @param {import("./decode.js").Profile} profile
-   * @param {(without: number[]) => void} onChange
+   * @param {import("./scope.js").Scope} scope
+   * @param {(rules: string[]) => void} onChange
    */
-  constructor(profile, onChange) {
-    this.profile = profile;
+  constructor(scope, onChange) {
+    this.scope = scope;
     this.onChange = onChange;
-    const { threads, threadWeights, facts } = profile;
-    /** Those with samples, busiest first. */
-    this.all = [...threads.keys()].filter((id) => threadWeights[id] > 0 && !facts.compared);
-    this.all.sort((a, b) => threadWeights[b] - threadWeights[a]);
-    this.whole = this.weightOf(this.all);
-    this.manyProcesses = new Set(this.all.map((id) => threads[id].pid)).size > 1;
-    /** @type {Set<number>} */
-    this.without = new Set();
-    /** @type {{box: HTMLInputElement, ids: number[]}[]} */
+    /** @type {{box: HTMLInputElement, threads: number[]}[]} */
     this.checkboxes = [];
-
-    byId("threads-button").hidden = this.all.length < 2;
-    byId("all-threads").onclick = () => onChange([]);
-    byId("threads").addEventListener("beforetoggle", () => this.build(), { once: true });
+    const { threads, dimensions } = scope.profile;
+    const title = dimensions.length > 1 ? "Processes" : "Threads";
+    Object.assign(byId("threads-button"), { hidden: threads.length < 2, textContent: title });
+    byId("all-threads").onclick = () => onChange([ALL_THREADS]);
+    byId("application-threads").onclick = () => onChange([APPLICATION_ONLY]);
+    byId("threads").addEventListener("beforetoggle", ({ newState }) => {
+      if (newState === "open") {
+        this.build();
+      }
+    });
   }
 
-  /** @param {number[]} ids */
-  weightOf(ids) {
-    return ids.reduce((sum, id) => sum + this.profile.threadWeights[id], 0);
+  /** @param {import("./scope.js").Scope} scope */
+  show(scope) {
+    this.scope = scope;
+    for (const { box, threads } of this.checkboxes) {
+      const kept = threads.filter((id) => scope.keptThreads[id]).length;
+      box.checked = kept > 0;
+      box.indeterminate = kept > 0 && kept < threads.length;
+    }
+  }
+
+  /** @param {number[]} threads */
+  weightOf(threads) {
+    return threads.reduce((sum, id) => sum + this.scope.threadWeights[id], 0);
+  }
+
+  /**
+   * Those with samples in the chosen interval, the busiest first.
+   * @param {Choice[]} choices
+   */
+  ranked(choices) {
+    return choices
+      .map((choice) => ({ choice, weight: this.weightOf(choice.threads) }))
+      .filter(({ weight }) => weight > 0)
+      .sort((a, b) => b.weight - a.weight)
+      .map(({ choice }) => choice);
   }
 
   build() {
-    /** @type {Map<string, number[]>} */
-    const pools = new Map();
-    for (const id of this.all) {
-      const name = this.profile.threads[id].name.replace(/\d+(\W*)$/, "*$1");
-      const pool = pools.get(name) ?? [];
-      pool.push(id);
-      pools.set(name, pool);
-    }
-    for (const [name, ids] of [...pools].sort(
-      ([, a], [, b]) => this.weightOf(b) - this.weightOf(a),
-    )) {
-      const rows = ids.map((id) => this.threadRow(id));
-      const summary =
-        ids.length > 1 && this.row("summary", name, formatAmount(ids.length, "thread"), ids);
-      byId("thread-list").append(summary ? element("details", {}, summary, ...rows) : rows[0]);
-    }
-    this.show([...this.without]);
+    const { profile, threadWeights } = this.scope;
+    this.checkboxes = [];
+    const whole = threadWeights.reduce((sum, each) => sum + each);
+    byId("application-threads").hidden = profile.applicationThreads.size === 0;
+    const sections = profile.dimensions.map((dimension) => {
+      const rows = this.ranked(dimension.groups).map((group) =>
+        dimension === poolsOf(profile)
+          ? this.poolRow(group, whole)
+          : this.row("div", group, "", whole),
+      );
+      return element(
+        "section",
+        { ariaLabel: dimension.title },
+        element("h3", {}, dimension.title),
+        ...rows,
+      );
+    });
+    byId("thread-list").replaceChildren(...sections);
+    this.show(this.scope);
   }
 
-  /** @param {number} id */
-  threadRow(id) {
-    const { name, process, pid, tid } = this.profile.threads[id];
-    const owner = this.manyProcesses ? `${process} ${pid}/` : "";
-    return this.row("div", name, tid > 0 ? owner + tid : "", [id]);
+  /**
+   * A pool may have thousands of threads, so their rows are made when it is opened.
+   * @param {Choice} pool
+   * @param {number} whole
+   */
+  poolRow(pool, whole) {
+    const { threads, dimensions } = this.scope.profile;
+    const choices = pool.threads.map((id) => ({
+      key: threadKey(threads[id]),
+      name: threads[id].name,
+      threads: [id],
+    }));
+    const threadRow = (/** @type {Choice} */ choice) => {
+      const { pid, tid } = threads[choice.threads[0]];
+      const ids = [dimensions.length > 1 ? pid : 0, tid].filter(Boolean).join("/");
+      return this.row("div", choice, ids, whole);
+    };
+    if (choices.length === 1) {
+      return threadRow({ ...choices[0], key: pool.key });
+    }
+    const details = element(
+      "details",
+      {},
+      this.row("summary", pool, formatWeight(choices.length, "threads"), whole),
+    );
+    const fill = () => {
+      details.append(...this.ranked(choices).map(threadRow));
+      this.show(this.scope);
+    };
+    details.addEventListener("toggle", fill, { once: true });
+    return details;
   }
 
   /**
    * @param {"div" | "summary"} tag
-   * @param {string} name
+   * @param {Choice} choice
    * @param {string} aside
-   * @param {number[]} ids
+   * @param {number} whole
    */
-  row(tag, name, aside, ids) {
+  row(tag, { key, name, threads }, aside, whole) {
     const box = element("input", { type: "checkbox" });
-    const own = new Set(ids);
-    box.onchange = () =>
-      this.onChange(this.all.filter((id) => (own.has(id) ? !box.checked : this.without.has(id))));
+    box.onchange = () => {
+      const others = this.scope.rules.filter((rule) => rule !== `+${key}` && rule !== `-${key}`);
+      this.onChange([...others, `${box.checked ? "+" : "-"}${key}`]);
+    };
+    // Within what is chosen already, so that a service and then one of its pools can be picked.
     const only = element("button", { className: "quiet" }, "only");
-    only.onclick = () => this.onChange(this.all.filter((id) => !own.has(id)));
-    this.checkboxes.push({ box, ids });
+    only.onclick = () => this.onChange([...(box.checked ? this.scope.rules : []), `=${key}`]);
+    this.checkboxes.push({ box, threads });
     const label = element("label", { className: "clip" }, box, name, muted(` ${aside}`));
-    return element(
-      tag,
-      { className: "thread" },
-      label,
-      element("span", {}, formatShare(this.weightOf(ids) / this.whole)),
-      only,
-    );
-  }
-
-  /** @param {number[]} without */
-  show(without) {
-    this.without = new Set(without);
-    for (const { box, ids } of this.checkboxes) {
-      const kept = ids.filter((id) => !this.without.has(id)).length;
-      box.checked = kept > 0;
-      box.indeterminate = kept > 0 && kept < ids.length;
-    }
-  }
-
-  describeChoice() {
-    const kept = this.all.filter((id) => !this.without.has(id));
-    return kept.length === 1
-      ? this.profile.threads[kept[0]].name
-      : `${kept.length} of ${this.all.length} threads`;
+    const share = element("span", {}, formatShare(this.weightOf(threads) / whole));
+    return element(tag, { className: "thread" }, label, share, only);
   }
 }

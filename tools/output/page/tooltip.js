@@ -1,11 +1,12 @@
 // The tooltip, and the figures that it shares with the panel of the chosen method.
+import { Change } from "./change.js";
 import { byId, dot, element } from "./dom.js";
-import { formatPoints, formatShare, formatWeight } from "./format.js";
-import { KINDS, KIND_TITLES } from "./palette.js";
+import { formatBriefly, formatCount, formatPoints, formatShare, formatWeight } from "./format.js";
+import { JAVA_KIND, KERNEL_KIND, KINDS, KIND_TITLES } from "./palette.js";
 
 /**
  * @typedef {import("./scope.js").Scope} Scope
- * @typedef {import("./scope.js").Amount} Amount
+ * @typedef {import("./sums.js").Amount} Amount
  */
 
 const POINTER_GAP = 16;
@@ -39,66 +40,77 @@ function factRow(title, middle, last) {
 }
 
 /**
+ * "500 → 1,500"
+ * @param {Scope} scope
+ * @param {Amount} amount
+ */
+export function beforeAndAfter({ event: { sides } }, { weight, before }) {
+  return `${formatBriefly(before, sides[1].unit)} → ${formatBriefly(weight, sides[0].unit)}`;
+}
+
+/**
  * @param {Scope} scope
  * @param {string} title
  * @param {Amount} amount
  */
-function amountRow(scope, title, amount) {
-  const share = formatShare(scope.share(amount));
+function amountRows(scope, title, amount) {
   if (!scope.compared) {
-    return factRow([title], formatWeight(amount.weight, scope.profile.facts.unit), share);
+    return factRow(
+      [title],
+      formatWeight(amount.weight, scope.unit),
+      formatShare(scope.share(amount)),
+    );
   }
-  const verdict = scope.isReal(amount) ? "points" : "within noise";
-  return factRow(
-    [title],
-    `${formatShare(scope.shareBefore(amount))} → ${share}`,
-    `${formatPoints(scope.measure(amount))} ${verdict}`,
-  );
+  const { before, after, growth, isNoise, fate } = new Change(scope, amount);
+  const verdict = [fate, isNoise ? "within noise" : ""].filter(Boolean).join(", ");
+  return [
+    ...factRow([title], `${formatShare(before)} → ${formatShare(after)}`, formatPoints(growth)),
+    ...factRow([], beforeAndAfter(scope, amount), verdict),
+  ];
 }
 
 /**
+ * How a Java method ran, where that is known.
  * @param {Scope} scope
  * @param {number[]} kinds Weights.
  */
-function kindSplit(scope, kinds) {
+export function kindSplit(scope, kinds) {
   const whole = kinds.reduce((sum, each) => sum + each);
   const bar = element("div", { className: "split" });
   const list = element("dl", {});
   kinds.forEach((weight, kind) => {
-    if (weight > 0) {
+    if (weight > 0 && kind < JAVA_KIND) {
       bar.appendChild(element("span", {})).style.cssText =
         `flex: ${weight / whole}; background: var(--${KINDS[kind]})`;
-      list.append(
-        ...factRow(
-          [dot(KINDS[kind]), KIND_TITLES[kind]],
-          formatWeight(weight, scope.profile.facts.unit),
-          formatShare(weight / whole),
-        ),
-      );
+      const title = [dot(KINDS[kind]), KIND_TITLES[kind]];
+      list.append(...factRow(title, formatWeight(weight, scope.unit), formatShare(weight / whole)));
     }
   });
-  return [bar, list];
+  const isKnown = bar.children.length > 0 && !scope.compared && !scope.event.traced;
+  return isKnown ? [element("div", { className: "facts" }, bar, list)] : [];
 }
 
 /**
- * Where a method is from, its amounts, and how it ran.
+ * Where a method is from, and its amounts.
  * @param {Scope} scope
  * @param {number} method
  * @param {Record<string, Amount>} amounts By title.
- * @param {number[]} kinds
+ * @param {number} calls
  */
-export function methodFacts(scope, method, amounts, kinds) {
-  const { frame, package: home } = scope.profile.methods[method];
-  const place = [home, frame.file || frame.module.split("/").pop()].filter(Boolean).join("  ·  ");
+export function methodFacts(scope, method, amounts, calls) {
+  const { frame, package: home } = scope.profile.methods.all[method];
+  const source = (frame.file || frame.module).split("/").pop();
+  const place = [home, source || (frame.kind === KERNEL_KIND && "kernel")].filter(Boolean);
   const rows = Object.entries(amounts).flatMap(([title, amount]) =>
-    amountRow(scope, title, amount),
+    amountRows(scope, title, amount),
   );
-  const split = scope.compared || method === 0 ? [] : kindSplit(scope, kinds);
+  if (scope.event.traced && !scope.compared && calls > 0) {
+    rows.push(...factRow(["Calls"], formatCount(calls), ""));
+  }
   return element(
     "div",
     { className: "facts" },
-    element("p", { className: "muted" }, place),
+    element("p", { className: "muted" }, place.join("  ·  ")),
     element("dl", {}, ...rows),
-    ...split,
   );
 }
