@@ -8,10 +8,10 @@ import { atEverySize } from "./scenario.mjs";
  * @param {string} selector
  */
 function isCutOff(visit, selector) {
-  return visit.page.$eval(selector, (found) => {
+  return visit.read(selector, (found) => {
     const range = document.createRange();
     range.selectNode(found.firstChild ?? found);
-    return range.getBoundingClientRect().right > found.getBoundingClientRect().right;
+    return range.getBoundingClientRect().right - found.getBoundingClientRect().right >= 1;
   });
 }
 

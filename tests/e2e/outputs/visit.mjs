@@ -29,6 +29,13 @@ function oneLine(text) {
   return text.replace(/\s+/g, " ").trim();
 }
 
+/** Runs in the page. */
+async function settled() {
+  while (document.querySelector("#panel")?.ariaBusy !== "false") {
+    await new Promise((done) => setTimeout(done, 5));
+  }
+}
+
 export class Visit {
   /** @param {import("puppeteer-core").Browser} browser */
   static async start(browser) {
@@ -55,7 +62,8 @@ export class Visit {
       dialog.dismiss();
     });
     page.on("request", (request) => {
-      if (!request.isNavigationRequest()) {
+      // Firefox loads its bullets' font from a data: URL.
+      if (!request.isNavigationRequest() && !request.url().startsWith("data:")) {
         this.problems.push(request.url());
       }
     });
@@ -67,30 +75,38 @@ export class Visit {
     const url = new URL(`file://${path}`);
     url.search = String(++this.opened);
     this.problems = [];
-    await this.page.mouse.move(0, 0);
+    await this.moveTo(0, 0);
     await this.page.goto(url.href);
     await this.settle();
   }
 
   async settle() {
-    await this.page.waitForFunction(() => document.querySelector("#panel")?.ariaBusy === "false", {
-      polling: 10,
-    });
+    await this.page.evaluate(settled);
+  }
+
+  /**
+   * Once the page has settled, runs a function in it. That takes one exchange with the browser,
+   * where puppeteer's $eval takes several.
+   * @template Result
+   * @param {string} selector
+   * @param {(first: HTMLElement, all: HTMLElement[], numbers: number[]) => Result} reader
+   * @param {number[]} numbers
+   */
+  async read(selector, reader, ...numbers) {
+    const all = `[...document.querySelectorAll(${JSON.stringify(selector)})]`;
+    const script = `(${settled})().then(() => (${reader})(${all}[0], ${all}, [${numbers}]))`;
+    return /** @type {Result} */ (await this.page.evaluate(script));
   }
 
   /** @param {string} selector */
   async text(selector) {
-    await this.settle();
-    return oneLine(
-      await this.page.$eval(selector, (found) => /** @type {HTMLElement} */ (found).innerText),
-    );
+    return oneLine(await this.read(selector, (found) => found.innerText));
   }
 
   /** @param {string} selector Of a table, or of what holds one. */
   async rows(selector) {
-    await this.settle();
-    const texts = await this.page.$$eval(`${selector} tr:has(td)`, (rows) =>
-      rows.map((row) => /** @type {HTMLElement} */ (row).innerText),
+    const texts = await this.read(`${selector} tr:has(td)`, (_, rows) =>
+      rows.map((row) => row.innerText),
     );
     return texts.map(oneLine);
   }
@@ -158,9 +174,8 @@ export class Visit {
    * Whether all of the element is on the screen, and nothing covers it.
    * @param {string} selector
    */
-  async isInSight(selector) {
-    await this.settle();
-    return this.page.$eval(selector, (found) => {
+  isInSight(selector) {
+    return this.read(selector, (found) => {
       const { left, right, top, bottom } = found.getBoundingClientRect();
       const ends = [
         [left + 3, top + 3],
@@ -178,9 +193,8 @@ export class Visit {
   }
 
   /** @param {string} selector */
-  async bounds(selector) {
-    await this.settle();
-    return this.page.$eval(selector, (found) => found.getBoundingClientRect().toJSON());
+  bounds(selector) {
+    return this.read(selector, (found) => found.getBoundingClientRect().toJSON());
   }
 
   /**
@@ -188,8 +202,8 @@ export class Visit {
    * @param {number} across From 0 to 1.
    */
   async position(depth, across) {
-    const { width } = await this.bounds("#flame");
-    return { x: EDGE + across * (width - 2 * EDGE), y: EDGE + (depth + 0.5) * ROW };
+    const { left, top, width } = await this.bounds("#flame");
+    return { left, top, x: EDGE + across * (width - 2 * EDGE), y: EDGE + (depth + 0.5) * ROW };
   }
 
   /**
@@ -206,13 +220,10 @@ export class Visit {
    * @param {number} across
    */
   async hover(depth, across) {
-    const [{ left, top }, { x, y }] = [
-      await this.bounds("#flame"),
-      await this.position(depth, across),
-    ];
+    const { left, top, x, y } = await this.position(depth, across);
     await this.moveTo(left + x + 1, top + y);
     await this.moveTo(left + x, top + y);
-    return (await this.isShown("#tooltip")) ? this.text("#tooltip") : "";
+    return oneLine(await this.read("#tooltip", (found) => (found.hidden ? "" : found.innerText)));
   }
 
   /**
@@ -244,13 +255,14 @@ export class Visit {
    * @param {number} y
    */
   pixel(selector, x, y) {
-    return this.page.$eval(
+    return this.read(
       selector,
-      (canvas, [left, top]) => {
+      (canvas, _, [left, top]) => {
         const context = /** @type {HTMLCanvasElement} */ (canvas).getContext("2d");
         return [...(context?.getImageData(left, top, 1, 1).data ?? [])];
       },
-      [x, y],
+      x,
+      y,
     );
   }
 
@@ -260,9 +272,9 @@ export class Visit {
    * @param {number[]} colour
    */
   countPixels(selector, colour) {
-    return this.page.$eval(
+    return this.read(
       selector,
-      (found, [red, green, blue]) => {
+      (found, _, [red, green, blue]) => {
         const canvas = /** @type {HTMLCanvasElement} */ (found);
         const data =
           canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height).data ?? [];
@@ -274,7 +286,7 @@ export class Visit {
         }
         return count;
       },
-      colour,
+      ...colour,
     );
   }
 
@@ -295,7 +307,7 @@ export class Visit {
    */
   async legendEntryFor(depth, across) {
     const colour = await this.colourAt(depth, across);
-    const entries = await this.page.$$eval("#legend li", (items) =>
+    const entries = await this.read("#legend li", (_, items) =>
       items.map((item) => [
         item.textContent ?? "",
         getComputedStyle(item.children[0]).backgroundColor,
