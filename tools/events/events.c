@@ -138,14 +138,14 @@ static pm_read_status next_record(pm_record_source *source, uint64_t horizon, pm
         return PM_READ_ERROR;
     }
     pm_subscription *subscription = NULL;
-    while ((subscription = find_earliest(events, events->stopped ? UINT64_MAX : horizon)) != NULL) {
+    while ((subscription = find_earliest(events, horizon)) != NULL) {
         g_free(events->current);
         events->current = pm_subscription_take(subscription);
         if (make_record(events, pm_subscription_pid(subscription), record)) {
             return PM_READ_RECORD;
         }
     }
-    return events->stopped ? PM_READ_END : PM_READ_AGAIN;
+    return events->stopped && events->subscriptions->len == 0 ? PM_READ_END : PM_READ_AGAIN;
 }
 
 static void close_listener(pm_events *events) {

@@ -48,8 +48,8 @@ pm_process *pm_events_take_started(pm_events *events);
 // on to the same horizon. They come late, with the times of their allocations. The same happens
 // when a JVM exits.
 void pm_events_end_interval(pm_events *events, uint64_t time);
-// Stops the agents, and waits briefly for their last words. The source then gives all that is left,
-// whatever the horizon, and PM_READ_END.
+// Stops the agents, and waits briefly for their last words. The source answers PM_READ_END after
+// its last record.
 void pm_events_stop(pm_events *events);
 // Sentences for the profile's notes that have come up since the last call. The caller frees them.
 GStrv pm_events_take_notes(pm_events *events);
