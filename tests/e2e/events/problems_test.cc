@@ -104,7 +104,9 @@ TEST_P(Problems, FindsThemFromTheStart) {
     expect_truth(wall, result.out, "awaitReply");
     EXPECT_TRUE(heaviest(wall.with("Problems.lambda")).has("Problems.awaitReply")) << wall;
     EXPECT_EQ(contains(result.err, "need JDK 11 or later"), jdk.version < 11) << result;
-    EXPECT_THAT(result.out, Not(HasSubstr("in native method")));
+    if (jdk.version >= 11) { // JDK 8's own libraries draw such warnings
+        EXPECT_THAT(result.out, Not(HasSubstr("in native method")));
+    }
 }
 
 TEST(Locks, AStormOfShortWaitsAddsUp) {
