@@ -22,10 +22,10 @@ std::string title(const std::string &job, const Input &recording) {
     return format("`resolve`, %s (%.1f MB)", job.c_str(), bytes / 1e6);
 }
 
-void compare_with_both(const std::string &name, const std::string &job) {
+void compare_with_both(const std::string &name, const std::string &job, const Target &target = {}) {
     Input recording = input(name);
     Cost ours = measure(recording.resolve());
-    compare(title(job, recording), ours, "samply", samply(recording));
+    compare(title(job, recording), ours, "samply", samply(recording), target);
     compare(title(job, recording), ours, "perf script", perf_script(recording));
 }
 
@@ -36,11 +36,11 @@ TEST(resolve, javac) {
     std::string what = title("javac at 25 kHz", recording);
     Cost ours = measure(recording.resolve());
     Cost theirs = samply(recording);
-    compare(what, ours, "samply", theirs, {.speedup = 10});
+    compare(what, ours, "samply", theirs, {.speedup = 15});
     double memory = static_cast<double>(ours.peak_kib) / static_cast<double>(theirs.peak_kib);
     report({what + ", peak memory", format("%ld MiB", ours.peak_kib / 1024),
             format("samply: %ld MiB", theirs.peak_kib / 1024), format("%.2fx the memory", memory),
-            "at most 0.5x", memory <= 0.5});
+            "at most a third", memory * 3 <= 1});
     compare(what, ours, "perf script", perf_script(recording));
 
     TempDir dir;
@@ -63,11 +63,11 @@ TEST(resolve, tenfold) {
 }
 
 TEST(resolve, h2) {
-    compare_with_both("h2", "H2");
+    compare_with_both("h2", "H2", {.speedup = 8});
 }
 
 TEST(resolve, tomcat) {
-    compare_with_both("tomcat", "Tomcat");
+    compare_with_both("tomcat", "Tomcat", {.speedup = 8});
 }
 
 TEST(resolve, threads) {
@@ -75,5 +75,5 @@ TEST(resolve, threads) {
 }
 
 TEST(resolve, jvms) {
-    compare_with_both("jvms", "40 short JVMs");
+    compare_with_both("jvms", "40 short JVMs", {.speedup = 8});
 }

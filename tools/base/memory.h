@@ -12,7 +12,7 @@ G_BEGIN_DECLS
 // Asks for huge pages, if the block is large enough to gain from them.
 void pm_memory_advise_huge(void *block, size_t size);
 
-// Zeroed room for a hash table, for g_free.
+// Zeroed room for a table that is read before it is written, for g_free.
 void *pm_memory_new_table(size_t count, size_t size);
 
 // Makes room for the array's next elements, without changing its length.

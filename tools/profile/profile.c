@@ -30,8 +30,6 @@ pm_profile *pm_profile_new(unsigned detail) {
         .collections = g_array_new(FALSE, FALSE, sizeof(pm_span)),
         .events = g_array_new(FALSE, FALSE, sizeof(pm_profile_event)),
         .facts = g_array_new(FALSE, FALSE, sizeof(pm_fact)),
-        .event = g_strdup(""),
-        .unit = "samples",
         .quality.notes = g_ptr_array_new_with_free_func(g_free),
         .index = index,
     };
@@ -65,7 +63,6 @@ void pm_profile_free(pm_profile *profile) {
     g_array_unref(profile->events);
     g_array_unref(profile->facts);
     g_ptr_array_unref(profile->quality.notes);
-    g_free(profile->event);
     g_free(profile);
 }
 

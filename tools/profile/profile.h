@@ -81,10 +81,9 @@ typedef struct {
 #define PM_TOPIC_SYSTEM "System"
 #define PM_TOPIC_FILTER "Filter"
 
-// How far the profile can be trusted. Shares are counts of samples.
+// What bears on how far the whole profile can be trusted.
 typedef struct {
-    uint64_t samples, lost, throttled;
-    uint64_t unknown, ambiguous, interpreted, truncated; // samples with such a frame
+    uint64_t lost, throttled;
     GPtrArray *notes; // sentences for the user, each with its remedy; added with pm_profile_note
 } pm_quality;
 
@@ -101,9 +100,6 @@ typedef struct {
     GArray *facts;       // pm_fact, in the order given; topics may repeat
     pm_recorder recorder;
     uint64_t time_offset; // nanoseconds from the recording's start to the profile's: see --from
-    char *event;          // perf's name; "" when the input does not say
-    const char *unit;     // static: "samples", "nanoseconds" or "events"
-    uint64_t period;      // nanoseconds per sample, when the unit is samples; 0 when unknown
     int64_t start_time;   // Unix time in nanoseconds; 0 when unknown
     uint64_t duration;    // nanoseconds; 0 when unknown
     uint64_t slice_width; // nanoseconds; 0 without time.
@@ -146,7 +142,7 @@ void pm_profile_note(pm_profile *profile, const char *format, ...) G_GNUC_PRINTF
 // Adds a fact, unless it is there already.
 void pm_profile_describe(pm_profile *profile, const char *topic, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
-// Counts the quality summary's samples and shares from the stacks. Call it after the last change.
+// Counts each event's samples, weight and doubts from the stacks. Call it after the last change.
 void pm_profile_assess(pm_profile *profile);
 
 // A stored frame as a spec, whose strings live as long as the profile.

@@ -44,7 +44,7 @@ static uint8_t *marks_by_node(const pm_profile *profile) {
     return of_node;
 }
 
-static void assess_events(pm_profile *profile) {
+void pm_profile_assess(pm_profile *profile) {
     for (guint i = 0; i < profile->events->len; i++) {
         pm_profile_event *event = pm_profile_event_at(profile, i);
         event->samples = event->weight = event->restored = 0;
@@ -62,31 +62,4 @@ static void assess_events(pm_profile *profile) {
                 count->samples;
         }
     }
-}
-
-void pm_profile_assess(pm_profile *profile) {
-    if (profile->events->len == 0) {
-        pm_profile_event only = {.name = profile->event,
-                                 .period = profile->period,
-                                 .period_unit = PM_PERIOD_NANOSECONDS};
-        while (strcmp(pm_unit_name(only.unit), profile->unit) != 0) {
-            only.unit++;
-        }
-        pm_profile_add_event(profile, &only);
-    }
-    assess_events(profile);
-    const pm_profile_event *shown = pm_profile_event_at(profile, profile->shown);
-    pm_quality *quality = &profile->quality;
-    g_free(profile->event);
-    profile->event = g_strdup(shown->name);
-    profile->unit = pm_unit_name(shown->unit);
-    profile->period =
-        shown->unit == PM_PERIOD_SAMPLES && shown->period_unit == PM_PERIOD_NANOSECONDS
-            ? shown->period
-            : 0;
-    quality->samples = shown->samples;
-    quality->unknown = shown->doubts.unknown;
-    quality->ambiguous = shown->doubts.ambiguous;
-    quality->interpreted = shown->doubts.interpreted;
-    quality->truncated = shown->doubts.truncated;
 }

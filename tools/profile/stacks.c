@@ -50,17 +50,17 @@ static int compare_threads(const void *left_thread, const void *right_thread) {
     return pm_compare_keys(keys, G_N_ELEMENTS(keys));
 }
 
-static pm_stack_thread thread_of(const pm_stacks *stacks, int side, guint id) {
+static pm_thread thread_of(const pm_stacks *stacks, int side, guint id) {
     pm_thread thread = g_array_index(stacks->profiles[side]->threads, pm_thread, id);
     pm_thread_renumber(&thread, stacks->labels->of_string[side]);
     return thread;
 }
 
 static void order_threads(pm_stacks *stacks) {
-    stacks->threads = g_array_new(false, false, sizeof(pm_stack_thread));
+    stacks->threads = g_array_new(false, false, sizeof(pm_thread));
     for (int side = 0; side < PM_SIDES && stacks->profiles[side]; side++) {
         for (guint id = 0; id < stacks->profiles[side]->threads->len; id++) {
-            pm_stack_thread thread = thread_of(stacks, side, id);
+            pm_thread thread = thread_of(stacks, side, id);
             g_array_append_val(stacks->threads, thread);
         }
     }
@@ -68,7 +68,7 @@ static void order_threads(pm_stacks *stacks) {
     for (int side = 0; side < PM_SIDES && stacks->profiles[side]; side++) {
         stacks->of_thread[side] = g_new(uint32_t, stacks->profiles[side]->threads->len);
         for (guint id = 0; id < stacks->profiles[side]->threads->len; id++) {
-            pm_stack_thread thread = thread_of(stacks, side, id);
+            pm_thread thread = thread_of(stacks, side, id);
             g_array_binary_search(stacks->threads, &thread, compare_threads,
                                   &stacks->of_thread[side][id]);
         }

@@ -33,9 +33,6 @@ typedef struct {
     const pm_part *parts; // with PM_STACKS_PARTS: distinct, ordered by event, thread and slice
 } pm_stack;
 
-// A thread, with its names as indices into pm_labels.strings. All zero is "not kept apart".
-typedef pm_thread pm_stack_thread;
-
 // These combine with pm_label_style.
 enum { PM_STACKS_PARTS = 1 << 8, PM_STACKS_WEIGH_KINDS = 1 << 9 };
 
@@ -54,7 +51,7 @@ void pm_stacks_free(pm_stacks *stacks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_stacks, pm_stacks_free)
 
 const pm_labels *pm_stacks_labels(const pm_stacks *stacks);
-// pm_stack_thread, ordered by process and thread id.
+// pm_thread, ordered by process and thread id. Their strings are indices into pm_labels.strings.
 const GArray *pm_stacks_threads(const pm_stacks *stacks);
 // The next stack, valid until the next call; null after the last.
 const pm_stack *pm_stacks_next(pm_stacks *stacks);

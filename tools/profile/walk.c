@@ -69,7 +69,7 @@ static void link_tree(tree *self, const pm_profile *profile, uint32_t event) {
     const pm_node *nodes = self->nodes = &g_array_index(profile->nodes, pm_node, 0);
     const pm_count *counts = (const pm_count *)(void *)profile->counts->data;
     uint32_t node_count = self->node_count = profile->nodes->len;
-    uint32_t *place = self->first_link = g_new0(uint32_t, node_count + 1);
+    uint32_t *place = self->first_link = pm_memory_new_table(node_count + 1, sizeof(uint32_t));
     self->profile = profile;
     for (uint32_t id = 1; id < node_count; id++) {
         place[nodes[id].parent] += nodes[id].parent != id - 1;
@@ -82,6 +82,7 @@ static void link_tree(tree *self, const pm_profile *profile, uint32_t event) {
         place[id] = sum += place[id];
     }
     tree_link *links = self->links = g_new(tree_link, sum + 1);
+    pm_memory_advise_huge(links, sum * sizeof *links);
     for (uint32_t id = 0; id < profile->counts->len; id++) {
         if (is_of_event(&counts[id], event)) {
             links[--place[counts[id].node]] =

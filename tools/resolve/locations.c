@@ -21,8 +21,10 @@ struct pm_locations {
     // Most locations are leaves, and only a call site must be told from others with the same
     // frames.
     pm_tree leaf_frames;
-    GArray *leaves; // pm_step_id, by node of that; 0 until there is one
-    pm_table kernel, owners, labels;
+    GArray *leaves;   // pm_step_id, by node of that; 0 until there is one
+    pm_table modules; // to a number from 1
+    uint32_t module_count;
+    pm_table natives, kernel, owners, labels;
     GArray *named; // pm_step_id, by frame of the recording; 0 until it is needed
 };
 
@@ -115,6 +117,8 @@ void pm_locations_free(pm_locations *locations) {
     g_array_unref(locations->named);
     g_array_unref(locations->leaves);
     pm_tree_clear(&locations->leaf_frames);
+    pm_table_clear(&locations->modules);
+    pm_table_clear(&locations->natives);
     pm_table_clear(&locations->kernel);
     pm_table_clear(&locations->owners);
     pm_table_clear(&locations->labels);
@@ -149,6 +153,25 @@ static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_
         return step | PM_STEP_JVM;
     }
     return pm_is_thread_root(locations->unwinder, module, offset) ? step | PM_STEP_ROOT : step;
+}
+
+// Processes that map one binary share its locations.
+static pm_step_id find_native(pm_locations *locations, pm_module *module, uint64_t offset,
+                              pm_address_role role) {
+    // A binary that is out of reach may yet be found through a later process.
+    if (offset >> (32 - PM_ADDRESS_BITS) != 0 || pm_module_elf(module) == NULL) {
+        return add_native(locations, module, offset, role);
+    }
+    uint32_t *number = pm_table_at(&locations->modules, (uintptr_t)module);
+    if (*number == 0) {
+        *number = ++locations->module_count;
+    }
+    pm_step_id *step = pm_table_at(&locations->natives,
+                                   pm_table_pair(*number, (uint32_t)pm_address_key(offset, role)));
+    if (*step == 0) {
+        *step = add_native(locations, module, offset, role);
+    }
+    return *step;
 }
 
 static pm_step_id name_code(pm_locations *locations, pm_process_cache *cache, const pm_code *code,
@@ -249,7 +272,7 @@ pm_step_id pm_locations_find(pm_locations *locations, pm_moment moment, uint64_t
     if (module == NULL) {
         step = find_generated(locations, moment, address, role, region != NULL, &validity);
     } else if ((step = pm_process_cache_find_same(moment.cache, table, key, &validity)) == 0) {
-        step = add_native(locations, module, address - region->start + region->offset, role);
+        step = find_native(locations, module, address - region->start + region->offset, role);
     }
     locations->is_leaf = false;
     // Junk is not remembered: there is no end to it, and its address may be mapped later.
