@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdbool.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -70,6 +70,21 @@ void pm_tool_send(int tool, pm_link_message kind, const char *text, int fd) {
 void pm_tool_await_end(int tool) {
     struct pollfd end = {.fd = tool, .events = POLLRDHUP};
     (void)TEMP_FAILURE_RETRY(poll(&end, 1, -1));
+}
+
+// musl's default stack of 128 KiB is smaller than HotSpot's guard and shadow zones can be.
+bool pm_tool_start_thread(void *(*serve)(void *), void *argument) {
+    enum { STACK_SIZE = 1 << 20 };
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) {
+        return false;
+    }
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    bool started = pthread_create(&thread, &attributes, serve, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
 }
 
 // Passing the limit on file sizes would raise SIGXFSZ, which a starting JVM does not survive.

@@ -418,11 +418,6 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-static bool start_thread(session *self) {
-    pthread_t thread;
-    return pthread_create(&thread, NULL, serve, self) == 0 && pthread_detach(thread) == 0;
-}
-
 // A JVM that is starting waits for the request, so that it misses no call. A running one must not:
 // the tool sends the request only when the attach has been answered.
 bool pm_trace_connect(JavaVM *java, const char *address) {
@@ -445,7 +440,7 @@ bool pm_trace_connect(JavaVM *java, const char *address) {
     if (prepared && phase != JVMTI_PHASE_LIVE) {
         begin_session(self);
     }
-    if (prepared && start_thread(self)) {
+    if (prepared && pm_tool_start_thread(serve, self)) {
         return true;
     }
     pm_tool_send(tool, PM_LINK_FAILED,
