@@ -337,7 +337,7 @@ TEST(Doctor, PassesASoundJvmWithoutTouchingIt) {
     require_perf();
     Service service(default_jdk());
     Result result = run_ok({perfmap(), "doctor", service.pid_text()});
-    EXPECT_THAT(result.out, testing::ContainsRegex("ok +perf +/.*perf version"));
+    EXPECT_THAT(result.out, testing::ContainsRegex("(ok|note) +sampler +(BPF|perf rings)"));
     EXPECT_THAT(result.out,
                 testing::ContainsRegex("ok +JVM +Java " + std::to_string(default_jdk().version)));
     EXPECT_THAT(result.out, testing::ContainsRegex("note +frame pointers +off"));
@@ -350,8 +350,8 @@ TEST(Doctor, PassesASoundJvmWithoutTouchingIt) {
 }
 
 TEST(Doctor, GivesTheFixForEachProblem) {
-    expect_failure(run({perfmap(), "doctor"}, {.env = {"PATH=/nonexistent"}}),
-                   "fix: install it: 'apt install linux-perf'");
+    EXPECT_THAT(run_ok(without_perf() + Args{perfmap(), "doctor"}).out,
+                testing::ContainsRegex("ok +perf +not installed"));
 
     TempDir dir;
     Service closed(default_jdk(),
