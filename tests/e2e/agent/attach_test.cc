@@ -61,8 +61,7 @@ TEST_P(Attach, ReplaysWhatExistsAndFollowsUntilDetach) {
 
     // The recording goes on over a detach, a gap and another attach.
     Process perf(perf_record(dir / "perf.data", {"-g", "-p", jvm.pid_text()}));
-    ASSERT_TRUE(wait_until(
-        [&] { return exists(dir / "perf.data") && !read_file(dir / "perf.data").empty(); }));
+    await_recording(dir / "perf.data");
     for (const char *options : {"detach", "", "detach"}) {
         await_rounds(jvm, 5);
         ASSERT_EQ(load_agent(jvm.pid(), options), PM_ATTACH_OK);
@@ -111,8 +110,7 @@ TEST_P(Attach, NamesARunningMethodWhoseClassWasChangedBefore) {
     run_ok({perfmap(), "trace", "Turmoil.read", "--force", "-d", "0.01", "-p", jvm.pid_text()});
     ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK);
     Process perf(perf_record(dir / "perf.data", {"--call-graph", "dwarf", "-p", jvm.pid_text()}));
-    ASSERT_TRUE(wait_until(
-        [&] { return exists(dir / "perf.data") && !read_file(dir / "perf.data").empty(); }));
+    await_recording(dir / "perf.data");
     await_rounds(jvm, 3);
     ASSERT_EQ(jvm.wait().status, 0);
     perf.wait();

@@ -29,6 +29,12 @@ bool gets(const std::string &path, const std::string &text) {
     return wait_until([&] { return exists(path) && contains(read_file(path), text); }, 40);
 }
 
+void await_recording(const std::string &path) {
+    if (!wait_until([&] { return exists(path) && !read_file(path).empty(); })) {
+        throw std::runtime_error("perf did not begin to write " + path);
+    }
+}
+
 Journal::Journal(const std::string &path) {
     g_autoptr(GError) error = nullptr;
     jit.reset(pm_jit_open(open(path.c_str(), O_RDONLY | O_CLOEXEC), path.c_str(), &error));

@@ -48,3 +48,6 @@ struct Verdict {
     uint64_t total = 0, right = 0, wrong = 0;
 };
 Verdict judge(const Folded &by_thread, const std::string &thread, const std::string &type);
+
+// Waits until a `perf record` has begun to write this file.
+void await_recording(const std::string &path);

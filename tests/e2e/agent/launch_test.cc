@@ -1,10 +1,12 @@
 // The agent in a JVM that has it from the start.
 #include "checks.h"
 
+#include <csignal>
 #include <set>
 #include <sys/stat.h>
 
 #include "perfmap/clock.h"
+#include "support/cpu.h"
 
 namespace {
 
@@ -18,10 +20,10 @@ const Args hot_line{"-Xbatch", "-XX:-TieredCompilation", "HotLine"};
 
 TEST_P(Launch, ReusedAddressesGetTheNameOfTheirTime) {
     Recording churn(jdk.java(
-        {agentpath(), "-Xbatch", "-XX:ReservedCodeCacheSize=4m", "Churn", "12", "300", "6"}));
+        {agentpath(), "-Xbatch", "-XX:ReservedCodeCacheSize=4m", "Churn", "12", "100", "6"}));
     Folded stacks = churn.resolve({"--threads"});
     Verdict verdict = judge(stacks, "phase-", "Phase");
-    EXPECT_GT(verdict.right, verdict.total / 50) << stacks;
+    EXPECT_GT(verdict.right, verdict.total * 8 / 10) << stacks;
     EXPECT_LE(verdict.wrong, verdict.total / 1000) << stacks;
     EXPECT_LT(stacks.share("[ambiguous]"), 0.01);
     EXPECT_FALSE(stacks.with(PM_CLOCK_PREFIX).total());
@@ -100,7 +102,12 @@ TEST(Launches, StockPerfSeesNamesWhileTheJvmRuns) {
     Process jvm(default_jdk().java(Args{agentpath()} + hot_line + Args{"0"}));
     ASSERT_TRUE(gets(map_path(jvm.pid()), "HotLine;::outer"));
     TempDir dir;
-    run_ok(perf_record(dir / "perf.data", {"-g", "-p", jvm.pid_text(), "--", "sleep", "1"}));
+    Process perf(perf_record(dir / "perf.data", {"-g", "-p", jvm.pid_text()}));
+    await_recording(dir / "perf.data");
+    double before = cpu_seconds(jvm.pid());
+    ASSERT_TRUE(wait_until([&] { return cpu_seconds(jvm.pid()) > before + 0.3; }));
+    perf.signal(SIGINT);
+    perf.wait();
     EXPECT_THAT(run_ok({"perf", "report", "--stdio", "-i", dir / "perf.data"}).out,
                 HasSubstr("LHotLine;::"));
     EXPECT_GT(resolve(dir / "perf.data").share("HotLine.inner_[i]"), 0.5);
