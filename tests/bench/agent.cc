@@ -96,7 +96,7 @@ TEST(agent, attach) {
     double attach_stall = stall_ms(jvm, "attach");
     report({format("`attach`, %d compiled methods", count), format("%.0f ms", attach_time),
             format("Compiler.perfmap: %.0f ms", dump_time),
-            format("%.1fx the time", attach_time / dump_time)});
+            format("%.1fx the time", attach_time / dump_time), "at most 90 ms", attach_time <= 90});
     report({"Longest application stall in that attach", format("%.1f ms", attach_stall),
             format("Compiler.perfmap: %.1f ms", dump_stall)});
 }

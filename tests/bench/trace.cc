@@ -1,5 +1,6 @@
 // What probes and traced calls cost.
 #include "bench/bench.h"
+#include "support/cpu.h"
 
 using namespace bench;
 
@@ -22,6 +23,17 @@ void report_call(const std::string &what, double cost, double plain, double most
             cost - plain < most});
 }
 
+// The quickest turn of LongFrames' endless loop, over the next half second or so.
+double turn_cost(Process &jvm, const std::string &label) {
+    jvm.write("reset\n");
+    double before = cpu_seconds(jvm.pid());
+    EXPECT_TRUE(wait_until([&] { return cpu_seconds(jvm.pid()) > before + 0.1; }));
+    jvm.write(label + "\n");
+    jvm.wait_for(label);
+    std::string out = jvm.out();
+    return std::stod(out.substr(out.rfind("turn ") + strlen("turn "))) / 1e3;
+}
+
 } // namespace
 
 TEST(trace, calls) {
@@ -31,9 +43,22 @@ TEST(trace, calls) {
     report_call("A call, while another method of its class is traced",
                 call_cost(tool + Args{"TraceCalls.flaky", "--"} + calls({})), plain, 0.2);
     report_call("A traced call", call_cost(tool + Args{"TraceCalls.tiny", "--"} + calls({})), plain,
-                100);
+                35);
     report_call("A call with `trace=`, no tracer listening",
-                call_cost(calls({agentpath("trace=TraceCalls.tiny")})), plain, 100);
+                call_cost(calls({agentpath("trace=TraceCalls.tiny")})), plain, 35);
+}
+
+TEST(trace, lasting_cost) {
+    for (int version : quick() ? std::vector<int>{default_jdk().version} : jdk_versions(8)) {
+        Process jvm(require_jdk(version).java({"LongFrames", "Endless"}));
+        jvm.wait_for("ready");
+        double before = turn_cost(jvm, "before");
+        run({perfmap(), "trace", "LongFrames$Endless.rare", "-d", "0.1", "-p", jvm.pid_text()});
+        double after = turn_cost(jvm, "after");
+        report({format("A running loop after `trace` of its class, JDK %d", version),
+                format("%.0f us", after), format("before: %.0f us", before),
+                format("%.2fx the time", after / before), "at most 1.2x", after <= 1.2 * before});
+    }
 }
 
 TEST(trace, callers) {
