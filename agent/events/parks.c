@@ -35,7 +35,8 @@ static _Atomic(pm_park_observer *) current_observer;
 
 static void JNICALL timed_park(JNIEnv *jni, jobject unsafe, jboolean absolute, jlong time) {
     uint64_t start = pm_now();
-    jvm_park(jni, unsafe, absolute, time);
+    park_function *park = jvm_park;
+    park(jni, unsafe, absolute, time);
     pm_park_observer *observer = current_observer;
     if (observer != NULL) {
         observer(jni, start);

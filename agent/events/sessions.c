@@ -17,7 +17,7 @@
 
 #define THREAD_NAME "perfmap-events"
 
-enum { MESSAGE_SIZE = 200, STACK_SIZE = 1 << 20 }; // musl's default is too small for Java
+enum { MESSAGE_SIZE = 200 };
 
 // Its thread owns it.
 typedef struct session {
@@ -173,13 +173,7 @@ static void *run(void *argument) {
 
 // Needs the lock. Ends the session on failure.
 static bool start_thread(session *self, JNIEnv *jni) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, run, self) == 0;
-    pthread_attr_destroy(&attributes);
+    bool started = pm_tool_start_thread(run, self);
     if (!started) {
         refuse(self, "it cannot start a thread");
         end_session(self, jni);
