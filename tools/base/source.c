@@ -52,7 +52,6 @@ pm_source *pm_source_new_pipe(int fd, const uint8_t *head, size_t head_size, con
     if (fcntl(fd, F_GETPIPE_SZ) < PIPE_SIZE) {
         fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
     }
-    source->waits = true;
     if (head_size > 0) {
         size_t room = 0;
         memcpy(pm_window_reserve(&source->window, head_size, &room), head, head_size);
@@ -102,10 +101,7 @@ static pm_read_status map_more(pm_source *source, size_t size, GError **error) {
 
 static pm_read_status read_more(pm_source *source, size_t size, GError **error) {
     struct pollfd waited[] = {{source->fd, POLLIN, 0}, {source->cancel_fd, POLLIN, 0}};
-    int ready = poll(waited, G_N_ELEMENTS(waited), source->waits ? -1 : 0);
-    if (ready == 0) {
-        return PM_READ_AGAIN;
-    }
+    int ready = poll(waited, G_N_ELEMENTS(waited), -1);
     if (waited[1].revents != 0) {
         return PM_READ_END;
     }

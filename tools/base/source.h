@@ -9,7 +9,6 @@ typedef struct {
     char *name;
     int fd;        // the source's own
     int cancel_fd; // for a pipe; -1 for a file
-    bool waits;    // for a pipe: wait for bytes instead of answering PM_READ_AGAIN
     uint64_t next; // the offset in the input of the window's end
     uint64_t end;  // for a file: the offset to stop at
 } pm_source;

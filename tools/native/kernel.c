@@ -10,7 +10,6 @@
 #include <time.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
-#define REMEDY "; pass --kallsyms with a copy of the recorded kernel's /proc/kallsyms"
 
 enum { PAGE_BYTES = 4096 };
 
@@ -180,7 +179,7 @@ static bool check_running(const pm_kernel *kernel, bool *same_build, GError **er
     }
     return kernel->image.reference_address != 0 ||
            pm_fail(error, "the recording does not say where the kernel was, because "
-                          "kernel.kptr_restrict hid that from perf");
+                          "kernel.kptr_restrict hid that; record as root");
 }
 
 static bool is_near(uint64_t a, uint64_t b) {
@@ -236,6 +235,12 @@ static bool check_source(const pm_kernel *kernel, source *from) {
            pm_fail(&from->error, "%s is of another kernel (its size differs)", from->path);
 }
 
+static const char *remedy(const pm_kernel *kernel) {
+    return kernel->origin->live
+               ? ""
+               : "; pass --kallsyms with a copy of the recorded kernel's /proc/kallsyms";
+}
+
 static const pm_kallsyms *use_source(pm_kernel *kernel, source *from) {
     if (!from->checked) {
         await_prefetch(kernel);
@@ -245,7 +250,7 @@ static const pm_kallsyms *use_source(pm_kernel *kernel, source *from) {
         }
     }
     if (from->kallsyms == NULL && from == &kernel->primary && kernel->problem == NULL) {
-        kernel->problem = g_strconcat(from->error->message, REMEDY, NULL);
+        kernel->problem = g_strconcat(from->error->message, remedy(kernel), NULL);
     }
     return from->kallsyms;
 }
@@ -279,8 +284,8 @@ static void check_module(pm_kernel *kernel, kernel_module *module) {
         }
     }
     if (module->symbols == NULL && kernel->problem == NULL) {
-        kernel->problem = g_strdup_printf("%s does not list the recorded module %s" REMEDY,
-                                          kernel->primary.path, module->name);
+        kernel->problem = g_strdup_printf("%s does not list the recorded module %s%s",
+                                          kernel->primary.path, module->name, remedy(kernel));
     }
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     int64_t recorded_by; // Unix nanoseconds at or after the recording's end; 0 when unknown
     int64_t begun;       // Unix nanoseconds when the recording's file was created; 0 when unknown
     bool vouched;        // the user chose these files (--symfs), so inodes and times say nothing
+    bool live;           // the recording is being made now, so no other machine has its files
 } pm_origin;
 
 typedef struct pm_modules pm_modules;

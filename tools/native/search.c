@@ -14,11 +14,19 @@
 #include <zlib.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
-#define REMEDY "; pass --symfs with a copy of the recorded files"
 
 enum { CHUNK_SIZE = 64 * 1024, MAX_EMBEDDED_SIZE = 256 * 1024 * 1024 };
 
 typedef enum { IN_TARGET, ON_HOST } place;
+
+static const char *remedy(const pm_search *search) {
+    if (search->origin->live) {
+        return "";
+    }
+    return search->contested ? "; several files had that path, and `perf record --buildid-mmap` "
+                               "tells them apart"
+                             : "; pass --symfs with a copy of the recorded files";
+}
 
 static pm_binary *open_binary(const pm_search *search, place where, const char *path,
                               GError **error) {
@@ -97,29 +105,25 @@ bool pm_search_confirm(const pm_search *search, const pm_binary *binary, GError 
     if (key->build_id.size > 0 && !search->contested && !search->saved_apart) {
         g_autofree char *recorded = pm_build_id_hex(&key->build_id);
         return pm_build_id_equal(&binary->build_id, &key->build_id) ||
-               pm_fail(error, "%s is not the recorded file (its build id is not %s)" REMEDY,
-                       key->path, recorded);
+               pm_fail(error, "%s is not the recorded file (its build id is not %s)%s", key->path,
+                       recorded, remedy(search));
     }
     // The one file that a user has for this path cannot stand for all that were there.
     pm_origin origin = *search->origin;
     origin.vouched &= !search->contested || search->saved_apart;
     const char *doubt = pm_origin_doubt_file(&origin, key, binary->fd);
-    return doubt == NULL ||
-           pm_fail(error, "%s %s%s", key->path, doubt,
-                   search->contested ? "; several files had that path, and `perf record "
-                                       "--buildid-mmap` tells them apart"
-                                     : REMEDY);
+    return doubt == NULL || pm_fail(error, "%s %s%s", key->path, doubt, remedy(search));
 }
 
 static pm_binary *open_checked(pm_search *search, const char *path, GError **error) {
     g_autoptr(GError) cause = NULL;
     g_autoptr(pm_binary) binary = open_binary(search, IN_TARGET, path, &cause);
     if (binary == NULL) {
-        pm_fail(error, "%s" REMEDY, cause != NULL ? cause->message : path);
+        pm_fail(error, "%s%s", cause != NULL ? cause->message : path, remedy(search));
         return NULL;
     }
     if (binary->segments->len == 0 || elf_nextscn(binary->elf, NULL) == NULL) {
-        pm_fail(error, "%s is cut short or has no sections" REMEDY, path);
+        pm_fail(error, "%s is cut short or has no sections%s", path, remedy(search));
         return NULL;
     }
     search->contested |= !search->origin->vouched &&

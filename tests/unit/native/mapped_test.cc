@@ -73,6 +73,12 @@ TEST_F(MappedFile, AnotherFileThatWasOnceThereIsNotTaken) {
     key.inode = ~key.inode;
     std::filesystem::remove(library.path);
     EXPECT_EQ(modules.name(key, library.offsets["exported"]), "");
+    EXPECT_THAT(modules.problem(key), HasSubstr("--symfs"));
+
+    Modules live;
+    live.origin.live = true;
+    EXPECT_EQ(live.name(key, library.offsets["exported"]), "");
+    EXPECT_THAT(live.problem(key), testing::AllOf(HasSubstr(key.path), Not(HasSubstr("--symfs"))));
 }
 
 TEST_F(MappedFile, TheLoadedImageHasExportsAndUnwindTablesButNoData) {
