@@ -164,8 +164,12 @@ TEST_F(RecordOnce, NeedsNoAttachingWithTheAgentFromTheStart) {
 
 TEST_F(RecordOnce, MarksStacksThatOutgrowTheCopy) {
     Service service(jdk, {.commands = {"first"}});
-    Folded profile = record(service, {"--stack-size", "512"});
+    Recorder recorder({"-p", service.pid_text(), "--stack-size", "512"});
+    Recorder::let_run(service.pid(), 0.3);
+    Folded profile = recorder.interrupt();
     EXPECT_EQ(profile.with("LiveService.first").share("[truncated]"), 1) << profile;
+    EXPECT_THAT(recorder.result.err, HasSubstr("--stack-size"));
+    EXPECT_THAT(recorder.result.err, Not(HasSubstr("perfmap record")));
 }
 
 TEST_F(RecordOnce, WritesOneProfileForEachInterval) {
@@ -186,6 +190,31 @@ TEST_F(RecordOnce, WritesOneProfileForEachInterval) {
     }
     EXPECT_GE(waited, 1.96e9);
     EXPECT_LE(waited, result.wall * 1e9);
+}
+
+TEST_F(RecordOnce, PushesEachIntervalAndWritesNoFile) {
+    TempDir received;
+    Process collector(
+        {require_tool("node"), source_path("tests/e2e/outputs/collector.mjs"), received.path()});
+    collector.wait_for("\n");
+    std::string url = split(collector.out())[0];
+    Service service(jdk, {.commands = {"first"}});
+    Process recorder({perfmap(), "record", "-p", service.pid_text(), "--every", "0.3", "--push",
+                      "http://user:hunter2@" + url.substr(strlen("http://"))},
+                     {.env = {"no_proxy=*"}, .directory = dir.path()});
+    ASSERT_TRUE(wait_until([&] { return files_in(received.path()).size() >= 3; }));
+    recorder.signal(SIGTERM);
+    Result result = recorder.wait();
+    EXPECT_EQ(result.status, 0) << result;
+    std::string bodies;
+    for (const std::string &body : files_in(received.path())) {
+        bodies += read_file(body);
+    }
+    EXPECT_TRUE(contains(bodies, "LiveService.first"));
+    EXPECT_FALSE(contains(bodies + result.err, "hunter2"));
+    EXPECT_THAT(result.err, ContainsRegex("profiles pushed: [1-9][0-9]*, dropped: 0"));
+    EXPECT_THAT(files_in(dir.path()), IsEmpty());
+    expect_as_found(service);
 }
 
 TEST_F(RecordOnce, EndsASeriesWhoseReaderHasGone) {

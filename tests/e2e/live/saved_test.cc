@@ -21,9 +21,10 @@ TEST_F(Saved, HoldsNoDataOfTheProgram) {
         EXPECT_FALSE(entry.is_regular_file() && contains(read_file(entry.path()), secret))
             << entry.path();
     }
-    std::string header = run_ok({"perf", "evlist", "-v", "-i", dir / "saved/perf.data"}).out;
-    EXPECT_THAT(header, HasSubstr("CALLCHAIN"));
-    EXPECT_THAT(header, Not(HasSubstr("STACK_USER")));
+    // The recording is compressed, so perf unpacks it.
+    std::string dump = run_ok({"perf", "report", "-D", "-i", dir / "saved/perf.data"}).out;
+    EXPECT_THAT(dump, HasSubstr("FP chain"));
+    EXPECT_THAT(dump, Not(HasSubstr("ustack")));
 }
 
 TEST_F(Saved, KeepsTheNamesOfJvmsThatEndedLongBefore) {

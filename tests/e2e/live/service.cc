@@ -12,8 +12,11 @@ namespace fs = std::filesystem;
 namespace {
 
 Args command_of(const Jdk &jdk, const Launch &launch, const std::string &root) {
-    Args arguments =
-        Args{"-XX:+UseSerialGC", "-Xmx256m"} + launch.flags + Args{"LiveService"} + launch.commands;
+    // A loop that was inlined before the agent came may show only as [inlined code].
+    Args arguments = Args{"-XX:+UseSerialGC", "-Xmx256m", "-XX:CompileCommand=quiet",
+                          "-XX:CompileCommand=dontinline,LiveService::first",
+                          "-XX:CompileCommand=dontinline,LiveService::second"} +
+                     launch.flags + Args{"LiveService"} + launch.commands;
     if (!launch.contained) {
         return launch.outside + launch.wrapper + jdk.java(arguments);
     }
@@ -37,6 +40,15 @@ std::string proc(pid_t pid, const std::string &name) {
     return "/proc/" + std::to_string(pid) + "/" + name;
 }
 
+pid_t find_jvm(pid_t pid) {
+    while (!has_thread(pid, "VM Thread")) {
+        pid = std::stoi(read_file(proc(pid, "task/" + std::to_string(pid) + "/children")));
+    }
+    return pid;
+}
+
+} // namespace
+
 bool has_thread(pid_t pid, const std::string &prefix) {
     std::error_code gone;
     for (const auto &task : fs::directory_iterator(proc(pid, "task"), gone)) {
@@ -49,14 +61,14 @@ bool has_thread(pid_t pid, const std::string &prefix) {
     return false;
 }
 
-pid_t find_jvm(pid_t pid) {
-    while (!has_thread(pid, "VM Thread")) {
-        pid = std::stoi(read_file(proc(pid, "task/" + std::to_string(pid) + "/children")));
+std::string open_files(pid_t pid) {
+    std::string paths;
+    for (const std::string &link : files_in(proc(pid, "fd"))) {
+        std::error_code closed;
+        paths += fs::read_symlink(link, closed).string() + "\n";
     }
-    return pid;
+    return paths;
 }
-
-} // namespace
 
 Service::Service(const Jdk &jdk, const Launch &launch)
     : process(command_of(jdk, launch, root.path())), contained_(launch.contained) {

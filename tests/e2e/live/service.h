@@ -43,6 +43,10 @@ class Service {
     int told_ = 0;
 };
 
+bool has_thread(pid_t pid, const std::string &prefix);
+// The paths of a process's descriptors, one on each line.
+std::string open_files(pid_t pid);
+
 // Runs the following command, given by its path, with no program on PATH.
 Args without_perf();
 // Runs the following command as the user and group 65534.
