@@ -194,8 +194,8 @@ TEST_F(RecordOnce, WritesOneProfileForEachInterval) {
 
 TEST_F(RecordOnce, PushesEachIntervalAndWritesNoFile) {
     TempDir received;
-    Process collector(
-        {require_tool("node"), source_path("tests/e2e/outputs/collector.mjs"), received.path()});
+    Process collector({require_tool("node"), source_path("tests/e2e/outputs/collector.mjs"),
+                       received.path(), "accept"});
     collector.wait_for("\n");
     std::string url = split(collector.out())[0];
     Service service(jdk, {.commands = {"first"}});
