@@ -1,0 +1,1 @@
+target_link_libraries(e2e_inlining PRIVATE pm_jit)
