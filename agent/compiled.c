@@ -175,26 +175,44 @@ pm_inline_frame pm_compiled_frame(const pm_compiled *compiled, const pm_range *r
 }
 
 typedef struct {
-    jmethodID id;    // null for the outermost
-    uint32_t number; // in the journal
+    jmethodID id; // null for the outermost
+    const pm_method_info *method;
     jint bci;
+    uint32_t place; // as written
 } written_frame;
 
 // The stack as the table's reader has it after the steps so far.
 typedef struct {
     written_frame frames[DEPTH_LIMIT];
-    uint32_t depth;
-    bool outlines;
+    uint32_t depth, offset;
+    bool as_evidence;
 } written_stack;
 
-// How many written frames stay for `range`. The last of them may have a new bytecode index.
-static uint32_t keep_frames(written_stack *stack, const pm_range *range, jint *change) {
+static uint32_t place_of(const written_stack *stack, const pm_method_info *method, jint bci) {
+    if (stack->as_evidence) {
+        return (uint32_t)(bci - PM_BCI_UNKNOWN);
+    }
+    return method != NULL ? pm_line_of(method->lines, method->line_count, bci) : 0;
+}
+
+static uint32_t number_of(const written_frame *frame) {
+    return frame->method != NULL ? frame->method->id : UINT32_MAX;
+}
+
+// How many written frames stay for `range`. The last of them may have a new place.
+static uint32_t keep_frames(written_stack *stack, const pm_range *range, int32_t *change) {
     uint32_t kept = 0;
     *change = 0;
     while (kept < range->depth && kept < stack->depth && *change == 0 &&
            stack->frames[kept].id == method_at(range, kept)) {
-        *change = bci_at(range, kept) - stack->frames[kept].bci;
-        stack->frames[kept++].bci += *change;
+        written_frame *frame = &stack->frames[kept];
+        jint bci = bci_at(range, kept++);
+        if (bci != frame->bci) {
+            uint32_t place = place_of(stack, frame->method, bci);
+            *change = (int32_t)(place - frame->place);
+            frame->bci = bci;
+            frame->place = place;
+        }
     }
     return kept;
 }
@@ -214,32 +232,37 @@ static void add_counts(pm_buffer *out, uint32_t pops, uint32_t pushes) {
 
 static void add_step(const pm_compiled *compiled, written_stack *stack, const pm_range *range,
                      pm_buffer *out) {
-    jint change = 0;
+    int32_t change = 0;
     uint32_t kept = keep_frames(stack, range, &change);
     uint32_t depth = range->depth < DEPTH_LIMIT ? range->depth : DEPTH_LIMIT;
-    pm_buffer_add_varint(out, range->end - range->start);
+    if (change == 0 && kept == stack->depth && kept == depth && !stack->as_evidence) {
+        return;
+    }
+    pm_buffer_add_varint(out, range->start - stack->offset);
     add_counts(out, stack->depth - kept, depth - kept);
     pm_buffer_add_zigzag(out, change);
     for (uint32_t i = kept; i < depth; i++) {
         pm_inline_frame frame = pm_compiled_frame(compiled, range, i);
         written_frame *written = &stack->frames[i];
-        *written = (written_frame){method_at(range, i),
-                                   frame.method != NULL ? frame.method->id : UINT32_MAX, frame.bci};
-        pm_buffer_add_zigzag(out, (int32_t)(written->number - written[-1].number));
-        pm_buffer_add_varint(out, (uint32_t)(frame.bci - PM_BCI_UNKNOWN));
-        if (stack->outlines && frame.method != NULL) {
+        *written = (written_frame){method_at(range, i), frame.method, frame.bci,
+                                   place_of(stack, frame.method, frame.bci)};
+        pm_buffer_add_zigzag(out, (int32_t)(number_of(written) - number_of(written - 1)));
+        pm_buffer_add_varint(out, written->place);
+        if (stack->as_evidence && frame.method != NULL) {
             pm_methods_add_outline(compiled->methods, written->id, frame.method);
         }
     }
     stack->depth = depth;
+    stack->offset = range->start;
 }
 
-void pm_compiled_encode(const pm_compiled *compiled, bool outlines, pm_buffer *out) {
+void pm_compiled_encode(const pm_compiled *compiled, bool as_evidence, pm_buffer *out) {
     written_stack stack;
-    stack.frames[0] = (written_frame){.number = compiled->method->id, .bci = PM_BCI_UNKNOWN};
+    stack.frames[0] = (written_frame){.method = compiled->method, .bci = PM_BCI_UNKNOWN};
     stack.depth = 1;
-    stack.outlines = outlines;
-    for (pm_range range = {0}; pm_compiled_next_range(compiled, &range) && range.stack != NULL;) {
+    stack.offset = 0;
+    stack.as_evidence = as_evidence;
+    for (pm_range range = {0}; pm_compiled_next_range(compiled, &range);) {
         add_step(compiled, &stack, &range, out);
     }
 }

@@ -55,6 +55,6 @@ bool pm_compiled_has_inlined(const pm_compiled *compiled);
 // Whether two ranges have the same methods: all of them with `whole`, else the innermost.
 bool pm_range_has_same_methods(const pm_range *a, const pm_range *b, bool whole);
 
-// Appends the inline table as the journal holds it. With `outlines`, the journal also gets the
-// outline of each method in it.
-void pm_compiled_encode(const pm_compiled *compiled, bool outlines, pm_buffer *out);
+// Appends the inline table as the journal holds it. As evidence, it has a step for every record,
+// with bytecode indexes in place of lines, and the journal gets the outline of each inlined method.
+void pm_compiled_encode(const pm_compiled *compiled, bool as_evidence, pm_buffer *out);

@@ -37,7 +37,7 @@ static uint32_t target_of(const pm_machine_code *code, const pm_instruction *ins
 }
 
 // HotSpot calls Java methods and safepoints directly, and C functions through a register.
-static bool is_leaf(const pm_instruction *call, const pm_call_targets *targets) {
+bool pm_call_is_leaf(const pm_instruction *call, const pm_call_targets *targets) {
     for (uint32_t i = 0; call->is_direct && i < targets->leaf_count; i++) {
         if (call->target >= targets->leaves[i].start && call->target < targets->leaves[i].end) {
             return true;
@@ -71,9 +71,13 @@ static void decode(pm_flow_graph *graph, const pm_machine_code *code,
         uint32_t target = target_of(code, &decoded);
         bool is_call = decoded.flow == PM_FLOW_CALL;
         bool deoptimises = is_call && decoded.is_direct && decoded.target == targets->trap;
-        instructions[count++] = (pm_graph_instruction){
-            offset,     target, decoded.flow, decoded.work, is_call && is_leaf(&decoded, targets),
-            deoptimises};
+        instructions[count++] =
+            (pm_graph_instruction){offset,
+                                   target,
+                                   decoded.flow,
+                                   decoded.work,
+                                   is_call && pm_call_is_leaf(&decoded, targets),
+                                   deoptimises};
         starts_block[offset] |= deoptimises || (decoded.flow != PM_FLOW_NEXT && !is_call);
         if (target < code->size) {
             starts_block[target] = true;

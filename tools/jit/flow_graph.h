@@ -15,12 +15,15 @@ typedef struct {
     uint32_t leaf_count;
 } pm_call_targets;
 
+// Whether a call is of a stub or a C function, with no safepoint.
+bool pm_call_is_leaf(const pm_instruction *call, const pm_call_targets *targets);
+
 typedef struct {
     uint32_t end; // the offset past it
     uint32_t block;
-    uint8_t flow;     // pm_flow
-    uint8_t work;     // pm_work
-    bool calls_leaf;  // a stub or a C function, with no safepoint
+    uint8_t flow; // pm_flow
+    uint8_t work; // pm_work
+    bool calls_leaf;
     bool deoptimises; // a call that leaves the code for good: an uncommon trap
 } pm_graph_instruction;
 

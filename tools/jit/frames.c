@@ -95,10 +95,10 @@ static pm_inline_table *decode(pm_jit *jit, const pm_entry *entry) {
             return table;
         }
         offset += (uint32_t)distance;
-        add_range(table, offset, entry->has_bcis ? next : top);
+        add_range(table, offset, top);
         top = next;
     }
-    if (top != 0 && !entry->has_bcis) {
+    if (top != 0) {
         add_range(table, entry->code.size, top);
     }
     return table;
@@ -127,7 +127,8 @@ bool pm_jit_has_inlined(pm_jit *jit, const pm_code *code) {
     return table_of(jit, code)->has_inlined;
 }
 
-static const node *innermost_at(const pm_inline_table *table, uint32_t offset) {
+// Null past the last range.
+static const range *range_at(const pm_inline_table *table, uint32_t offset) {
     uint32_t low = 0;
     uint32_t high = table->range_count;
     while (low < high) {
@@ -138,7 +139,7 @@ static const node *innermost_at(const pm_inline_table *table, uint32_t offset) {
             high = middle;
         }
     }
-    return &table->nodes[low < table->range_count ? table->ranges[low].node : 0];
+    return low < table->range_count ? &table->ranges[low] : NULL;
 }
 
 typedef struct {
@@ -206,23 +207,30 @@ static pm_call_targets call_targets_of(const pm_entry *entry) {
     return targets;
 }
 
+static pm_machine_code instructions_of(const pm_jit *jit, const pm_entry *entry) {
+    return (pm_machine_code){pm_arch_of_machine(jit->identity.machine), entry->instructions,
+                             entry->code.size};
+}
+
 static const pm_evidence *evidence_of(pm_jit *jit, const pm_code *code) {
     const pm_entry *entry = (const pm_entry *)code;
     pm_inline_table *table = table_of(jit, code);
     if (table->evidence != NULL) {
         return table->evidence;
     }
-    pm_machine_code instructions = {pm_arch_of_machine(jit->identity.machine), entry->instructions,
-                                    code->size};
+    pm_machine_code instructions = instructions_of(jit, entry);
     pm_call_targets targets = call_targets_of(entry);
     table->evidence = pm_evidence_new(&instructions, &targets);
     g_autofree uint32_t *of_node = g_new(uint32_t, table->node_count);
     add_positions(&table->evidence->positions, entry, of_node);
     g_autofree pm_inline_record *records = g_new(pm_inline_record, table->range_count);
-    for (uint32_t i = 0; i < table->range_count; i++) {
-        records[i] = (pm_inline_record){table->ranges[i].end, of_node[table->ranges[i].node]};
+    uint32_t count = 0;
+    for (const range *at = table->ranges; at < table->ranges + table->range_count; at++) {
+        if (table->nodes[at->node].place != 0 || table->nodes[at->node].depth > 1) {
+            records[count++] = (pm_inline_record){at->end, of_node[at->node]};
+        }
     }
-    pm_evidence_hear(table->evidence, records, table->range_count, entry->null_checks);
+    pm_evidence_hear(table->evidence, records, count, entry->null_checks);
     // The agent keeps C1's instructions only when its table may lack hints.
     table->evidence->has_hints &= code->tier == PM_TIER_C2;
     return table->evidence;
@@ -267,11 +275,34 @@ static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_
     return (pm_inlined_stack){frames, count, verdict.is_undecided};
 }
 
+// Most code is met only at such calls, and then needs no analysis.
+static bool is_safepoint_call(const pm_jit *jit, const pm_entry *entry, const range *holder,
+                              uint32_t offset) {
+    pm_machine_code instructions = instructions_of(jit, entry);
+    pm_instruction call;
+    if (holder == NULL || holder->end != offset + 1 ||
+        !pm_disasm_call_before(&instructions, holder->end, &call)) {
+        return false;
+    }
+    pm_call_targets targets = call_targets_of(entry);
+    return !pm_call_is_leaf(&call, &targets);
+}
+
+const pm_method *pm_jit_outermost(pm_jit *jit, const pm_code *code) {
+    const pm_entry *entry = (const pm_entry *)code;
+    return pm_section_method(jit, entry->section, entry->method);
+}
+
 pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset,
                                       bool with_lines) {
     const pm_entry *entry = (const pm_entry *)code;
-    if (!code->is_checked) {
-        return stack_of_node(jit, entry, innermost_at(table_of(jit, code), offset), with_lines);
+    const pm_inline_table *table = table_of(jit, code);
+    if (table->evidence == NULL) {
+        const range *holder = range_at(table, offset);
+        if (!code->is_checked || is_safepoint_call(jit, entry, holder, offset)) {
+            return stack_of_node(jit, entry, &table->nodes[holder != NULL ? holder->node : 0],
+                                 with_lines);
+        }
     }
     const pm_evidence *evidence = evidence_of(jit, code);
     pm_verdict verdict = pm_verdict_at(evidence, pm_flow_graph_find(&evidence->graph, offset));

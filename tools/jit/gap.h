@@ -1,7 +1,7 @@
 // The code around an instruction that has no witness, up to the nearest witnesses in control flow.
 #pragma once
 
-#include "jit/witnesses.h"
+#include "jit/evidence.h"
 
 enum { PM_GAP_SIDE_LIMIT = 6 };
 
@@ -31,22 +31,6 @@ typedef struct {
     uint32_t size;  // in instructions
     bool is_bare_loop, is_in_loop;
 } pm_crossing;
-
-// What one compiled method's code and records say.
-typedef struct {
-    pm_flow_graph graph;
-    pm_positions positions;
-    pm_witness *witnesses;    // by instruction
-    bool *loops_with_witness; // by the loop's head
-    bool has_hints;           // else it has records only at safepoints
-    bool has_false_hints;
-} pm_evidence;
-
-// Starts with the arguments of pm_flow_graph_init. Add the records' positions, and then hear them.
-pm_evidence *pm_evidence_new(const pm_machine_code *code, const pm_call_targets *targets);
-void pm_evidence_hear(pm_evidence *evidence, const pm_inline_record *records, uint32_t count,
-                      pm_cursor null_checks);
-void pm_evidence_free(pm_evidence *evidence);
 
 pm_gap pm_gap_around(const pm_evidence *evidence, uint32_t instruction);
 // Fills `crossings` with at most `limit` ways through, the tightest first, and returns their count.

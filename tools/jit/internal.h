@@ -1,6 +1,7 @@
 // The inside of a pm_jit, shared by the files of this folder.
 #pragma once
 
+#include "base/table.h"
 #include "jit/format.h"
 #include "perfmap/journal.h"
 
@@ -33,8 +34,7 @@ typedef struct pm_inline_table pm_inline_table;
 typedef struct pm_entry {
     pm_code code;
     pm_section *section;
-    struct pm_entry *next; // in its bucket of the timeline
-    uint64_t order;        // of arrival
+    uint64_t order; // of arrival
     uint64_t loaded;
     uint64_t unloaded; // PM_NEVER when no unload was seen
     // When the JVM began the unbroken run of events that held the load, or the unload.
@@ -43,11 +43,19 @@ typedef struct pm_entry {
     uint32_t identity;           // equal for the same method in any section
     uint32_t method;             // the number of the outermost
     pm_cursor steps;             // the inline table as the journal has it
-    bool has_bcis;               // the steps hold bytecode indexes, where version 1 has lines
+    bool has_bcis;               // in the steps, in place of lines
     pm_cursor null_checks;       // pairs of offsets: an access, and its handler
     const uint8_t *instructions; // `code.size` bytes, or null
     pm_inline_table *table;
 } pm_entry;
+
+// A code in its bucket of the timeline. It is small, so that a look-up seldom misses the cache.
+typedef struct {
+    uint64_t start;
+    uint32_t size;
+    uint32_t earlier; // item of the bucket, from 1
+    pm_entry *entry;
+} pm_bucket_item;
 
 struct pm_jit {
     char *name;
@@ -67,7 +75,8 @@ struct pm_jit {
     GByteArray *layout;
     GHashTable *threads;
 
-    GHashTable *buckets;  // timeline.c
+    pm_table buckets; // timeline.c: to the latest of `bucket_items`, from 1
+    GArray *bucket_items;
     uint64_t levels;      // one bit for each level that has a bucket
     uint64_t arrivals;    // counts the codes
     GPtrArray *owners;    // scratch

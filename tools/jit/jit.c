@@ -170,7 +170,7 @@ pm_jit *pm_jit_open(int fd, const char *name, GError **error) {
     jit->collections = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     jit->layout = g_byte_array_new();
     jit->threads = pm_threads_new();
-    jit->buckets = g_hash_table_new(NULL, NULL);
+    jit->bucket_items = g_array_new(FALSE, FALSE, sizeof(pm_bucket_item));
     jit->owners = g_ptr_array_new();
     jit->methods_by_address = g_hash_table_new(NULL, NULL);
     jit->methods_by_name = g_hash_table_new(g_str_hash, g_str_equal);
@@ -187,7 +187,8 @@ void pm_jit_free(pm_jit *jit) {
     g_hash_table_unref(jit->methods_by_name);
     g_hash_table_unref(jit->methods_by_address);
     g_ptr_array_unref(jit->owners);
-    g_hash_table_unref(jit->buckets);
+    pm_table_clear(&jit->buckets);
+    g_array_unref(jit->bucket_items);
     g_hash_table_unref(jit->threads);
     g_byte_array_unref(jit->layout);
     g_array_unref(jit->collections);

@@ -115,6 +115,8 @@ pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t
 // Only the frames of that answer, with their lines.
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count);
+// The method of the first of those frames, which is the same at every offset.
+const pm_method *pm_jit_outermost(pm_jit *jit, const pm_code *code);
 // A timer interrupts just past the instruction that took the time. This gives an offset inside that
 // instruction, or `offset` itself where control is as likely to have come from elsewhere.
 uint32_t pm_jit_offset_before(pm_jit *jit, const pm_code *code, uint32_t offset);

@@ -169,16 +169,16 @@ static pm_entry read_code_fields(journal *reader, pm_cursor *record) {
     return entry;
 }
 
-static void read_method_code(journal *reader, pm_cursor *record, bool has_bcis) {
+static void read_method_code(journal *reader, pm_cursor *record, bool has_evidence) {
     pm_entry entry = read_code_fields(reader, record);
     entry.code.kind = PM_CODE_METHOD;
     entry.code.tier = pm_cursor_u8(record);
     entry.identity = pm_cursor_u32(record);
     entry.method = (uint32_t)pm_cursor_varint(record);
-    entry.has_bcis = has_bcis;
-    uint64_t size = has_bcis ? pm_cursor_varint(record) : 0;
+    uint64_t size = has_evidence ? pm_cursor_varint(record) : 0;
     const uint8_t *instructions = pm_cursor_take(record, size);
-    entry.null_checks = pm_cursor_split(record, has_bcis ? pm_cursor_varint(record) : 0);
+    entry.null_checks = pm_cursor_split(record, has_evidence ? pm_cursor_varint(record) : 0);
+    entry.has_bcis = size > 0;
     bool is_readable = pm_arch_of_machine(reader->jit->identity.machine) != PM_ARCH_OTHER;
     if (size > 0 && size == entry.code.size && size <= INSTRUCTIONS_LIMIT && is_readable) {
         entry.instructions = instructions;

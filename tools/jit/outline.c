@@ -9,21 +9,13 @@ void pm_outline_free(pm_outline *outline) {
     if (outline != NULL) {
         g_free(outline->bytecodes);
         g_free(outline->targets);
+        g_free(outline->places);
         g_free(outline);
     }
 }
 
 uint32_t pm_outline_find(const pm_outline *outline, int64_t bci) {
-    uint32_t low = 0;
-    for (uint32_t high = outline->count; high - low > 1;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (outline->bytecodes[middle].bci <= bci) {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return outline->places[CLAMP(bci, 0, outline->bytecodes[outline->count - 1].bci)];
 }
 
 static uint64_t read_target_count(pm_cursor *record, uint8_t kind) {
@@ -71,6 +63,15 @@ static void mark_loop(pm_outline *outline, uint32_t start, uint32_t end) {
     }
 }
 
+static void index_places(pm_outline *outline) {
+    outline->places = g_new(uint16_t, outline->bytecodes[outline->count].bci);
+    for (uint32_t i = 0; i < outline->count; i++) {
+        for (uint32_t bci = outline->bytecodes[i].bci; bci < outline->bytecodes[i + 1].bci; bci++) {
+            outline->places[bci] = (uint16_t)i;
+        }
+    }
+}
+
 static void link_targets(pm_outline *outline) {
     uint32_t loops = 0;
     for (uint32_t i = 0; i < outline->count; i++) {
@@ -90,6 +91,7 @@ pm_outline *pm_outline_new(pm_cursor record) {
         pm_outline_free(outline);
         return NULL;
     }
+    index_places(outline);
     link_targets(outline);
     return outline;
 }

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     pm_bytecode *bytecodes; // `count`, and one more that only ends the targets
     uint32_t *targets;      // places in `bytecodes`
+    uint16_t *places;       // by bytecode index
     uint32_t count;
 } pm_outline;
 

@@ -15,8 +15,8 @@ enum { LOWEST_LEVEL = 10, LEVEL_STEP = 3, LEVEL_BITS = 6 };
 // Beyond this, a sample is taken to be in code that was never reported.
 #define LONGEST_DELAY (UINT64_C(30) * 1000000000)
 
-static void *bucket_key(unsigned level, uint64_t index) {
-    return GSIZE_TO_POINTER(index << LEVEL_BITS | level);
+static uint64_t bucket_key(unsigned level, uint64_t index) {
+    return index << LEVEL_BITS | level;
 }
 
 static void index_entry(pm_jit *jit, pm_entry *entry) {
@@ -24,9 +24,10 @@ static void index_entry(pm_jit *jit, pm_entry *entry) {
     while (entry->code.size > UINT64_C(1) << level) {
         level += LEVEL_STEP;
     }
-    void *key = bucket_key(level, entry->code.start >> level);
-    entry->next = g_hash_table_lookup(jit->buckets, key);
-    g_hash_table_insert(jit->buckets, key, entry);
+    uint32_t *latest = pm_table_at(&jit->buckets, bucket_key(level, entry->code.start >> level));
+    pm_bucket_item item = {entry->code.start, entry->code.size, *latest, entry};
+    g_array_append_val(jit->bucket_items, item);
+    *latest = jit->bucket_items->len;
     jit->levels |= UINT64_C(1) << level;
 }
 
@@ -41,7 +42,8 @@ pm_entry *pm_timeline_add(pm_jit *jit, const pm_entry *entry) {
 }
 
 void pm_timeline_rebuild(pm_jit *jit) {
-    g_hash_table_remove_all(jit->buckets);
+    pm_table_clear(&jit->buckets);
+    g_array_set_size(jit->bucket_items, 0);
     for (guint i = 0; i < jit->sections->len; i++) {
         const pm_section *section = jit->sections->pdata[i];
         for (guint j = 0; j < section->codes->len; j++) {
@@ -95,13 +97,15 @@ static const GPtrArray *find_owners(pm_jit *jit, uint64_t address) {
     for (uint64_t levels = jit->levels; levels != 0; levels &= levels - 1) {
         unsigned level = (unsigned)__builtin_ctzll(levels);
         for (uint64_t back = 0; back < 2; back++) {
-            void *key = bucket_key(level, (address >> level) - back);
-            for (pm_entry *entry = g_hash_table_lookup(jit->buckets, key); entry != NULL;
-                 entry = entry->next) {
-                if (address >= entry->code.start &&
-                    address - entry->code.start < entry->code.size) {
-                    g_ptr_array_add(jit->owners, entry);
+            uint32_t number =
+                pm_table_get(&jit->buckets, bucket_key(level, (address >> level) - back));
+            while (number != 0) {
+                const pm_bucket_item *item =
+                    &g_array_index(jit->bucket_items, pm_bucket_item, number - 1);
+                if (address >= item->start && address - item->start < item->size) {
+                    g_ptr_array_add(jit->owners, item->entry);
                 }
+                number = item->earlier;
             }
         }
     }

@@ -96,8 +96,8 @@ static void append_other_code(pm_java_frames *java, const pm_code *code, GArray 
     g_array_append_vals(frames, frame, 1);
 }
 
-uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                uint32_t offset, GArray *frames) {
+void pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code, uint32_t offset,
+                            GArray *frames) {
     if (code->kind != PM_CODE_METHOD) {
         append_other_code(java, code, frames);
     } else if (java->profile->detail & PM_DETAIL_NO_INLINE) {
@@ -109,13 +109,13 @@ uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code
             append_inlined_code(java, frames);
         }
     }
-    return g_array_index(frames, uint32_t, frames->len - 1);
 }
 
 void pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
                                  uint32_t offset, GArray *frames) {
-    pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset, keeps_lines(java));
-    append_methods(java, jit, stack.frames, 1, PM_FRAME_COMPILED, code->tier, frames);
+    pm_java_frame frame = keeps_lines(java) ? *pm_jit_inlined_stack(jit, code, offset, true).frames
+                                            : (pm_java_frame){pm_jit_outermost(jit, code), 0};
+    append_methods(java, jit, &frame, 1, PM_FRAME_COMPILED, code->tier, frames);
 }
 
 void pm_java_frames_of_method(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,

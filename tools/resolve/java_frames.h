@@ -20,9 +20,8 @@ pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name);
 // Each of these appends frame ids (uint32_t) to `frames`, outermost first.
 
 // The frames at `offset` in any kind of code. For a return address, pass the offset less one.
-// Returns the last.
-uint32_t pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                uint32_t offset, GArray *frames);
+void pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code, uint32_t offset,
+                            GArray *frames);
 // A compiled method without the frames that are inlined at `offset`.
 void pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
                                  uint32_t offset, GArray *frames);

@@ -124,7 +124,7 @@ class Checked : public testing::TestWithParam<int> {
             writer.add(PM_JOURNAL_OUTLINE, varint(i) + take(bytes));
         }
         agents = compiled();
-        pm_compiled_encode(&agents, false, &bytes);
+        pm_compiled_encode(&agents, true, &bytes);
         writer.code(PM_JOURNAL_METHOD_CODE, second + 1, PM_SEEN_REPLAY, place, code.size(),
                     varint(4) + word(0, 4) + varint(0) + varint(code.size()) + code +
                         varint(null_checks.size()) + null_checks + take(bytes));

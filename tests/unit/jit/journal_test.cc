@@ -167,15 +167,13 @@ TEST(Journal, AFileThatIsEmptiedUnderItsReaderEndsTheNames) {
 }
 
 TEST(Journal, InlineTablesComeBackAsTheAgentPackedThem) {
-    // Lines 10, 500, 9 and 65535 start at the indexes 0, 3, 4 and 9.
-    const std::string lines = varint(4) + varint(0) + varint(20) + varint(3) + varint(980) +
-                              varint(1) + varint(981) + varint(5) + varint(2 * 65526);
+    const pm_line_entry lines[] = {{0, 10}, {3, 500}, {4, 9}, {9, 65535}};
     const std::string line_of_bci[] = {"10", "10", "10", "10", "500",  "9",
                                        "9",  "9",  "9",  "9",  "65535"};
     Writer writer;
-    std::vector<pm_method_info> methods(3);
+    std::vector<pm_method_info> methods(3, {.lines = lines, .line_count = std::size(lines)});
     for (size_t i = 0; i < methods.size(); i++) {
-        methods[i].id = writer.type(static_cast<char>('A' + i), second, 0, PM_SEEN_EVENT, lines);
+        methods[i].id = writer.type(static_cast<char>('A' + i), second, 0);
     }
 
     // Each stack keeps a part of the one before. HotSpot lists the innermost frame first.

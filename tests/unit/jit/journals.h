@@ -48,11 +48,10 @@ struct Writer {
         add(PM_JOURNAL_STOP, varint(time) + varint(cause));
     }
     // A class with the one method `run`.
-    uint64_t type(char name, uint64_t time, uint64_t address, pm_seen seen = PM_SEEN_EVENT,
-                  const std::string &lines = varint(0)) {
+    uint64_t type(char name, uint64_t time, uint64_t address, pm_seen seen = PM_SEEN_EVENT) {
         std::string where = address != 0 ? varint(address * 2) + varint(1) + varint(9) : varint(0);
         add(PM_JOURNAL_CLASS, varint(time) + varint(seen) + varint(1) + 'L' + name + ';' + '\0' +
-                                  varint(0) + varint(0) + varint(1) + where + lines);
+                                  varint(0) + varint(0) + varint(1) + where + varint(0));
         return methods++;
     }
     uint64_t code(int record, uint64_t time, pm_seen seen, uint64_t start, uint64_t size,
