@@ -2,6 +2,7 @@
 #include "disasm/decoders.h"
 
 #include <Zydis/Zydis.h>
+#include <stdatomic.h>
 
 enum {
     WORD = 8,
@@ -204,7 +205,67 @@ static void find_effects(const ZydisDecodedInstruction *decoded,
     }
 }
 
+// An instruction's bytes before its displacement and constants decide all but its target. Compiled
+// code has few such forms, and to remember them is several times quicker than to decode each.
+typedef struct __attribute__((aligned(8))) {
+    uint32_t bytes;
+    uint8_t size;   // of the form; 0 in an empty slot
+    uint8_t length; // of the instruction
+    uint8_t flow : 7, is_direct : 1;
+    uint8_t work;
+} form;
+
+enum { LONGEST_FORM = sizeof(uint32_t), FORM_BITS = 13 };
+
+static _Atomic form forms[1U << FORM_BITS];
+
+static uint32_t form_bytes(pm_cursor bytes, unsigned size) {
+    return pm_cursor_u32(&bytes) & (UINT32_MAX >> (LONGEST_FORM - size) * CHAR_BIT);
+}
+
+static _Atomic form *slot_of(uint32_t bytes, unsigned size) {
+    return &forms[(bytes + size) * UINT32_C(0x9e3779b1) >> (32 - FORM_BITS)];
+}
+
+static void remember(pm_cursor bytes, const ZydisDecodedInstruction *decoded,
+                     const pm_instruction *instruction) {
+    unsigned size = decoded->raw.imm[0].size > 0 ? decoded->raw.imm[0].offset : decoded->length;
+    size = decoded->raw.disp.size > 0 ? decoded->raw.disp.offset : size;
+    unsigned rest = decoded->length - size;
+    if (size <= LONGEST_FORM && pm_cursor_left(&bytes) >= LONGEST_FORM &&
+        (!instruction->is_direct || rest == sizeof(int8_t) || rest == sizeof(int32_t))) {
+        form known = {form_bytes(bytes, size), (uint8_t)size,          decoded->length,
+                      instruction->flow,       instruction->is_direct, instruction->work};
+        atomic_store_explicit(slot_of(known.bytes, size), known, memory_order_relaxed);
+    }
+}
+
+static bool recall(pm_cursor bytes, pm_instruction *instruction) {
+    static const uint8_t sizes[] = {3, 2, 4, 1}; // the commonest first
+    for (size_t i = 0; i < sizeof sizes && pm_cursor_left(&bytes) >= LONGEST_FORM; i++) {
+        uint32_t start = form_bytes(bytes, sizes[i]);
+        form known = atomic_load_explicit(slot_of(start, sizes[i]), memory_order_relaxed);
+        if (known.bytes != start || known.size != sizes[i] ||
+            known.length > pm_cursor_left(&bytes)) {
+            continue;
+        }
+        *instruction = (pm_instruction){known.flow, known.work, known.length, known.is_direct, 0};
+        if (known.is_direct) {
+            pm_cursor_take(&bytes, known.size);
+            bool is_short = known.length - known.size == sizeof(int8_t);
+            instruction->target =
+                known.length +
+                (int64_t)(is_short ? (int8_t)pm_cursor_u8(&bytes) : (int32_t)pm_cursor_u32(&bytes));
+        }
+        return true;
+    }
+    return false;
+}
+
 bool pm_disasm_x86_64(pm_cursor bytes, pm_instruction *instruction, pm_effects *effects) {
+    if (effects == NULL && recall(bytes, instruction)) {
+        return true;
+    }
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, effects == NULL);
@@ -220,6 +281,7 @@ bool pm_disasm_x86_64(pm_cursor bytes, pm_instruction *instruction, pm_effects *
     instruction->is_direct = decoded.raw.imm[0].is_relative;
     instruction->target = instruction->is_direct ? decoded.length + decoded.raw.imm[0].value.s : 0;
     if (effects == NULL) {
+        remember(bytes, &decoded, instruction);
         return true;
     }
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
