@@ -10,6 +10,7 @@
 #include "live/timetable.h"
 
 #include <glib-unix.h>
+#include <malloc.h>
 #include <unistd.h>
 
 // A JVM reports code some time after it first runs, so samples wait this long for their names.
@@ -19,6 +20,8 @@
 // A command's processes come and go, and one in a container must be seen while it lives.
 #define COMMAND_TICK (50 * PM_MILLISECOND)
 #define TICK (200 * PM_MILLISECOND)
+// Each look at a host's processes costs more, and such a recording goes on for ever.
+#define HOST_TICK (500 * PM_MILLISECOND)
 // How long the start waits for JVMs that the user did not name.
 #define ATTACH_PATIENCE (5 * PM_SECOND)
 #define RECOMPILE_PATIENCE (20 * PM_SECOND)
@@ -192,6 +195,7 @@ static void give_profile(pm_live *live, uint64_t end) {
     }
     int64_t start = (int64_t)live->timetable.open_since + live->sources->recording->wall_offset;
     live->listener.profile(live->listener.context, profile, start);
+    malloc_trim(0); // glibc would keep the holes that profiles and ended JVMs leave
 }
 
 static void finish(pm_live *live) {
@@ -262,6 +266,13 @@ static uint64_t next_duty(const pm_live *live, uint64_t now) {
     return waits_for_names ? MIN(live->next_look, live->drained_at) : live->next_look;
 }
 
+static uint64_t tick_of(const pm_live *live) {
+    if (live->command != NULL || live->sources->during != NULL) {
+        return COMMAND_TICK;
+    }
+    return live->scope.kind == PM_SCOPE_PROCESSES ? TICK : HOST_TICK;
+}
+
 static void wake_at(const pm_live *live, uint64_t time) {
     g_source_set_ready_time(live->clock, (gint64)((time + 999) / 1000));
 }
@@ -271,8 +282,7 @@ static gboolean on_clock(void *data) {
     uint64_t now = pm_system_now();
     bool looks = now >= live->next_look;
     if (looks) {
-        bool hurried = live->command != NULL || live->sources->during != NULL;
-        live->next_look = now + (hurried ? COMMAND_TICK : TICK);
+        live->next_look = now + tick_of(live);
         look_at_processes(live);
     }
     if (live->phase == ATTACHING) {

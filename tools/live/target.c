@@ -166,11 +166,11 @@ static void follow_journal(pm_target *target, GError **error) {
     }
 }
 
-void pm_target_poll(pm_target *target, bool keep_history) {
+void pm_target_poll(pm_target *target, bool may_have_ended, bool keep_history) {
     if (target->ended != 0) {
         return;
     }
-    if (!pm_process_is_running(target->process)) {
+    if (may_have_ended && !pm_process_is_running(target->process)) {
         target->ended = pm_system_now();
     } else if (g_hash_table_size(target->binaries) >
                target->binaries_checked + BINARIES_BETWEEN_CHECKS) {

@@ -36,7 +36,8 @@ void pm_target_note_mapping(pm_target *target, pm_binaries *binaries, const pm_m
 void pm_target_note_thread(pm_target *target, pid_t tid);
 void pm_target_forget_thread(pm_target *target, pid_t tid);
 // Catches up with the process and its journal. With `keep_history`, no journal is dropped.
-void pm_target_poll(pm_target *target, bool keep_history);
+// Asking whether it has ended is the costly part.
+void pm_target_poll(pm_target *target, bool may_have_ended, bool keep_history);
 // The layout for the sampler, once, when the journal has it; else null.
 GBytes *pm_target_take_layout(pm_target *target);
 

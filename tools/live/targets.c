@@ -178,7 +178,7 @@ static pm_target *target_of(pm_targets *targets, const pm_record *record) {
         return known;
     }
     if (known != NULL) {
-        pm_target_poll(known, targets->saving);
+        pm_target_poll(known, true, targets->saving);
         known->ended = record->time != 0 ? record->time : pm_system_now();
         g_ptr_array_add(targets->replaced, known);
     }
@@ -240,9 +240,9 @@ void pm_targets_poll(pm_targets *targets) {
     g_autoptr(GPtrArray) all = list_all(targets);
     for (guint i = 0; i < all->len; i++) {
         pm_target *target = all->pdata[i];
-        if (sweep || target->is_jvm || target->chosen || target->exiting) {
-            pm_target_poll(target, targets->saving);
-        }
+        bool exit_is_silent = target->is_jvm && targets->settings.sampler == NULL;
+        pm_target_poll(target, sweep || target->chosen || target->exiting || exit_is_silent,
+                       targets->saving);
         if (target->ended == 0) {
             give_layout(targets->settings.sampler, target);
         } else if (target->attachment != NULL) {
