@@ -4,6 +4,7 @@
 #include "channels.h"
 #include "heap_odds.h"
 #include "java.h"
+#include "now.h"
 #include "probes.h"
 #include "survivors.h"
 
@@ -13,7 +14,14 @@ enum { FIRST_RELEASE_WITH_SAMPLING = 11 };
 
 static const jvmtiCapabilities capability = {.can_generate_sampled_object_alloc_events = 1};
 
+// A stack takes about 20 microseconds, and a service can allocate gigabytes a second. A leak is a
+// small part of that, so `live` is not held to this, and neither is an interval that the user
+// chose.
+static const pm_throttle_limit limit = {.spacing = 10 * PM_MILLISECOND, .burst = 250};
+
 static bool sampling;
+static atomic_bool throttled;
+static pm_throttle throttle;
 static atomic_uint wanted; // pm_agent_event
 static _Atomic uint64_t interval = PM_ALLOC_INTERVAL;
 
@@ -22,11 +30,25 @@ void JNICALL pm_allocations_on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthrea
     pm_heap_odds_start_thread();
 }
 
+// What a report of the JVM's stands for if it is sampled; else 0.
+static uint64_t thin_out(uint64_t weight, uint64_t gap) {
+    double draw = pm_chance_draw();
+    if (!throttled || !pm_chance_chooses(draw, weight, gap)) {
+        return pm_chance_weigh(draw, weight, gap, 0);
+    }
+    uint64_t now = pm_now();
+    weight = pm_chance_weigh(draw, weight, gap, pm_throttle_doublings(&throttle, limit, now));
+    if (weight != 0) {
+        pm_throttle_charge(&throttle, limit, now);
+    }
+    return weight;
+}
+
 void JNICALL pm_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
                                       jclass type, jlong size) {
     uint64_t gap = interval;
     uint64_t weight = size > 0 ? pm_heap_odds_weigh(jni, thread, (uint64_t)size) : 0;
-    weight = pm_chance_weigh(pm_chance_draw(), weight, gap, 0);
+    weight = thin_out(weight, gap);
     char *signature = NULL;
     if (weight == 0 || (*jni)->ExceptionCheck(jni) ||
         (*jvmti)->GetClassSignature(jvmti, type, &signature, NULL) != JVMTI_ERROR_NONE) {
@@ -84,6 +106,7 @@ static bool acquire(jvmtiEnv *jvmti, JNIEnv *jni, unsigned events) {
 void pm_allocations_serve(jvmtiEnv *jvmti, JNIEnv *jni, pm_demand demand) {
     pm_survivors_follow(jni, (demand.events & PM_AGENT_LIVE) != 0);
     wanted = demand.events;
+    throttled = demand.by_default && demand.events == PM_AGENT_ALLOC && !demand.probed;
     if (!pm_demand_exists(demand)) {
         if (sampling) {
             stop(jvmti);

@@ -9,6 +9,7 @@ typedef struct {
     unsigned events;   // pm_agent_event, for tools
     bool probed;       // someone listens to the static probe
     uint64_t interval; // the finest that anyone has asked for, defaults included
+    bool by_default;   // no tool has asked for an interval
 } pm_demand;
 
 static inline bool pm_demand_exists(pm_demand demand) {

@@ -59,13 +59,15 @@ typedef struct {
 static pm_demand demand_for(wishes all, unsigned events) {
     unsigned first = events & -events;
     uint64_t default_interval = pm_events_request_interval(&(pm_events_request){0}, first);
-    pm_demand demand = {.probed = (all.probed & events) != 0, .interval = default_interval};
+    pm_demand demand = {
+        .probed = (all.probed & events) != 0, .interval = default_interval, .by_default = true};
     for (const pm_events_request *request = all.requests; request < all.requests + all.count;
          request++) {
         uint64_t interval = pm_events_request_interval(request, first);
         if ((request->events & events) != 0 && (demand.events == 0 || interval < demand.interval)) {
             demand.interval = interval;
         }
+        demand.by_default &= (request->events & events) == 0 || request->interval == 0;
         demand.events |= request->events & events;
     }
     return demand;

@@ -67,12 +67,23 @@ TEST_P(Heap, FindsWasteAndLeaksUnderEveryCollector) {
 TEST_P(Heap, FavoursNoSizeAtTheDefaultInterval) {
     const int times = 5;
     Args scenes(times, "alloc");
-    Capture recording({"-e", "alloc"}, jdk.java(problems({"-XX:+UseG1GC"}, scenes)));
+    Capture recording({"-e", "alloc", "-c", "524288"},
+                      jdk.java(problems({"-XX:+UseG1GC"}, scenes)));
     Folded profile = recording.event("alloc");
     for (const char *method : {"wasteSmall", "wasteLarge"}) {
         auto bytes = static_cast<double>(profile.with(method).total());
         EXPECT_NEAR(bytes / times / truth(recording.result.out, method), 1, 0.1) << method;
     }
+}
+
+// Its samples are worth about 600 of equal weight, so 20% is five standard deviations.
+TEST(Allocations, AFloodIsSampledThinlyAndAddsUp) {
+    const int times = 10;
+    Capture recording({"-e", "alloc"}, default_jdk().java(problems({}, Args(times, "alloc"))));
+    auto bytes = static_cast<double>(recording.event("alloc").with("Problems.alloc").total());
+    EXPECT_NEAR(bytes / times / (2 * truth(recording.result.out, "wasteSmall")), 1, 0.2);
+    Folded samples = recording.event("alloc", {"--weight", "samples"});
+    EXPECT_LT(static_cast<double>(samples.total()), 2500 + 100 * recording.result.wall);
 }
 
 TEST_P(Problems, FindsThemInARunningJvm) {
