@@ -54,14 +54,22 @@ public final class Relays {
     public static void main(String[] args) {
         Relay[] shared = {new Third(), new Fourth(), new Third()};
         long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000L;
-        for (int i = 0; i < 30_000 || System.nanoTime() - end < 0; i++) {
-            sink = round(sink, shared);
+        for (int i = 0; i < 100_000 || System.nanoTime() - end < 0; i++) {
+            sink = rounds(sink, shared);
         }
+    }
+
+    private static long rounds(long seed, Relay[] shared) {
+        long x = seed;
+        for (int i = 0; i < 30; i++) {
+            x = round(x, shared);
+        }
+        return x;
     }
 
     private static long round(long seed, Relay[] shared) {
         long x = seed;
-        for (int i = 0; i < 1000; i++) {
+        for (int i = 0; i < 30; i++) {
             x = shared[i % shared.length].pass(Second.pass(First.pass(x)));
         }
         return x;

@@ -101,9 +101,11 @@ pm_resolver *pm_resolver_new(const pm_recording *recording, const pm_resolve_opt
         files = resolver->own_files =
             pm_local_files_new(options->jit_dir, options->symfs, recording->modified);
     }
-    resolver->origin = (pm_origin){.begun = recording->created,
-                                   .recorded_by = recording->modified,
-                                   .vouched = options->symfs != NULL};
+    resolver->origin =
+        (pm_origin){.begun = recording->created,
+                    .recorded_by = recording->modified,
+                    .vouched = options->symfs != NULL,
+                    .live = recording->recorder == PM_RECORDER_PERFMAP && recording->modified == 0};
     resolver->modules = pm_modules_new(files, &resolver->origin);
     resolver->kernel = pm_kernel_new(options->kallsyms, &resolver->origin);
     resolver->kernel_code = pm_kernel_code_new();

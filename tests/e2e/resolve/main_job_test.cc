@@ -1,5 +1,6 @@
 // `perf record -g java -agentpath:...`, then `perfmap resolve`, with no other flag.
 #include <filesystem>
+#include <glib.h>
 #include <map>
 #include <regex>
 #include <set>
@@ -90,35 +91,36 @@ TEST_P(MainJob, TiersTellEachWayOfRunningApart) {
     }
 }
 
-// Each leaf has one caller, and is so short that many samples find it without a frame.
+// Each method has one caller, and is so short that many samples find it without a frame.
 TEST_P(MainJob, ARestoredCallerIsTheRealCaller) {
     Recording recording(jdk.java({agentpath(), "-XX:CompileCommand=quiet",
-                                  "-XX:CompileCommand=dontinline,Relays*::*", "Relays", "1000"}),
+                                  "-XX:CompileCommand=dontinline,Relays*::*", "Relays", "500"}),
                         {"-g", "-F", "2999"});
-    const std::regex leaf(R"(Relays\$(\w+)\.leaf_\[j\])");
-    std::map<std::string, uint64_t> known;
+    const std::regex relay(R"((Relays\$\w+)\.(leaf|pass)_\[j\])");
+    uint64_t with_caller = 0;
     for (const Stack &stack : recording.resolve({"--weight", "samples"}).stacks) {
         std::smatch match;
-        if (!std::regex_match(stack.frames.back(), match, leaf)) {
+        if (!std::regex_match(stack.frames.back(), match, relay)) {
             continue;
         }
         const std::string &caller = stack.frames[stack.frames.size() - 2];
         if (caller[0] != '[') {
-            EXPECT_EQ(caller, "Relays$" + match.str(1) + ".pass_[j]") << stack.text();
-            known[match.str(1)] += stack.weight;
+            EXPECT_EQ(caller, match[2] == "leaf" ? match.str(1) + ".pass_[j]" : "Relays.round_[j]")
+                << stack.text();
+            with_caller += stack.weight;
         }
     }
     // perf's own chains show how many of those callers were there to begin with.
-    std::map<std::string, uint64_t> in_chains;
+    uint64_t in_chains = 0;
     for (const Chain &chain : perf_chains(recording.path)) {
-        for (const std::string name : {"First", "Second"}) {
-            in_chains[name] += chain.size() > 1 && contains(chain[0].second, name + ";::leaf") &&
-                               contains(chain[1].second, name + ";::pass");
-        }
+        auto is_call = [&](const char *caller, const char *callee) {
+            return chain.size() > 1 && g_str_has_suffix(chain[0].second.c_str(), callee) &&
+                   g_str_has_suffix(chain[1].second.c_str(), caller);
+        };
+        in_chains += is_call("::pass", "::leaf") || is_call("::round", "::pass") ? 1 : 0;
     }
-    for (const auto &[name, count] : in_chains) {
-        EXPECT_GT(known[name], count) << name << " had no caller restored";
-    }
+    EXPECT_GT(in_chains, 100U);
+    EXPECT_GT(with_caller, in_chains) << "no caller was restored";
 }
 
 // `Attr.visitIf` from perf's `Lcom/sun/tools/javac/comp/Attr;::visitIf` or from our name for it.
