@@ -28,6 +28,7 @@ void pm_evidence_hear(pm_evidence *evidence, const pm_inline_record *records, ui
         }
     }
     evidence->has_hints = hints > 0;
+    pm_table_clear(&evidence->positions.scopes_by_call); // no more are added
 }
 
 void pm_evidence_free(pm_evidence *evidence) {

@@ -1,6 +1,6 @@
 #include "jit/flow_graph.h"
 
-#define NO_TARGET UINT32_MAX
+enum { NO_TARGET = PM_GRAPH_SIZE_LIMIT };
 
 // Loops inside more loops than this count as part of those, which bounds every walk outwards.
 enum { NESTING_LIMIT = 32 };

@@ -18,13 +18,17 @@ typedef struct {
 // Whether a call is of a stub or a C function, with no safepoint.
 bool pm_call_is_leaf(const pm_instruction *call, const pm_call_targets *targets);
 
+// No compiler of HotSpot makes a larger method, and offsets in one fit the fields below.
+enum { PM_GRAPH_SIZE_LIMIT = 4 << 20 };
+
+// Every sampled method keeps its instructions, so they are small.
 typedef struct {
     uint32_t end; // the offset past it
-    uint32_t block;
-    uint8_t flow; // pm_flow
-    uint8_t work; // pm_work
-    bool calls_leaf;
-    bool deoptimises; // a call that leaves the code for good: an uncommon trap
+    uint32_t block : 24;
+    uint32_t flow : 3; // pm_flow
+    uint32_t work : 3; // pm_work
+    uint32_t calls_leaf : 1;
+    uint32_t deoptimises : 1; // a call that leaves the code for good: an uncommon trap
 } pm_graph_instruction;
 
 typedef struct {
@@ -43,7 +47,7 @@ typedef struct {
     uint32_t size, instruction_count, block_count;
 } pm_flow_graph;
 
-// `code` is not empty. What cannot be decoded counts as one-byte traps.
+// `code` is not empty, and within the limit. What cannot be decoded counts as one-byte traps.
 void pm_flow_graph_init(pm_flow_graph *graph, const pm_machine_code *code,
                         const pm_call_targets *targets);
 void pm_flow_graph_clear(pm_flow_graph *graph);

@@ -20,7 +20,7 @@ struct pm_inline_table {
     range *ranges;
     uint32_t node_count, range_count;
     bool has_inlined;
-    pm_evidence *evidence; // made at first use
+    pm_evidence *evidence; // made at first use, in place of the nodes and ranges
 };
 
 // Deeper stacks are damage: HotSpot inlines at most about a hundred levels.
@@ -233,6 +233,8 @@ static const pm_evidence *evidence_of(pm_jit *jit, const pm_code *code) {
     pm_evidence_hear(table->evidence, records, count, entry->null_checks);
     // The agent keeps C1's instructions only when its table may lack hints.
     table->evidence->has_hints &= code->tier == PM_TIER_C2;
+    g_clear_pointer(&table->nodes, g_free);
+    g_clear_pointer(&table->ranges, g_free);
     return table->evidence;
 }
 

@@ -1,6 +1,6 @@
 // Reads the agent's journal (doc/journal-format.md).
 #include "base/error.h"
-#include "disasm/arch.h"
+#include "jit/flow_graph.h"
 #include "jit/internal.h"
 #include "jit/names.h"
 
@@ -12,8 +12,6 @@
 
 // A real section takes over 200 kB, so a file within the size limit cannot have this many.
 enum { SECTION_LIMIT = 16384 };
-// No compiler of HotSpot makes a method this large.
-enum { INSTRUCTIONS_LIMIT = 4 << 20 };
 
 typedef struct {
     pm_jit *jit;
@@ -180,7 +178,7 @@ static void read_method_code(journal *reader, pm_cursor *record, bool has_eviden
     entry.null_checks = pm_cursor_split(record, has_evidence ? pm_cursor_varint(record) : 0);
     entry.has_bcis = size > 0;
     bool is_readable = pm_arch_of_machine(reader->jit->identity.machine) != PM_ARCH_OTHER;
-    if (size > 0 && size == entry.code.size && size <= INSTRUCTIONS_LIMIT && is_readable) {
+    if (size > 0 && size == entry.code.size && size <= PM_GRAPH_SIZE_LIMIT && is_readable) {
         entry.instructions = instructions;
         entry.code.is_checked = true;
     }

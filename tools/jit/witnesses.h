@@ -22,8 +22,8 @@ typedef enum {
 
 // What is known of one instruction by itself.
 typedef struct {
-    uint32_t position; // 0 for none and for a refuted one
-    pm_witness_kind kind;
+    uint32_t position : 29; // 0 for none and for a refuted one
+    uint32_t kind : 3;      // pm_witness_kind
 } pm_witness;
 
 // One witness for each instruction; the caller frees them. `records` are in order, and
