@@ -84,6 +84,18 @@ TEST_F(Install, HasManPages) {
     }
 }
 
+TEST_F(Install, HasAValidServiceThatIsNotEnabled) {
+    const char *script = R"(
+        cmake --install "$0" --prefix /usr/local >&2
+        "$1" verify --man=no /usr/local/lib/systemd/system/perfmap.service
+        find /etc/systemd /usr/local/lib/systemd -name perfmap.service -path '*.wants/*')";
+    Result result = run_on_scratch_system(
+        {"sh", "-ec", script, build_path(""), require_tool("systemd-analyze")});
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(result.err, Not(HasSubstr("perfmap.service:")));
+    EXPECT_EQ(result.out, "");
+}
+
 TEST_F(Install, FromTheArchive) {
     std::string archive = make_package("TGZ", ".tar.gz");
     fs::create_directory(prefix);

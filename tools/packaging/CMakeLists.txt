@@ -5,6 +5,8 @@ install(TARGETS perfmap_agent LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(FILES perfmap.bash RENAME perfmap
         DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 install(FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/LICENSE" copyright TYPE DOC)
+# Nothing enables it.
+install(FILES perfmap.service DESTINATION lib/systemd/system)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/doc" TYPE DOC)
 
 # For `tools/dev dist`.
