@@ -6,7 +6,6 @@
 #include <csignal>
 #include <filesystem>
 #include <glib.h>
-#include <optional>
 #include <sstream>
 
 using namespace bench;
@@ -43,137 +42,177 @@ std::vector<double> ask(Process &jvm) {
     return {std::istream_iterator<double>(answer), {}};
 }
 
-// What a profiler adds to a busy thread, as shares of that thread's own time.
-struct Overhead {
-    double pause = 0; // interrupts and signal handlers
-    double all = 0;   // with other threads and the tool
+using Figures = std::vector<double>;
+// Takes figures over a while. `tool` is null unless the profiler is a process of its own.
+using Gauge = std::function<Figures(Process &jvm, const Process *tool)>;
+// Takes the figures with the profiler attached, and detaches it again.
+using Profiler = std::function<Figures(Process &jvm, const Gauge &gauge)>;
 
-    Overhead operator-(const Overhead &other) const {
-        return {pause - other.pause, all - other.all};
+constexpr double WARM_UP = 1.2;
+constexpr double WINDOW = 1.5;
+
+Profiler perfmap_record(const Args &options) {
+    return [=](Process &jvm, const Gauge &gauge) {
+        TempDir dir;
+        Process tool(record_command(jvm, dir, options));
+        tool.wait_for("sampling until");
+        pause_for(WARM_UP);
+        Figures figures = gauge(jvm, &tool);
+        tool.signal(SIGINT);
+        EXPECT_EQ(tool.wait().status, 0);
+        return figures;
+    };
+}
+
+// One that lives in the JVM, and is started and stopped by commands of jcmd's.
+Profiler in_process(const Args &start, const Args &stop) {
+    return [=](Process &jvm, const Gauge &gauge) {
+        Args jcmd = {default_jdk().tool("jcmd"), jvm.pid_text()};
+        run_ok(jcmd + start);
+        pause_for(WARM_UP);
+        Figures figures = gauge(jvm, nullptr);
+        run_ok(jcmd + stop);
+        return figures;
+    };
+}
+
+// Empty without the library.
+Profiler async_profiler(const std::string &options) {
+    const char *library = g_getenv("PERFMAP_ASYNC_PROFILER");
+    if (library == nullptr) {
+        return {};
     }
-};
+    return in_process({"JVMTI.agent_load", library, "\"start," + options + "\""},
+                      {"JVMTI.agent_load", library, "\"stop,file=/dev/null\""});
+}
 
-// Timing a fixed job could not resolve so little.
-Overhead measure_overhead(Process &jvm, const Process *tool, double seconds) {
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values.at(values.size() / 2);
+}
+
+// The medians for no profiler, and then for each; empty for one that is empty. They take turns on
+// one JVM, so that the machine's changing load falls on all alike.
+std::vector<Figures> take_turns(const Args &workload, const Gauge &gauge,
+                                std::vector<Profiler> profilers) {
+    TempDir dir;
+    Process jvm(default_jdk().java(workload), {.directory = dir.path()});
+    jvm.wait_for("ready");
+    pause_for(WARM_UP);
+    profilers.insert(profilers.begin(),
+                     [](Process &same, const Gauge &plain) { return plain(same, nullptr); });
+    std::vector<std::map<size_t, std::vector<double>>> series(profilers.size());
+    for (int round = 0; round < (quick() ? 1 : 5); round++) {
+        for (size_t i = 0; i < profilers.size(); i++) {
+            Figures figures = profilers[i] ? profilers[i](jvm, gauge) : Figures{};
+            for (size_t figure = 0; figure < figures.size(); figure++) {
+                series[i][figure].push_back(figures[figure]);
+            }
+        }
+    }
+    std::vector<Figures> medians(profilers.size());
+    for (size_t i = 0; i < profilers.size(); i++) {
+        for (const auto &[figure, values] : series[i]) {
+            medians[i].push_back(median(values));
+        }
+    }
+    return medians;
+}
+
+// Shares of a busy thread's own time: what interrupts and signal handlers take from it, and that
+// together with what other threads and the tool use. Timing a fixed job could not resolve so
+// little.
+enum { PAUSE, ALL_COSTS };
+
+Figures gauge_bystander(Process &jvm, const Process *tool) {
     auto others = [&] {
         return cpu_seconds(jvm.pid()) - thread_cpu_seconds(jvm.pid(), "bystander") +
                (tool != nullptr ? cpu_seconds(tool->pid()) : 0);
     };
-    std::vector<double> before = ask(jvm);
+    Figures before = ask(jvm);
     double others_before = others();
-    pause_for(seconds);
+    pause_for(WINDOW);
     double used = others() - others_before;
-    std::vector<double> after = ask(jvm);
+    Figures after = ask(jvm);
     double lost = (after.at(0) - before.at(0)) / 1e9;
     double kept = (after.at(1) - before.at(1)) / 1e9;
     return {lost / kept, (lost + used) / kept};
 }
 
-// A profiler that is JVM flags, or `record` with options, or neither.
-struct Profiler {
-    Args flags;
-    std::optional<Args> record_options;
-};
+enum { CPU_PER_WAIT, WAITS_A_SECOND };
 
-// A JVM under a profiler.
-struct Profiled {
-    Profiled(const Profiler &profiler, const Args &workload)
-        : jvm(default_jdk().java(profiler.flags + workload), {.directory = dir.path()}) {
-        jvm.wait_for("ready");
-        if (profiler.record_options) {
-            tool = std::make_unique<Process>(record_command(jvm, dir, *profiler.record_options));
-            tool->wait_for("sampling until");
-        }
-    }
-
-    TempDir dir;
-    Process jvm;
-    std::unique_ptr<Process> tool;
-};
-
-Overhead steady_overhead(const Profiler &profiler, const Args &workload, double seconds) {
-    Profiled run(profiler, workload);
-    pause_for(2);
-    return measure_overhead(run.jvm, run.tool.get(), seconds);
+Figures gauge_polling(Process &jvm, const Process * /*tool*/) {
+    Figures before = ask(jvm);
+    double cpu_before = cpu_seconds(jvm.pid());
+    pause_for(WINDOW);
+    Figures after = ask(jvm);
+    double waits = after.at(0) - before.at(0);
+    return {(cpu_seconds(jvm.pid()) - cpu_before) / waits,
+            waits / (after.at(2) - before.at(2)) * 1e9};
 }
 
-std::optional<Profiler> async_profiler(const std::string &options) {
-    const char *library = g_getenv("PERFMAP_ASYNC_PROFILER");
-    if (library == nullptr) {
-        return {};
+// A row for what perfmap, at index 1, and async-profiler, at 2, add to a figure.
+void compare_added(const std::string &what, const std::vector<Figures> &all, size_t figure,
+                   const char *unit, double scale, double target) {
+    double ours = all[1][figure] - all[0][figure];
+    Row row = {what, format("%.2f%s", ours * scale, unit)};
+    if (!all[2].empty()) {
+        double theirs = all[2][figure] - all[0][figure];
+        row.peer = format("async-profiler: %.2f%s", theirs * scale, unit);
+        row.ratio = format("%.2fx", ours / theirs);
+        row.target = format("at most %.1fx", target);
+        row.met = ours <= target * theirs;
     }
-    return Profiler{{format("-agentpath:%s=start,%s", library, options.c_str())}};
-}
-
-// The CPU seconds for each of the workload's rounds, and the rounds in a second.
-std::pair<double, double> polling_cost(const Profiler &profiler) {
-    Profiled run(profiler, {"ThreadHabits", "poll", "20"});
-    pause_for(2);
-    std::vector<double> before = ask(run.jvm);
-    double cpu_before = cpu_seconds(run.jvm.pid());
-    pause_for(4);
-    std::vector<double> after = ask(run.jvm);
-    double rounds = after.at(0) - before.at(0);
-    return {(cpu_seconds(run.jvm.pid()) - cpu_before) / rounds,
-            rounds / (after.at(2) - before.at(2)) * 1e9};
+    report(row);
 }
 
 } // namespace
 
 TEST(record, overhead) {
-    auto percent = [](const Profiler &profiler) {
-        return 100 * steady_overhead(profiler, {"Bystander"}, 8).all;
-    };
-    double idle = percent({});
-    double jfr = percent({{"-XX:StartFlightRecording=settings=profile"}}) - idle;
-    std::string peers = format("JFR (profile): %.2f%%", jfr);
-    if (auto peer = async_profiler("event=cpu,interval=10101us")) {
-        peers += format("; async-profiler: %.2f%%", percent(*peer) - idle);
+    const char *modes[] = {"dwarf", "fp"};
+    auto all = take_turns(
+        {"Bystander"}, gauge_bystander,
+        {perfmap_record({"--call-graph", modes[0]}), perfmap_record({"--call-graph", modes[1]}),
+         in_process({"JFR.start", "name=bench", "settings=profile"}, {"JFR.stop", "name=bench"}),
+         async_profiler("event=cpu,interval=10101us")});
+    auto percent = [&](size_t i) { return 100 * (all[i][ALL_COSTS] - all[0][ALL_COSTS]); };
+    std::string peers = format("JFR (profile): %.2f%%", percent(3));
+    if (!all[4].empty()) {
+        peers += format("; async-profiler: %.2f%%", percent(4));
     }
-    for (const char *mode : {"dwarf", "fp"}) {
-        double ours = percent({{}, Args{"--call-graph", mode}}) - idle;
-        report({format("`record --call-graph %s` at 99 Hz, all steady costs", mode),
-                format("%.2f%% of a busy thread", ours), peers, "", "under 1%", ours < 1});
+    for (size_t i = 0; i < std::size(modes); i++) {
+        report({format("`record --call-graph %s` at 99 Hz, all steady costs", modes[i]),
+                format("%.2f%% of a busy thread", percent(i + 1)), peers, "", "under 1%",
+                percent(i + 1) < 1});
     }
 }
 
 // At 1 kHz, a share of a thousandth is a microsecond for each sample.
 TEST(record, sample_cost) {
-    Args workload = {"Bystander", "100"};
-    Overhead idle = steady_overhead({}, workload, 6);
-    Overhead ours = steady_overhead({{}, Args{"-F", "1000"}}, workload, 6) - idle;
-    auto peer = async_profiler("event=cpu,interval=1ms");
-    Overhead theirs = peer ? steady_overhead(*peer, workload, 6) - idle : Overhead{};
-    auto add_row = [&](const char *what, double Overhead::*part, double target) {
-        double ratio = peer ? ours.*part / theirs.*part : 0;
-        report({format("A sample 100 calls deep at 1 kHz: %s", what),
-                format("%.1f µs", ours.*part * 1000),
-                peer ? format("async-profiler: %.1f µs", theirs.*part * 1000) : "",
-                peer ? format("%.2fx", ratio) : "", format("at most %.1fx", target),
-                ratio <= target});
-    };
-    add_row("the pause and the tool's CPU time", &Overhead::all, 0.5);
-    add_row("the pause alone", &Overhead::pause, 0.4);
+    auto all =
+        take_turns({"Bystander", "100"}, gauge_bystander,
+                   {perfmap_record({"-F", "1000"}), async_profiler("event=cpu,interval=1ms")});
+    std::string what = "A sample 100 calls deep at 1 kHz: ";
+    compare_added(what + "the pause and the tool's CPU time", all, ALL_COSTS, " µs", 1000, 0.5);
+    compare_added(what + "the pause alone", all, PAUSE, " µs", 1000, 0.4);
 }
 
 TEST(record, wall) {
-    double idle = steady_overhead({}, {"Bystander"}, 6).all;
-    double ours = steady_overhead({{}, Args{"-e", "wall"}}, {"Bystander"}, 6).all - idle;
-    auto peer = async_profiler("event=wall,interval=10101us");
-    double theirs = peer ? steady_overhead(*peer, {"Bystander"}, 6).all - idle : 0;
-    report({"`record -e wall` at 99 Hz, all steady costs",
-            format("%.2f%% of a busy thread", 100 * ours),
-            peer ? format("async-profiler: %.2f%%", 100 * theirs) : "",
-            peer ? format("%.2fx", ours / theirs) : "", "at most 1x", !peer || ours <= theirs});
+    auto all =
+        take_turns({"Bystander"}, gauge_bystander,
+                   {perfmap_record({"-e", "wall"}), async_profiler("event=wall,interval=10101us")});
+    compare_added("`record -e wall` at 99 Hz, all steady costs", all, ALL_COSTS,
+                  "% of a busy thread", 100, 1);
 }
 
 TEST(record, short_waits) {
-    auto [idle_cpu, idle_rate] = polling_cost({});
-    auto [cpu, rate] = polling_cost({{}, Args{"--off-cpu"}});
+    auto all =
+        take_turns({"ThreadHabits", "poll", "20"}, gauge_polling, {perfmap_record({"--off-cpu"})});
+    double cpu = all[1][CPU_PER_WAIT] / all[0][CPU_PER_WAIT];
+    double rate = all[1][WAITS_A_SECOND] / all[0][WAITS_A_SECOND];
     report({"`record --off-cpu` on 20 threads that each wait 1 ms at a time",
-            format("%.2fx the CPU time for each wait; %.2fx the waits", cpu / idle_cpu,
-                   rate / idle_rate),
-            "", "", "under 10% slower", rate > 0.9 * idle_rate && cpu < 1.1 * idle_cpu});
+            format("%.2fx the CPU time for each wait; %.2fx the waits", cpu, rate), "", "",
+            "under 10% slower", rate > 0.9 && cpu < 1.1});
 }
 
 TEST(record, h2) {
@@ -219,8 +258,7 @@ TEST(record, first_sample) {
             run_ok({"perf", "script", "-G", "-F", "time", "-i", dir / "saved/perf.data"}).out;
         delays.push_back(std::stod(times) - start);
     }
-    std::sort(delays.begin(), delays.end());
-    double median = delays[delays.size() / 2];
-    report({"`record -p` on H2, from command to first sample", format("%.2f s", median), "", "",
-            "under 0.5 s", median < 0.5});
+    double delay = median(delays);
+    report({"`record -p` on H2, from command to first sample", format("%.2f s", delay), "", "",
+            "under 0.5 s", delay < 0.5});
 }

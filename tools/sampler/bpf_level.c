@@ -80,6 +80,7 @@ static void configure(pm_bpf_level *level) {
     bpf_program__set_autoload(skeleton->progs.on_overflow, plan->counters->len > 0);
     bpf_program__set_autoload(skeleton->progs.on_tracepoint, tracepoints);
     bpf_program__set_autoload(skeleton->progs.on_probe, tracepoints);
+    bpf_program__set_autoload(skeleton->progs.on_map, level->scope == PM_SCOPE_PROCESSES);
     bpf_program__set_autoload(skeleton->progs.sweep, plan->sweep_interval != 0);
 }
 
@@ -230,8 +231,11 @@ static int take_message(void *context, void *message, size_t size) {
 static bool attach_changes(pm_bpf_level *level) {
     const struct pm_bpf_skeleton *skeleton = level->skeleton;
     struct bpf_program *programs[] = {skeleton->progs.on_exit, skeleton->progs.on_rename,
-                                      skeleton->progs.on_fork};
+                                      skeleton->progs.on_fork, skeleton->progs.on_map};
     for (size_t i = 0; i < G_N_ELEMENTS(programs); i++) {
+        if (!bpf_program__autoload(programs[i])) {
+            continue;
+        }
         struct bpf_link *link = bpf_program__attach(programs[i]);
         if (link == NULL) {
             return false;
@@ -273,7 +277,8 @@ void pm_bpf_level_set_sampling(pm_bpf_level *level, bool on) {
 }
 
 void pm_bpf_level_add_process(pm_bpf_level *level, pid_t pid) {
-    bpf_map_update_elem(bpf_map__fd(level->skeleton->maps.processes), &pid, &(uint8_t){1}, BPF_ANY);
+    bpf_map_update_elem(bpf_map__fd(level->skeleton->maps.processes), &pid, &(uint64_t){0},
+                        BPF_ANY);
 }
 
 void pm_bpf_level_remove_process(pm_bpf_level *level, pid_t pid) {

@@ -114,6 +114,11 @@ void pm_bpf_message_deliver(const void *message, const pm_sampling_plan *plan,
         record.sample.labels.state = header->runnable ? PM_THREAD_RUNNABLE : PM_THREAD_BLOCKED;
         pm_wait_ledger_begin(ledger, &record);
         break;
+    case PM_BPF_REMAP:
+        record.kind = PM_RECORD_MAPPING;
+        record.mapping = (pm_mapping){0};
+        pm_record_sorter_add(sorter, &record);
+        break;
     case PM_BPF_SAMPLE:
         record.sample = sample_of(message, &parts);
         pm_record_sorter_add(sorter, &record);

@@ -6,7 +6,8 @@
 
 G_BEGIN_DECLS
 
-// Gives a sighting of a wait to `ledger`, and any other record to `sorter`.
+// Gives a sighting of a wait to `ledger`, and any other record to `sorter`. A mapping without a
+// path says only that the process's libraries have changed.
 void pm_bpf_message_deliver(const void *message, const pm_sampling_plan *plan,
                             pm_record_sorter *sorter, pm_wait_ledger *ledger);
 

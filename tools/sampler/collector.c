@@ -245,6 +245,7 @@ static void sweep_on_time(pm_collector *collector) {
 
 static void check(pm_collector *collector, uint64_t now) {
     pm_members_check(collector->members, now, &collector->account);
+    pm_members_relieve(collector->members, now - SECOND, now);
     if (collector->losses.mappings_lost) {
         collector->losses.mappings_lost = false;
         pm_members_describe_all(collector->members, now);

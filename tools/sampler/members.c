@@ -95,13 +95,17 @@ static void put_description(const pm_record *record, void *context) {
     pm_outbox_put_copy(members->outbox, record);
 }
 
-static void note_description(pm_member *member) {
+static bool is_polled(const pm_members *members, const pm_member *member) {
+    return !member->is_watched && members->bpf == NULL;
+}
+
+static void note_description(const pm_members *members, pm_member *member) {
     member->described = pm_system_now();
-    member->code_size = member->is_watched ? 0 : read_code_size(member);
+    member->code_size = is_polled(members, member) ? read_code_size(member) : 0;
 }
 
 static void describe_mappings(pm_members *members, pm_member *member, uint64_t time) {
-    note_description(member);
+    note_description(members, member);
     g_autoptr(GArray) mappings = pm_maps_read(pm_member_directory(member));
     uint32_t pid = (uint32_t)member->pid;
     pm_record record = {.kind = PM_RECORD_MAPPING, .pid = pid, .tid = pid, .time = time};
@@ -125,7 +129,7 @@ static bool watch(pm_members *members, pm_member *member, GError **error) {
 }
 
 static void describe(pm_members *members, pm_member *member, uint64_t time) {
-    note_description(member);
+    note_description(members, member);
     pm_snapshot_take(member->pid, time, put_description, members);
     read_cpu_time(member, &member->cpu_time);
 }
@@ -187,12 +191,12 @@ static pm_member *find_or_describe(pm_members *members, uint32_t pid, uint64_t t
 static void pass_fork(pm_members *members, pm_kept_record *kept) {
     const pm_record *record = kept->record;
     pm_member *parent = find_or_describe(members, record->fork.parent_pid, record->time);
-    pm_members_refresh(members, parent, record->time);
     pm_outbox_put(members->outbox, kept);
     pm_member *child = insert(members, (pid_t)record->pid, record->time);
     child->has_code = parent->has_code;
     child->was_swept = true;
-    child->is_watched |= parent->is_watched;
+    // The parent's watch may be younger than the fork.
+    child->is_watched |= parent->is_watched && record->time > parent->described;
     if (!child->is_watched) {
         watch(members, child, NULL);
         child->described = pm_system_now();
@@ -205,9 +209,23 @@ static void pass_exec(pm_members *members, pm_kept_record *kept) {
     member = member != NULL ? member : insert(members, (pid_t)record->pid, record->time);
     member->has_code = true;
     member->has_exited = false;
+    member->has_started_threads = false;
     pm_outbox_put(members->outbox, kept);
     // The record voids the mappings, and the kernel may not have been reporting the new ones yet.
     if (!member->is_watched || record->time < member->described) {
+        describe_mappings(members, member, record->time);
+    }
+}
+
+static void pass_other(pm_members *members, pm_kept_record *kept) {
+    const pm_record *record = kept->record;
+    pm_member *member = find_or_describe(members, record->pid, record->time);
+    member->has_started_threads |= record->kind == PM_RECORD_FORK;
+    bool is_remapping = record->kind == PM_RECORD_MAPPING && record->mapping.path == NULL;
+    bool is_watched_from_birth = member->is_watched && member->described == 0;
+    if (!is_remapping) {
+        pm_outbox_put(members->outbox, kept);
+    } else if (!is_watched_from_birth) {
         describe_mappings(members, member, record->time);
     }
 }
@@ -224,16 +242,15 @@ void pm_members_pass(pm_members *members, pm_kept_record *kept) {
             member->has_exited |= record->tid == record->pid;
             pm_outbox_put(members->outbox, kept);
         }
-    } else {
-        if (record->kind != PM_RECORD_KSYMBOL) {
-            find_or_describe(members, record->pid, record->time);
-        }
+    } else if (record->kind == PM_RECORD_KSYMBOL) {
         pm_outbox_put(members->outbox, kept);
+    } else {
+        pass_other(members, kept);
     }
 }
 
 void pm_members_refresh(pm_members *members, pm_member *member, uint64_t time) {
-    if (member->is_watched || time < member->code_checked) {
+    if (!is_polled(members, member) || time < member->code_checked) {
         return;
     }
     member->code_checked = pm_system_now();
@@ -256,6 +273,34 @@ void pm_members_describe_all(pm_members *members, uint64_t time) {
             describe_mappings(members, member, time);
         }
     }
+}
+
+// Inherited events can only be closed all together, so the other processes get new ones.
+void pm_members_relieve(pm_members *members, uint64_t joined, uint64_t time) {
+    if (members->bpf == NULL || members->scope != PM_SCOPE_PROCESSES) {
+        return;
+    }
+    g_autoptr(GList) all = g_hash_table_get_values(members->table);
+    bool is_due = false;
+    for (const GList *each = all; each != NULL; each = each->next) {
+        const pm_member *member = each->data;
+        is_due |= member->is_watched && member->has_started_threads && !member->has_exited &&
+                  member->joined < joined;
+    }
+    if (!is_due) {
+        return;
+    }
+    uint32_t mark = pm_watches_mark(members->watches);
+    for (const GList *each = all; each != NULL; each = each->next) {
+        pm_member *member = each->data;
+        member->is_watched = false;
+        member->has_started_threads = false;
+        if (!member->has_exited) {
+            watch(members, member, NULL);
+        }
+    }
+    pm_watches_close_up_to(members->watches, mark);
+    pm_members_describe_all(members, time);
 }
 
 void pm_members_check(pm_members *members, uint64_t time, pm_cpu_account *account) {

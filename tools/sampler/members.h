@@ -16,8 +16,9 @@ typedef struct {
     bool is_gone;
     // The rest is private.
     bool has_exited; // its main thread
+    bool has_started_threads;
     int directory;
-    uint64_t described;               // when its mappings were last read
+    uint64_t described;               // when its mappings were last read; or 0
     uint64_t code_size, code_checked; // VmLib then, and when that was last compared
     uint64_t cpu_time, sampled_since; // when it was last checked, and of the samples since
 } pm_member;
@@ -42,10 +43,15 @@ void pm_members_match(pm_members *members, const GArray *pids, uint64_t time);
 void pm_members_pass(pm_members *members, pm_kept_record *kept);
 // The same for a sample, which the caller puts out afterwards. `cpu_time` is what it stands for.
 void pm_members_prepare(pm_members *members, const pm_record *sample, uint64_t cpu_time);
-// Reads the mappings of a process that is not watched again, if they have changed since.
+// Reads the mappings of a process that is not watched again, if they have changed. With BPF it does
+// nothing, since that is reported.
 void pm_members_refresh(pm_members *members, pm_member *member, uint64_t time);
 // Reads the mappings of every process again.
 void pm_members_describe_all(pm_members *members, uint64_t time);
+
+// With BPF, a watch is there for processes that end before /proc can be read. This takes it from
+// those that have inherited one, have threads to be slowed by it, and joined before `joined`.
+void pm_members_relieve(pm_members *members, uint64_t joined, uint64_t time);
 
 // CPU time in nanoseconds, over the same spans of the same processes.
 typedef struct {

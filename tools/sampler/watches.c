@@ -20,8 +20,6 @@
 enum {
     CHAIN_SAMPLE_SIZE = 1024,
     MAPPINGS_RING = 256 << 10,
-    // Each event adds to the cost of starting a thread. With BPF, few are worth that.
-    MAX_EVENTS_WITH_BPF = 2048,
     SPARE_DESCRIPTORS = 256,
     // A thread that starts while its parent is not watched yet is found by listing them again.
     LISTINGS = 4,
@@ -258,15 +256,15 @@ bool pm_watches_add_process(pm_watches *watches, pid_t pid, bool *complete, GErr
     }
     g_autoptr(GArray) threads = pm_process_threads(&process);
     uint64_t needed = events_with(watches, threads->len);
-    bool is_too_dear =
-        watches->level == PM_SAMPLER_BPF && threads->len > 1 && needed > MAX_EVENTS_WITH_BPF;
+    bool is_too_dear = watches->level == PM_SAMPLER_BPF && threads->len > 1;
     bool takes_all = needed <= most_events(watches) && !is_too_dear;
+    bool has_probes = watches->kinds->len > 1;
     int cause = 0;
     if (takes_all) {
         cause = open_threads(watches, &process);
     } else if (has_samples(watches)) {
         cause = EMFILE;
-    } else if (events_with(watches, 1) <= most_events(watches)) {
+    } else if ((has_probes || !is_too_dear) && events_with(watches, 1) <= most_events(watches)) {
         cause = open_everywhere(watches, pid, 0);
     }
     *complete = takes_all && cause == 0;
@@ -367,6 +365,18 @@ void pm_watches_close_ended(pm_watches *watches) {
             g_hash_table_remove(watches->events, ids[i]);
         }
     }
+}
+
+uint32_t pm_watches_mark(const pm_watches *watches) {
+    return watches->serials;
+}
+
+static gboolean is_up_to(G_GNUC_UNUSED void *id, void *event, void *mark) {
+    return ((const open_event *)event)->serial <= GPOINTER_TO_UINT(mark);
+}
+
+void pm_watches_close_up_to(pm_watches *watches, uint32_t mark) {
+    g_hash_table_foreach_remove(watches->events, is_up_to, GUINT_TO_POINTER(mark));
 }
 
 uint64_t pm_watches_cpu_time(const pm_watches *watches) {

@@ -2,7 +2,10 @@
 
 #include "record/copy.h"
 
-Target::Target(const Args &command) : process_(command) {
+Target::Target(const Args &command) : process_(command, {.directory = dir_.path()}) {
+    for (const char *name : {"1.so", "2.so"}) {
+        std::filesystem::copy_file(SAMPLED_LIBRARY, dir_ / name);
+    }
     tell("call", 0);
 }
 

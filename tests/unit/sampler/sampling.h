@@ -4,7 +4,7 @@
 #include "sampler/sampler.h"
 #include "support/support.h"
 
-// It is ready for orders when the constructor returns.
+// It is ready for orders when the constructor returns, and can load the equal libraries 1 and 2.
 class Target {
   public:
     explicit Target(const Args &command = {SAMPLED_TARGET});
@@ -15,6 +15,7 @@ class Target {
     }
 
   private:
+    TempDir dir_;
     Process process_;
     int orders_ = 0;
 };

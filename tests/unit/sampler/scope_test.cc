@@ -3,6 +3,7 @@
 #include "unit/sampler/sampling.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 namespace {
 
@@ -88,7 +89,7 @@ TEST_P(Scope, OnlyWhatWasAskedForIsSeen) {
     Target other;
     Sampling sampling({"cpu,wall", FAST}, {target.pid()});
     other.tell("child", 50);
-    other.tell("load", 0);
+    other.tell("load", 1);
     other.tell("spin", 50);
     target.tell("spin", 300);
     sampling.stop();
@@ -111,8 +112,8 @@ TEST_P(Scope, ChildrenAreFollowedAndProcessesCanBeAdded) {
     sampling.add(later.pid());
     sampling.add(later.pid());
     double before = cpu_seconds(static_cast<pid_t>(later.pid()));
+    later.tell("load", 1);
     later.tell("spin", 200);
-    later.tell("load", 0);
     double used = cpu_seconds(static_cast<pid_t>(later.pid())) - before;
     sampling.stop();
     uint32_t child = executed_child(sampling);
@@ -121,7 +122,44 @@ TEST_P(Scope, ChildrenAreFollowedAndProcessesCanBeAdded) {
     EXPECT_EQ(sampling.where(PM_RECORD_EXIT, of_process(child)).size(), 1U);
     EXPECT_NEAR(sampling.weight("cpu", of_process(later.pid())) / SECOND, used, used / 2);
     EXPECT_GE(sampling.where(PM_RECORD_SAMPLE, of_process(later.pid())).at(0)->time, added);
-    EXPECT_GE(mapping_index(sampling, later.pid(), "libz.so"), 0);
+    EXPECT_GE(mapping_index(sampling, later.pid(), "/1.so"), 0);
+}
+
+TEST_P(Scope, ALibraryInThePlaceOfAnotherIsNoticedBeforeItsSamples) {
+    Target target;
+    Sampling sampling({"cpu", FAST}, {target.pid()});
+    for (int library : {1, 2}) {
+        target.tell("load", library);
+        auto loaded = static_cast<uint64_t>(g_get_monotonic_time()) * 1000;
+        target.tell("spin", 50);
+        sampling.cut();
+        long index = mapping_index(sampling, target.pid(), "/" + std::to_string(library) + ".so");
+        ASSERT_GE(index, 0) << library;
+        auto later = sampling.where(PM_RECORD_SAMPLE, [&](auto &one) { return one.time > loaded; });
+        EXPECT_LE(sampling.records[index]->time, later.at(0)->time);
+    }
+}
+
+// With BPF, the shell's watch is replaced once the target has had threads for a while.
+TEST_P(Scope, BriefChildrenOfACommandHaveTheirMappingsThroughout) {
+    std::string script = "read line; $0 <&3 & while read line; do /bin/true; echo $line; done";
+    TempDir dir;
+    ASSERT_EQ(mkfifo((dir / "silent").c_str(), 0600), 0);
+    Process shell({"sh", "-c", "exec 3<>silent; " + script, SAMPLED_TARGET},
+                  {.directory = dir.path()});
+    Sampling sampling({}, {static_cast<uint32_t>(shell.pid())});
+    shell.write("start\n");
+    for (int round = 0; sampling.cut() - sampling.started < 3.5 * SECOND; round++) {
+        shell.write("<" + std::to_string(round) + ">\n");
+        shell.wait_for("<" + std::to_string(round) + ">");
+    }
+    sampling.stop();
+    auto briefs = sampling.where(PM_RECORD_COMM,
+                                 [](auto &one) { return one.comm.name == std::string("true"); });
+    auto is_bare = [&](auto *exec) { return mapping_index(sampling, exec->pid, "libc.so") < 0; };
+    EXPECT_FALSE(briefs.empty());
+    // One may be starting at the moment of the change.
+    EXPECT_LE(std::count_if(briefs.begin(), briefs.end(), is_bare), 1);
 }
 
 TEST_P(Scope, ChangesAreGivenAheadOfTheSamples) {
@@ -150,10 +188,10 @@ TEST_P(Scope, MappingsAreFoundWhenThreadsOutnumberDescriptors) {
         target.tell("idle", 300);
         limit_open_files(200 + 8 * g_get_num_processors());
         Sampling sampling({"off-cpu"}, {target.pid()});
-        target.tell("load", 0);
+        target.tell("load", 1);
         target.tell("child", 300);
         sampling.stop();
-        EXPECT_GE(mapping_index(sampling, target.pid(), "libz.so"), 0);
+        EXPECT_GE(mapping_index(sampling, target.pid(), "/1.so"), 0);
         if (has_bpf()) {
             EXPECT_GE(mapping_index(sampling, executed_child(sampling), "libc.so"), 0);
             EXPECT_EQ(sampling.warnings(), "");

@@ -46,6 +46,7 @@ struct pid {
 
 struct mm_struct {
     unsigned long start_stack;
+    unsigned long exec_vm; // the pages of code that cannot be written
 };
 
 struct thread_info {

@@ -60,6 +60,7 @@ typedef enum {
     PM_BPF_EXIT,
     PM_BPF_RENAME,
     PM_BPF_EXEC,
+    PM_BPF_REMAP,     // a header alone: the process has loaded or unloaded a library
     PM_BPF_SAMPLE,    // a pm_bpf_stack_message
     PM_BPF_WAIT,      // a pm_bpf_stack_message, from a sweep
     PM_BPF_SAME_WAIT, // a header alone: the thread has not run since the previous sweep

@@ -34,7 +34,7 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 32768);
     __type(key, __u32);
-    __type(value, __u8);
+    __type(value, __u64); // its exec_vm when the tool was last told, or 0
 } processes SEC(".maps");
 
 struct {
@@ -137,6 +137,16 @@ static __always_inline void give_up(message_writer *writer) {
     __sync_fetch_and_add(&lost, 1);
 }
 
+// BPF cannot see mappings, so the tool reads them from /proc, while the process still has them.
+static __always_inline void report_remapping(struct task_struct *task, __u32 pid) {
+    __u64 *told = settings.scope == PM_BPF_PROCESSES ? bpf_map_lookup_elem(&processes, &pid) : NULL;
+    __u64 code_pages = task->mm->exec_vm;
+    if (told != NULL && code_pages != 0 && *told != code_pages) {
+        pm_bpf_header header = header_of(task, pid, PM_BPF_REMAP);
+        *told = send(&header, sizeof header, BPF_RB_FORCE_WAKEUP) ? code_pages : 0;
+    }
+}
+
 // Takes a hit with a chance of one in a period, which is then its weight. The period depends only
 // on earlier hits, so the sum of the weights has no bias.
 static __always_inline __u64 weigh_by_frequency(hit_count *count, __u32 frequency) {
@@ -184,6 +194,7 @@ static __always_inline void sample_current(void *context, __u64 period, bool in_
     if (period == 0) {
         return;
     }
+    report_remapping(task, pid);
     message_writer writer = {};
     bool begun = settings.frame_pointers
                      ? begin_with_chain(&writer, &ring, context, task)
@@ -241,7 +252,7 @@ int on_fork(__u64 *arguments) {
     }
     bool joins = is_process && settings.scope == PM_BPF_PROCESSES;
     if (joins) {
-        bpf_map_update_elem(&processes, &pid, &(__u8){1}, BPF_ANY);
+        bpf_map_update_elem(&processes, &pid, &(__u64){0}, BPF_ANY);
     }
     pm_bpf_task_message message = {.header = header_of(child, pid, PM_BPF_FORK),
                                    .parent_pid = parent_pid,
@@ -258,6 +269,18 @@ int on_exit(__u64 *arguments) {
     if (is_in_scope(pid)) {
         pm_bpf_task_message message = {.header = header_of(task, pid, PM_BPF_EXIT)};
         send(&message, sizeof message, wake_flag());
+    }
+    return 0;
+}
+
+// Runs before each library is mapped. It notices one that takes the place of another of its size.
+SEC("tp_btf/vm_unmapped_area")
+int on_map(__u64 *arguments) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = pid_of(task);
+    __u64 *told = bpf_map_lookup_elem(&processes, &pid);
+    if (told != NULL && *told != task->mm->exec_vm) {
+        *told = 0;
     }
     return 0;
 }
@@ -358,6 +381,7 @@ int sweep(struct bpf_iter__task *context) {
         header.kind = PM_BPF_SAME_WAIT;
         known = send(&header, sizeof header, BPF_RB_NO_WAKEUP);
     } else {
+        report_remapping(task, pid);
         known = send_wait(task, &header, layout, switches);
     }
     if (last != NULL && known) {

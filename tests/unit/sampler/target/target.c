@@ -73,9 +73,16 @@ static void run_thread(void *(*job)(void *), long argument) {
     pthread_join(thread, NULL);
 }
 
-static void *load_library(void *unused) {
-    dlopen("libz.so.1", RTLD_NOW);
-    return unused;
+// Loads NUMBER.so from the working directory, in the place of the last one.
+static void *load_library(void *number) {
+    static void *library;
+    if (library != NULL) {
+        dlclose(library);
+    }
+    char path[32];
+    snprintf(path, sizeof path, "./%ld.so", *(long *)number);
+    library = dlopen(path, RTLD_NOW);
+    return NULL;
 }
 
 // The child runs this program again, and spins.
@@ -112,7 +119,7 @@ static void obey(const char *verb, long number) {
     } else if (strcmp(verb, "fault") == 0) {
         fault(number);
     } else if (strcmp(verb, "load") == 0) {
-        run_thread(load_library, 0);
+        run_thread(load_library, number);
     } else if (strcmp(verb, "child") == 0) {
         run_thread(run_child, number * 1000);
     } else {

@@ -1,0 +1,4 @@
+// A library for the target to load.
+int library_function(void) {
+    return 1;
+}
