@@ -56,13 +56,19 @@ static void set_program(pm_attachment *self, const pm_jvm *jvm) {
     self->program = *jvm->main != '\0' ? g_strdup(jvm->main) : NULL;
 }
 
+// A JVM's child looks like it until it executes its own program, which a signal would then kill.
+static bool is_fork(const pm_process *process) {
+    g_autoptr(GArray) threads = pm_process_threads(process);
+    return threads->len <= 1;
+}
+
 // Null when the process is no HotSpot JVM, or it or the recording ends first. A required JVM is
 // left to the attach protocol, whose wait is bounded.
 static pm_jvm *await_start(pm_attachment *self) {
     uint64_t pause = FIRST_PAUSE;
     while (pm_process_refresh(self->process)) {
         g_autoptr(pm_jvm) jvm = pm_jvm_inspect(self->process, NULL);
-        if (jvm == NULL) {
+        if (jvm == NULL || (jvm->started && is_fork(self->process))) {
             return NULL;
         }
         if (jvm->started || self->required) {

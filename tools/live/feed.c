@@ -13,7 +13,7 @@ struct pm_feed {
     pm_perfdata_writer *writer;
     pm_resolver *resolver;
     uint64_t start, samples;
-    bool ended;
+    bool ended, kernel_hidden;
 };
 
 pm_feed *pm_feed_new(pm_sources *sources, pm_targets *targets, pm_saved *saved,
@@ -44,8 +44,9 @@ void pm_feed_describe(const pm_record *record, void *feed) {
 
 void pm_feed_start(pm_feed *feed, uint64_t time) {
     feed->start = time;
-    if (feed->sources->sampler != NULL) {
-        pm_running_kernel_describe(pm_feed_describe, feed);
+    const pm_sampler *sampler = feed->sources->sampler;
+    if (sampler != NULL && pm_sampler_ability_of(sampler)->level != PM_SAMPLER_USER_RINGS) {
+        feed->kernel_hidden = !pm_running_kernel_describe(pm_feed_describe, feed);
     }
     pm_resolver_advance(feed->resolver, time);
 }
@@ -118,8 +119,14 @@ pm_profile *pm_feed_take(pm_feed *feed, uint64_t end, GError **error) {
     if (feed->writer != NULL) {
         pm_perfdata_writer_flush(feed->writer);
     }
-    if (profile != NULL) {
-        pm_sources_annotate(feed->sources, profile);
+    if (profile == NULL) {
+        return NULL;
+    }
+    pm_sources_annotate(feed->sources, profile);
+    if (feed->kernel_hidden) {
+        pm_profile_note(profile,
+                        "kernel frames have no names, because /proc/kallsyms hides addresses; %s",
+                        pm_running_kernel_remedy());
     }
     return profile;
 }

@@ -53,10 +53,10 @@ static void describe_module(const char *line, pm_snapshot_visitor visit, void *c
                   visit, context);
 }
 
-void pm_running_kernel_describe(pm_snapshot_visitor visit, void *context) {
+bool pm_running_kernel_describe(pm_snapshot_visitor visit, void *context) {
     uint64_t start = pm_running_kernel_start();
     if (start == 0) {
-        return;
+        return false;
     }
     visit_mapping((pm_mapping){.start = start,
                                .size = UINT64_MAX - start,
@@ -65,11 +65,10 @@ void pm_running_kernel_describe(pm_snapshot_visitor visit, void *context) {
                                .build_id = pm_build_id_of_notes("/sys/kernel/notes")},
                   visit, context);
     g_autofree char *modules = NULL;
-    if (!g_file_get_contents("/proc/modules", &modules, NULL, NULL)) {
-        return;
-    }
-    g_auto(GStrv) lines = g_strsplit(modules, "\n", 0);
+    g_file_get_contents("/proc/modules", &modules, NULL, NULL);
+    g_auto(GStrv) lines = g_strsplit(modules != NULL ? modules : "", "\n", 0);
     for (char **line = lines; *line != NULL; line++) {
         describe_module(*line, visit, context);
     }
+    return true;
 }

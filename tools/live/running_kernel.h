@@ -9,7 +9,8 @@ G_BEGIN_DECLS
 uint64_t pm_running_kernel_start(void);
 // What this user can do about hidden addresses.
 const char *pm_running_kernel_remedy(void);
-// Gives a PM_RECORD_MAPPING without a time for the kernel, and one for each module.
-void pm_running_kernel_describe(pm_snapshot_visitor visit, void *context);
+// Gives a PM_RECORD_MAPPING without a time for the kernel, and one for each module. False when
+// their addresses are hidden.
+bool pm_running_kernel_describe(pm_snapshot_visitor visit, void *context);
 
 G_END_DECLS

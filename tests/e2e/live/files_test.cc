@@ -64,6 +64,18 @@ TEST_F(Files, OfAnOrdinaryUsersOwnJvm) {
     expect_as_found(service);
 }
 
+TEST_F(Files, OfAKernelThatHidesItsAddresses) {
+    require_root();
+    Args without_syslog = {"setpriv", "--bounding-set=-syslog"};
+    if (run_ok(without_syslog + Args{"grep", "-m1", " _stext$", "/proc/kallsyms"}).out[0] != '0') {
+        skip("this kernel shows its addresses to everyone");
+    }
+    EXPECT_THAT(
+        run_ok(without_syslog + Args{perfmap(), "record", "-o", dir / "out.folded", "--", "true"})
+            .err,
+        testing::ContainsRegex("hides addresses; .*(SYSLOG|kptr_restrict=1)"));
+}
+
 // They are the capabilities of the systemd unit and the DaemonSet.
 TEST_F(Files, OfAnotherUsersContainerWithFewCapabilities) {
     Cgroup cgroup;
