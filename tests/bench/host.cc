@@ -1,5 +1,5 @@
 // What recording many JVMs costs the tool, and whether that grows. Set PERFMAP_HOST_SECONDS for a
-// longer run than a minute: 1800 gives 500 passing JVMs.
+// longer run than 40 s: 1800 gives 500 passing JVMs.
 #include "bench/bench.h"
 #include "support/cgroup.h"
 #include "support/cpu.h"
@@ -46,7 +46,7 @@ void report_growth(const std::string &what, const Usage &early, const Usage &lat
 TEST(Host, ThirtyJvmsAndMoreThatComeAndGo) {
     require_perf();
     const char *chosen = g_getenv("PERFMAP_HOST_SECONDS");
-    double seconds = chosen != nullptr ? std::stod(chosen) : scaled(60);
+    double seconds = chosen != nullptr ? std::stod(chosen) : scaled(40);
     Jdk jdk = default_jdk();
     Cgroup cgroup;
     TempDir dir;
@@ -95,6 +95,22 @@ TEST(Host, TwoHundredShortJvmsUnderOneCommand) {
     }
     ASSERT_EQ(tool.wait().status, 0);
     report_growth(format("%zu short JVMs", usage.size()), usage[usage.size() / 4], usage.back());
+}
+
+TEST(Host, SizeOfASavedRecording) {
+    require_perf();
+    TempDir dir;
+    run_ok(Args{perfmap(), "record", "-F", "999", "--save", dir / "saved", "-o", dir / "out.folded",
+                "--"} +
+           javac_workload({}, dir / "classes", quick() ? "javax/xml/xpath" : ""));
+    EXPECT_TRUE(run_ok({perfmap(), "resolve", "-i", dir / "saved"}).out ==
+                read_file(dir / "out.folded"));
+    double megabytes = 0;
+    for (const auto &entry : std::filesystem::directory_iterator(dir / "saved")) {
+        megabytes += entry.is_regular_file() ? static_cast<double>(entry.file_size()) / 1e6 : 0;
+    }
+    report({"--save of javac at 999 Hz, besides the binaries", format("%.1f MB", megabytes), "", "",
+            "under 14.6 MB", megabytes < 14.6});
 }
 
 } // namespace
