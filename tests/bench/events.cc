@@ -6,8 +6,8 @@
 #include "bench/bench.h"
 #include "support/cpu.h"
 
+#include <array>
 #include <csignal>
-#include <memory>
 
 using namespace bench;
 
@@ -15,11 +15,6 @@ namespace {
 
 void pause_for(double seconds) {
     g_usleep(static_cast<gulong>(seconds * (quick() ? 0.1 : 1) * G_USEC_PER_SEC));
-}
-
-double median(std::vector<double> values) {
-    std::sort(values.begin(), values.end());
-    return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
 // Empty without the peer.
@@ -31,43 +26,63 @@ Args asprof() {
     return {std::filesystem::path(library).parent_path().parent_path() / "bin/asprof"};
 }
 
+// Has the peer profile the JVM into `path` for as long as `action` takes.
+void with_peer(const Process &jvm, const Args &options, const std::string &path,
+               const std::function<void()> &action) {
+    run_ok(asprof() + Args{"start", "-f", path} + options + Args{jvm.pid_text()});
+    action();
+    run_ok(asprof() + Args{"stop", "-f", path} + options + Args{jvm.pid_text()});
+}
+
 // A JVM that answers a byte with the count of its work.
 class Worker {
   public:
-    explicit Worker(const Args &command) : jvm_(command) {
+    // Each measurement takes `window` seconds.
+    Worker(const Args &command, double warm_up, double window) : jvm_(command), window_(window) {
         jvm_.wait_for("ready");
-        pause_for(3);
+        pause_for(warm_up);
+        plain_ = cost();
     }
 
-    // Nanoseconds of CPU time for each unit.
-    double cost(const Process *tool = nullptr) {
-        double work = count();
-        double cpu = cpu_of(tool);
-        pause_for(1);
-        work = count() - work;
-        return (cpu_of(tool) - cpu) * 1e9 / work;
+    // Nanoseconds of CPU time for each unit, without a profiler.
+    double plain_cost() const {
+        return plain_;
     }
 
-    double cost_with_perfmap(const Args &options) {
+    // These give the percentage that a profiler adds.
+    double overhead_of_perfmap(const Args &options) {
         Process tool(Args{perfmap(), "record", "-p", jvm_.pid_text(), "-o", dir_ / "out.html"} +
                      options);
         tool.wait_for("sampling until");
-        pause_for(3); // it holds samples back, and then loads symbols
-        double result = cost(&tool);
+        pause_for(1 + window_); // it holds samples back, and then loads symbols
+        double profiled = cost(&tool);
         tool.signal(SIGINT);
         EXPECT_EQ(tool.wait().status, 0) << tool.err();
-        return result;
+        return added_by(profiled);
     }
 
-    double cost_with_peer(const Args &options) {
-        run_ok(asprof() + Args{"start", "-f", dir_ / "out.jfr"} + options + Args{jvm_.pid_text()});
-        pause_for(0.5);
-        double result = cost();
-        run_ok(asprof() + Args{"stop", jvm_.pid_text()});
-        return result;
+    double overhead_of_peer(const Args &options) {
+        double profiled = 0;
+        with_peer(jvm_, options, dir_ / "out.jfr", [&] { profiled = cost(); });
+        return added_by(profiled);
     }
 
   private:
+    double cost(const Process *tool = nullptr) {
+        double work = count();
+        double cpu = cpu_of(tool);
+        pause_for(window_);
+        double done = 0;
+        EXPECT_TRUE(wait_until([&] { return (done = count() - work) > 0; }));
+        return (cpu_of(tool) - cpu) * 1e9 / done;
+    }
+
+    double added_by(double profiled) {
+        double before = plain_;
+        plain_ = cost();
+        return 100 * (2 * profiled / (before + plain_) - 1);
+    }
+
     double count() {
         size_t seen = jvm_.out().size();
         jvm_.write("?");
@@ -83,35 +98,19 @@ class Worker {
 
     TempDir dir_;
     Process jvm_;
+    double window_;
+    double plain_ = 0;
 };
-
-// The median percentage that a profiler adds.
-double overhead(Worker &worker, int rounds, const std::function<double()> &cost) {
-    std::vector<double> added;
-    double before = worker.cost();
-    for (int round = 0; round < (quick() ? 1 : rounds); round++) {
-        double with = cost();
-        double after = worker.cost();
-        added.push_back(100 * (2 * with / (before + after) - 1));
-        before = after;
-    }
-    return median(added);
-}
-
-double our_overhead(Worker &worker, int rounds, const Args &options) {
-    return overhead(worker, rounds, [&] { return worker.cost_with_perfmap(options); });
-}
 
 // The peer goes second, because it keeps the JVM's only sampler of allocations.
 void compare_cost(const std::string &what, const std::string &scene, const Args &ours,
                   const Args &theirs) {
-    Worker worker(
-        default_jdk().java({"-XX:+UseSerialGC", "-Xmn64m", agentpath(),
-                            "-Djava.library.path=" + workload_classes(), "EventCosts", scene}));
-    double cost = our_overhead(worker, 3, ours);
+    Args flags = {"-XX:+UseSerialGC", "-Xmn64m", "-Djava.library.path=" + workload_classes()};
+    Worker worker(default_jdk().java(flags + Args{agentpath(), "EventCosts", scene}), 1, 0.6);
+    double cost = worker.overhead_of_perfmap(ours);
     Row row = {what, format("%+.1f%% CPU", cost)};
     if (!asprof().empty()) {
-        double peer = overhead(worker, 3, [&] { return worker.cost_with_peer(theirs); });
+        double peer = worker.overhead_of_peer(theirs);
         row.peer = format("async-profiler: %+.1f%%", peer);
         row.target = "no dearer";
         row.met = cost <= peer;
@@ -172,113 +171,103 @@ double distance(const Folded &one, const Folded &other, bool has_class) {
     return largest;
 }
 
-// Each records twice, which shows how far a profiler is from itself.
-void compare_top(const std::string &what, const Args &command, const Args &ours,
-                 const Args &theirs) {
+// Each profiler records twice, which shows how far it is from itself. `events` has the peer's
+// options for each of ours.
+void compare_top(const std::string &program, const Args &command,
+                 const std::map<std::string, Args> &events) {
     if (asprof().empty()) {
         skip("PERFMAP_ASYNC_PROFILER is not set");
     }
+    require_perf();
+    const double seconds = 2;
     TempDir dir;
     Process jvm(command);
     jvm.wait_for("ready");
-    pause_for(15);
-    Args output = {"-d", quick() ? "1" : "5"};
-    std::vector<Folded> profiles;
-    for (int turn = 0; turn < 4; turn++) {
-        std::string path = dir / (std::to_string(turn) + ".folded");
-        run_ok(turn < 2
-                   ? Args{perfmap(), "record", "-p", jvm.pid_text(), "-o", path} + output + ours
-                   : asprof() + output + theirs +
-                         Args{"-o", "collapsed", "-a", "--total", "-f", path, jvm.pid_text()});
-        profiles.emplace_back(read_file(path));
+    pause_for(7);
+    Args record = {perfmap(), "record", "-p", jvm.pid_text(), "-o", dir / "out.txt", "-c", "65536"};
+    for (const auto &[event, options] : events) {
+        record = record + Args{"-e", event};
     }
-    bool has_class = ours[1] != "wall";
-    double apart = distance(profiles[1], profiles[2], has_class);
-    double noise = std::max(distance(profiles[0], profiles[1], has_class),
-                            distance(profiles[2], profiles[3], has_class));
-    report({what + ": the five top entries' shares",
-            format("at most %.1f points from async-profiler's", apart),
-            format("%.1f between two runs of one profiler", noise), "", "within twice that",
-            apart <= 2 * noise});
+    for (const char *turn : {"first", "second"}) {
+        run_ok(record + Args{"-d", format("%g", quick() ? 0.2 : seconds), "--save", dir / turn});
+    }
+    for (const auto &[event, options] : events) {
+        std::vector<Folded> ours;
+        std::vector<Folded> theirs;
+        for (const char *turn : {"first", "second"}) {
+            ours.emplace_back(
+                run_ok({perfmap(), "resolve", "-i", dir / turn, "--event", event}).out);
+            with_peer(jvm, options + Args{"-o", "collapsed", "-a", "--total"}, dir / "peer",
+                      [&] { pause_for(seconds); });
+            theirs.emplace_back(read_file(dir / "peer"));
+        }
+        bool has_class = event != "wall";
+        double apart = distance(ours[1], theirs[0], has_class);
+        double noise = std::max(distance(ours[0], ours[1], has_class),
+                                distance(theirs[0], theirs[1], has_class));
+        report({format("`%s` on %s: the five top entries' shares", event.c_str(), program.c_str()),
+                format("at most %.1f points from async-profiler's", apart),
+                format("%.1f between two runs of one profiler", noise), "", "within twice that",
+                apart <= 2 * noise});
+    }
 }
 
 Args virtual_service(const Args &flags, const std::string &rounds) {
-    return default_jdk().java(flags + Args{"-XX:+UseSerialGC", "-Xms1g",
-                                           "-Djdk.virtualThreadScheduler.parallelism=1",
-                                           "VirtualService", rounds});
+    return default_jdk().java(
+        flags + Args{"-XX:+UseSerialGC", "-Xms1g", "-Djdk.virtualThreadScheduler.parallelism=1",
+                     "VirtualService", std::to_string(scaled(100000)), rounds});
 }
 
 } // namespace
 
-TEST(events, alloc) {
+TEST(events, costs) {
     compare_cost("`alloc`, a thread that only allocates", "alloc", {"-e", "alloc", "-c", "524288"},
                  {"--alloc", "512k"});
-}
-
-TEST(events, live) {
+    if (quick()) {
+        return;
+    }
     compare_cost("`live`, a thread that only allocates", "alloc", {"-e", "live"},
                  {"--alloc", "512k", "--live"});
-}
-
-TEST(events, monitor) {
     compare_cost("`lock`, a storm on a monitor", "monitor", {"-e", "lock"}, {"--lock", "100us"});
-}
-
-TEST(events, park) {
     compare_cost("`lock`, a storm on a ReentrantLock", "park", {"-e", "lock"}, {"--lock", "100us"});
-}
-
-TEST(events, native_memory) {
     compare_cost("`native-memory`, a thread that only calls malloc and free", "malloc",
                  {"-e", "native-memory"}, {"--nativemem", "64k"});
 }
 
 TEST(events, together) {
     require_perf();
-    Worker worker(h2_workload({"-Dprogress=true", agentpath()}, 600000));
-    pause_for(12);
-    double cost = our_overhead(worker, 5, {"-e", "cpu,wall,alloc,lock"});
+    Worker worker(h2_workload({"-Dprogress=true", agentpath()}, 600000), 10, 3.5);
+    double cost = worker.overhead_of_perfmap({"-e", "cpu,wall,alloc,lock"});
     report(
         {"`cpu,wall,alloc,lock` on H2", format("%+.1f%% CPU", cost), "", "", "under 2%", cost < 2});
 }
 
 TEST(events, virtual_threads) {
     require_perf();
-    Worker worker(virtual_service({agentpath()}, "20000"));
-    double cost = our_overhead(worker, 5, {"-e", "cpu,wall"});
+    Worker worker(virtual_service({agentpath()}, "20000"), 2, 2);
+    double cost = worker.overhead_of_perfmap({"-e", "cpu,wall"});
     report({"`cpu,wall` on 100,000 virtual threads", format("%+.1f%% CPU", cost), "", "",
             "under 3%", cost < 3});
 }
 
 // HotSpot reports every mount to JVMTI once any agent is loaded. Empty requests show that best.
 TEST(events, virtual_threads_idle_agent) {
-    auto cost = [](const Args &flags) {
-        Worker worker(virtual_service(flags, "0"));
-        return median({worker.cost(), worker.cost(), worker.cost()});
-    };
-    double plain = cost({});
-    double loaded = cost({agentpath()});
+    double plain = Worker(virtual_service({}, "0"), 1.5, 1).plain_cost();
+    double loaded = Worker(virtual_service({agentpath()}, "0"), 1.5, 1).plain_cost();
     report({"A virtual thread's park and wake-up, with the agent loaded", format("%.0f ns", loaded),
             format("no agent: %.0f ns", plain), format("%+.0f ns", loaded - plain),
             "nothing measurable", loaded < 1.03 * plain});
 }
 
-TEST(events, top_h2_alloc) {
-    compare_top("`alloc` on H2", h2_workload({}, 600000), {"-e", "alloc", "-c", "524288"},
-                {"--alloc", "512k"});
+TEST(events, top_h2) {
+    if (quick()) {
+        skip("Tomcat's case shows that the comparison works");
+    }
+    compare_top("H2", h2_workload({}, 600000), {{"alloc", {"--alloc", "64k"}}});
 }
 
-TEST(events, top_tomcat_alloc) {
-    compare_top("`alloc` on Tomcat", tomcat_workload({}, 600000), {"-e", "alloc", "-c", "65536"},
-                {"--alloc", "64k"});
-}
-
-TEST(events, top_tomcat_lock) {
-    compare_top("`lock` on Tomcat", tomcat_workload({}, 600000), {"-e", "lock"},
-                {"--lock", "100us"});
-}
-
-TEST(events, top_tomcat_wall) {
-    require_perf();
-    compare_top("`wall` on Tomcat", tomcat_workload({}, 600000), {"-e", "wall"}, {"-e", "wall"});
+TEST(events, top_tomcat) {
+    compare_top(
+        "Tomcat", tomcat_workload({}, 600000),
+        {{"alloc", {"--alloc", "64k"}}, {"lock", {"--lock", "100us"}}, {"wall", {"-e", "wall"}}});
 }

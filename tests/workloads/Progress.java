@@ -1,7 +1,7 @@
 import java.io.IOException;
 import java.util.concurrent.atomic.LongAdder;
 
-/** Counts a workload's work, for benchmarks. Each byte of input is answered with a line: the count. */
+/** Counts a workload's work, for benchmarks. Each byte of input is answered with the count. */
 final class Progress {
     static final LongAdder DONE = new LongAdder();
 
