@@ -113,6 +113,14 @@ bool pm_event_choice_make(pm_event_choice *choice, const pm_event_request *reque
     return assign_rates(choice, request, error);
 }
 
+void pm_event_choice_show_first(const pm_event_choice *choice, pm_profile *profile) {
+    for (uint32_t event = 0; event < profile->events->len; event++) {
+        if (g_strcmp0(pm_profile_event_at(profile, event)->name, choice->first) == 0) {
+            profile->shown = event;
+        }
+    }
+}
+
 void pm_event_choice_clear(pm_event_choice *choice) {
     g_strfreev(choice->kernel.events);
     g_free(choice->first);

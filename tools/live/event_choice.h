@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events/events.h"
+#include "profile/profile.h"
 #include "sampler/sampler.h"
 
 G_BEGIN_DECLS
@@ -25,6 +26,8 @@ typedef struct {
 
 // The error is one of usage. Clear the choice in any case.
 bool pm_event_choice_make(pm_event_choice *choice, const pm_event_request *request, GError **error);
+// Makes `first` the shown event of a profile that has it.
+void pm_event_choice_show_first(const pm_event_choice *choice, pm_profile *profile);
 void pm_event_choice_clear(pm_event_choice *choice);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pm_event_choice, pm_event_choice_clear)
 

@@ -187,11 +187,8 @@ static void give_profile(pm_live *live, uint64_t end) {
         pm_profile_note(profile,
                         "these events come from JVMs, and the recorded processes held none");
     }
-    for (uint32_t event = 0; live->settings.resolve.event == NULL && event < profile->events->len;
-         event++) {
-        if (g_strcmp0(pm_profile_event_at(profile, event)->name, live->choice.first) == 0) {
-            profile->shown = event;
-        }
+    if (live->settings.resolve.event == NULL) {
+        pm_event_choice_show_first(&live->choice, profile);
     }
     int64_t start = (int64_t)live->timetable.open_since + live->sources->recording->wall_offset;
     live->listener.profile(live->listener.context, profile, start);

@@ -7,6 +7,11 @@
 
 #include <sys/utsname.h>
 
+// It is read anew for each interval, because it may be set while a recording goes on for months.
+static void read_wall_clock(pm_recording *recording) {
+    recording->wall_offset = g_get_real_time() * 1000 - (int64_t)pm_system_now();
+}
+
 static pm_recording *new_recording(void) {
     pm_recording *recording = pm_recording_new();
     struct utsname system = {0};
@@ -14,7 +19,7 @@ static pm_recording *new_recording(void) {
     recording->arch = g_strdup(system.machine);
     recording->os_release = g_strdup(system.release);
     recording->recorder = PM_RECORDER_PERFMAP;
-    recording->wall_offset = g_get_real_time() * 1000 - (int64_t)pm_system_now();
+    read_wall_clock(recording);
     return recording;
 }
 
@@ -147,6 +152,7 @@ uint64_t pm_sources_start(pm_sources *sources, const pm_scope *scope, pm_files *
 }
 
 uint64_t pm_sources_cut(pm_sources *sources) {
+    read_wall_clock(sources->recording);
     return sources->sampler != NULL ? pm_sampler_cut(sources->sampler) : pm_system_now();
 }
 

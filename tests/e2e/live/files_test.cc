@@ -22,7 +22,7 @@ TEST_F(Files, OfAJdkUnderANonAsciiPath) {
     expect_whole_stacks(record(service, {"--threads"}));
 }
 
-// The JVM deletes it at once, and has gone before its first sample is resolved.
+// Netty and RocksDB do that. The last samples are resolved when the JVM has gone too.
 TEST_F(Files, OfALibraryThatIsDeletedAfterLoading) {
     std::string library = dir / "libproblems.so";
     fs::copy(workload_classes() + "/libproblems.so", library);

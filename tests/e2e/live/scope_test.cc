@@ -80,6 +80,7 @@ TEST_F(Scope, AJvmThatRefusesHangsOrDiesCostsOnlyItsOwnNames) {
     run_ok({"sh", "-c", "echo 1 >\"$0\"", cgroup.path() + "/frozen/cgroup.freeze"});
     Recorder recorder({"--cgroup", cgroup.path(), "-F", "499", "--threads"});
     dying.process.signal(SIGKILL);
+    recorder.process.wait_for("frozen");
     Recorder::let_run(sound.pid(), 0.3);
     expect_whole_stacks(recorder.interrupt());
 
