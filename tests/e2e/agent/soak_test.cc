@@ -2,11 +2,67 @@
 // PERFMAP_SOAK_ROUNDS makes each run longer.
 #include "checks.h"
 
+#include <csignal>
 #include <unistd.h>
 
 #include "perfmap/options.h"
 
 namespace {
+
+const char *soak_rounds(const char *otherwise) {
+    const char *rounds = getenv("PERFMAP_SOAK_ROUNDS");
+    return rounds != nullptr ? rounds : otherwise;
+}
+
+// A `perfmap record` that has begun to sample.
+class EventRecorder : public Process {
+  public:
+    EventRecorder(const Process &jvm, const Args &options, const std::string &output)
+        : Process(Args{perfmap(), "record", "-p", jvm.pid_text(), "-o", output} + options) {
+        wait_for("sampling until");
+    }
+
+    void finish() {
+        signal(SIGINT);
+        Result result = wait();
+        EXPECT_EQ(result.status, 0) << result;
+    }
+};
+
+bool has_a_job(const Process &jvm) {
+    std::string maps = read_file("/proc/" + jvm.pid_text() + "/maps");
+    return contains(maps, "memfd:perfmap-") ||
+           !threads_named(jvm.pid(), "perfmap-events").empty() ||
+           !threads_named(jvm.pid(), "perfmap-trace").empty();
+}
+
+// Recorders come, overlap, and end in every way, while Turmoil runs with `contend`.
+void come_and_go_with_events(Process &jvm, const std::string &names) {
+    require_perf();
+    TempDir dir;
+    const Args events = {"-e", names};
+    const Args during = {"-e", "lock", "--during", "Contention$Task.run"};
+
+    EventRecorder first(jvm, events, dir / "first.txt");
+    EventRecorder second(jvm, during, dir / "second.txt");
+    await_rounds(jvm, 3);
+    first.finish();
+    await_rounds(jvm, 1);
+    second.finish();
+    EXPECT_THAT(read_file(dir / "first.txt"), HasSubstr("Contention$Task.run"));
+    EXPECT_THAT(read_file(dir / "second.txt"), HasSubstr("Contention$Task.run"));
+
+    EventRecorder killed(jvm, events + Args{"--during", "Contention$Task.run"}, dir / "killed.txt");
+    await_rounds(jvm, 1);
+    killed.signal(SIGKILL);
+    EXPECT_TRUE(wait_until([&] { return !has_a_job(jvm); }));
+
+    EventRecorder detached(jvm, events, dir / "detached.txt");
+    await_rounds(jvm, 1);
+    run_ok({perfmap(), "detach", jvm.pid_text()});
+    EXPECT_TRUE(wait_until([&] { return !has_a_job(jvm); }));
+    detached.finish();
+}
 
 class Soak : public JdkTest {
   protected:
@@ -16,9 +72,7 @@ class Soak : public JdkTest {
 
     void soak(const Args &flags, bool with_peer = true) const {
         SCOPED_TRACE(join(flags, " "));
-        const char *rounds = getenv("PERFMAP_SOAK_ROUNDS");
-        Args program{agentpath("journal_limit=1"), "-Xmx64m", "Turmoil",
-                     rounds != nullptr ? rounds : "10"};
+        Args program{agentpath("journal_limit=1"), "-Xmx64m", "Turmoil", soak_rounds("10")};
         Process jvm(jdk.java(with_peer
                                  ? flags + Args{peer_agent("redefine")} + program + Args{"redefine"}
                                  : flags + program),
@@ -41,8 +95,10 @@ class Soak : public JdkTest {
 };
 PM_ON_JDKS(Soak, 8);
 
-// A launch, renewals, detaches, attaches and an exit, with a sanitizer's runtime in the JVM.
-void run_sanitized(const std::string &runtime, const Args &environment, const Args &flags) {
+// A launch, renewals, events, detaches, attaches and an exit, with a sanitizer's runtime in the
+// JVM.
+void run_sanitized(const std::string &runtime, const std::string &events, const Args &environment,
+                   const Args &flags) {
     std::string list = build_path("tests/agent_" + runtime + ".txt");
     if (!exists(list)) {
         skip("the compiler has no shared lib" + runtime);
@@ -53,7 +109,8 @@ void run_sanitized(const std::string &runtime, const Args &environment, const Ar
                    "Turmoil",
                    "0",
                    "redefine",
-                   "ballast"};
+                   "ballast",
+                   "contend"};
     // Without address randomisation, the JVM's mappings stay clear of the runtime's.
     Process jvm(Args{"setarch", "-R", "env", "LD_PRELOAD=" + paths[0]} + environment +
                 require_jdk(17).java(flags + arguments));
@@ -62,6 +119,8 @@ void run_sanitized(const std::string &runtime, const Args &environment, const Ar
         ASSERT_THAT(load_agent(jvm.pid(), options, paths[1]),
                     testing::AnyOf(PM_ATTACH_OK, PM_ATTACH_ALREADY));
     }
+    come_and_go_with_events(jvm, events);
+    ASSERT_EQ(load_agent(jvm.pid(), "journal_limit=1", paths[1]), PM_ATTACH_OK);
     unlink(journal_path(jvm.pid()).c_str());
     ASSERT_TRUE(gets(journal_path(jvm.pid()), "LTurmoil;"));
     await_rounds(jvm, 10);
@@ -85,6 +144,22 @@ TEST_P(Soak, EveryCollector) {
         }
     }
     EXPECT_GE(collectors, 4);
+}
+
+TEST_P(Soak, EventsComeAndGoUnderLoad) {
+    Process jvm(jdk.java({"-Xcheck:jni", "-Xmx64m", peer_agent("redefine"), "Turmoil", "0",
+                          "redefine", "contend"}),
+                {.timeout = 3600});
+    await_rounds(jvm, 2);
+    size_t quiet = jvm.out().size(); // JDK 8's launcher itself draws warnings
+    for (int rounds = 0; rounds < std::stoi(soak_rounds("10")) && !HasFailure(); rounds += 10) {
+        come_and_go_with_events(jvm, jdk.version > 8 ? "alloc,live,lock,native-memory,wall"
+                                                     : "lock,native-memory,wall");
+    }
+    Result result = jvm.wait();
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(result.out.substr(quiet), Not(HasSubstr("WARNING")));
+    EXPECT_THAT(result.err, Not(HasSubstr("perfmap: ")));
 }
 
 TEST_P(Soak, WithAndWithoutClassDataSharing) {
@@ -111,12 +186,15 @@ TEST(AotCache, ItsClassesAreNamed) {
 
 TEST(Sanitizers, AddressAndUndefinedBehaviour) {
     // The JVM needs SIGSEGV for itself, and never frees its own memory.
-    run_sanitized("asan", {"ASAN_OPTIONS=handle_segv=0:detect_leaks=0"}, {});
+    run_sanitized("asan", "alloc,live,lock,native-memory,wall",
+                  {"ASAN_OPTIONS=handle_segv=0:detect_leaks=0"}, {});
 }
 
 TEST(Sanitizers, Thread) {
+    // A new thread calls realloc before this runtime knows the thread, and the runtime would crash
+    // in the hook of native-memory.
     run_sanitized(
-        "tsan",
+        "tsan", "alloc,live,lock,wall",
         {"TSAN_OPTIONS=handle_segv=0:ignore_noninstrumented_modules=1:detect_deadlocks=0:"
          "report_signal_unsafe=0:report_mutex_bugs=0:report_thread_leaks=0"},
         {"-Xmx64m", "-Xshare:off", "-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"});
