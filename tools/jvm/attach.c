@@ -4,6 +4,7 @@
 #include "jvm/attach.h"
 
 #include "base/error.h"
+#include "base/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +42,12 @@ static bool keep_waiting(pauses *waiting) {
     return g_get_monotonic_time() < waiting->deadline;
 }
 
+// A frozen process has the state of a sleeping one. These are the freezers of cgroup v2 and v1.
+static bool is_frozen(const pm_process *process) {
+    g_autofree char *place = pm_process_read(process, "wchan", NULL);
+    return g_strcmp0(place, "do_freezer_trap") == 0 || g_strcmp0(place, "__refrigerator") == 0;
+}
+
 static bool check_running(pm_process *process, GError **error) {
     if (!pm_process_refresh(process)) {
         return pm_fail(error, "process %d has ended", process->pid);
@@ -51,6 +58,10 @@ static bool check_running(pm_process *process, GError **error) {
     }
     if (process->state == 't') {
         return pm_fail(error, "process %d is stopped in a debugger; let it continue first",
+                       process->pid);
+    }
+    if (is_frozen(process)) {
+        return pm_fail(error, "process %d is frozen; resume its container or cgroup first",
                        process->pid);
     }
     return true;
@@ -226,6 +237,13 @@ static int await_listener(pm_process *process, const folders *places, GError **e
     return -1;
 }
 
+static bool has_quit_pending(const pm_process *process) {
+    g_autofree char *status = pm_process_read(process, "status", NULL);
+    uint64_t pending = 0;
+    return status != NULL && pm_proc_status_field(status, "ShdPnd", 0, 16, &pending) &&
+           (pending >> (SIGQUIT - 1) & 1) != 0;
+}
+
 static int start_listener(pm_process *process, const folders *places, GError **error) {
     g_autofree char *trigger = g_strdup_printf(".attach_pid%d", process->inner_pid);
     bool triggered = false;
@@ -241,6 +259,10 @@ static int start_listener(pm_process *process, const folders *places, GError **e
     if (check_running(process, error) &&
         (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid))) {
         connection = await_listener(process, places, error);
+    }
+    // A JVM that takes the signal later must still find the trigger.
+    if (connection < 0 && has_quit_pending(process) && pm_process_refresh(process)) {
+        return -1;
     }
     for (size_t i = 0; i < places->count; i++) {
         pm_process_remove_at(process, places->fds[i], trigger);

@@ -135,6 +135,11 @@ static pm_quit_handler find_quit_handler(const pm_jvm *jvm, const pm_process *pr
 }
 
 static bool has_started(const pm_jvm *jvm, const pm_process *process, GHashTable *counters) {
+    // A JVM's child looks like its parent until it executes a program, which a signal would end.
+    g_autoptr(GArray) threads = pm_process_threads(process);
+    if (threads->len <= 1) {
+        return false;
+    }
     const char *end_of_start = g_hash_table_lookup(counters, "sun.rt.createVmEndTime");
     if (end_of_start != NULL) {
         return strcmp(end_of_start, "0") != 0;

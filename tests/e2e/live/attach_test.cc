@@ -232,6 +232,18 @@ TEST(AttachRefuses, AStoppedProcess) {
     expect_undisturbed(service);
 }
 
+TEST(AttachRefuses, AFrozenJvmWithoutASignal) {
+    Cgroup cgroup;
+    Service service(default_jdk(), {.outside = cgroup.enter()});
+    write_file(cgroup.path() + "/cgroup.freeze", "1");
+    ASSERT_TRUE(wait_until(
+        [&] { return contains(read_file(cgroup.path() + "/cgroup.events"), "frozen 1"); }));
+    expect_failure(tool({"attach", service.pid_text()}), "is frozen; resume its container");
+    write_file(cgroup.path() + "/cgroup.freeze", "0");
+    expect_undisturbed(service);
+    EXPECT_FALSE(exists(socket_path(service)));
+}
+
 TEST(AttachRefuses, AnotherUsersJvm) {
     Service service(default_jdk());
     TempDir dir;
