@@ -9,10 +9,10 @@ import java.util.function.LongUnaryOperator;
 /**
  * Loads, compiles, deoptimises, redefines and unloads classes, round after round, on new threads.
  *
- * <p>Usage: Turmoil ROUNDS [redefine] [ballast] [contend]. With 0 rounds it runs until a line or the end comes
- * on its standard input. `redefine` needs libpeer_agent.so=redefine, and `ballast` makes the
- * journal grow fast. `contend` starts Contention. The thread "round-NNNNNN" runs only the classes
- * RoundNNNNNNWorkMM. Each round ends by printing its thread's name.
+ * <p>Usage: Turmoil ROUNDS [redefine] [ballast] [contend]. With 0 rounds it runs until a line or
+ * the end comes on its standard input. `redefine` needs libpeer_agent.so=redefine, and `ballast`
+ * makes the journal grow fast. `contend` starts Contention. The thread "round-NNNNNN" runs only the
+ * classes RoundNNNNNNWorkMM. Each round ends by printing its thread's name.
  */
 public final class Turmoil {
     private static final String TEMPLATE = "RoundXXXXXXWorkYY";
