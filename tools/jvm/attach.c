@@ -4,7 +4,6 @@
 #include "jvm/attach.h"
 
 #include "base/error.h"
-#include "base/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -221,6 +220,10 @@ static bool make_trigger(const pm_process *process, int folder, const char *name
     return fd >= 0 && close(fd) == 0;
 }
 
+static bool has_listener(const pm_process *process) {
+    return pm_process_has_thread(process, "Attach Listener");
+}
+
 static int await_listener(pm_process *process, const folders *places, GError **error) {
     pauses waiting = pauses_for(LISTEN_SECONDS);
     while (keep_waiting(&waiting)) {
@@ -230,18 +233,11 @@ static int await_listener(pm_process *process, const folders *places, GError **e
         }
     }
     fail_unreachable(process,
-                     pm_process_has_thread(process, "Attach Listener")
+                     has_listener(process)
                          ? "its socket in /tmp is gone, and it makes no other"
                          : "it does not answer: it is frozen or hung, or has attaching turned off",
                      error);
     return -1;
-}
-
-static bool has_quit_pending(const pm_process *process) {
-    g_autofree char *status = pm_process_read(process, "status", NULL);
-    uint64_t pending = 0;
-    return status != NULL && pm_proc_status_field(status, "ShdPnd", 0, 16, &pending) &&
-           (pending >> (SIGQUIT - 1) & 1) != 0;
 }
 
 static int start_listener(pm_process *process, const folders *places, GError **error) {
@@ -255,13 +251,12 @@ static int start_listener(pm_process *process, const folders *places, GError **e
                       process->pid, trigger);
         return -1;
     }
-    int connection = -1;
-    if (check_running(process, error) &&
-        (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid))) {
-        connection = await_listener(process, places, error);
-    }
-    // A JVM that takes the signal later must still find the trigger.
-    if (connection < 0 && has_quit_pending(process) && pm_process_refresh(process)) {
+    bool signalled =
+        check_running(process, error) &&
+        (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid));
+    int connection = signalled ? await_listener(process, places, error) : -1;
+    // A stalled JVM acts on the signal later, and must still find the trigger then.
+    if (signalled && connection < 0 && pm_process_refresh(process) && !has_listener(process)) {
         return -1;
     }
     for (size_t i = 0; i < places->count; i++) {

@@ -4,9 +4,11 @@
 #include <csignal>
 #include <filesystem>
 #include <list>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace fs = std::filesystem;
@@ -242,6 +244,31 @@ TEST(AttachRefuses, AFrozenJvmWithoutASignal) {
     write_file(cgroup.path() + "/cgroup.freeze", "0");
     expect_undisturbed(service);
     EXPECT_FALSE(exists(socket_path(service)));
+}
+
+// Only the thread that acts on signals is stalled, so the JVM looks sound.
+TEST(AttachRefuses, AStalledJvmThatPrintsNoThreadDumpLater) {
+    Service service(default_jdk());
+    pid_t dispatcher = 0;
+    for (const auto &task : fs::directory_iterator("/proc/" + service.pid_text() + "/task")) {
+        g_autofree char *name = nullptr;
+        if (g_file_get_contents((task.path() / "comm").c_str(), &name, nullptr, nullptr) != 0 &&
+            contains(name, "Signal ")) {
+            dispatcher = std::stoi(task.path().filename());
+        }
+    }
+    if (ptrace(PTRACE_SEIZE, dispatcher, 0, 0) != 0) {
+        skip("this process may not trace its children");
+    }
+    ptrace(PTRACE_INTERRUPT, dispatcher, 0, 0);
+    ASSERT_EQ(waitpid(dispatcher, nullptr, __WALL), dispatcher);
+    expect_failure(tool({"attach", service.pid_text()}), "does not answer");
+    ASSERT_EQ(ptrace(PTRACE_DETACH, dispatcher, 0, 0), 0);
+    EXPECT_TRUE(wait_until([&] {
+        return exists(socket_path(service)) || contains(service.process.out(), "Full thread dump");
+    }));
+    expect_undisturbed(service);
+    fs::remove("/tmp/.attach_pid" + service.pid_text());
 }
 
 TEST(AttachRefuses, AnotherUsersJvm) {
