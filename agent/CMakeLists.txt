@@ -12,7 +12,7 @@ if(NOT PERFMAP_JDK_INCLUDE)
   endforeach()
 endif()
 if(NOT PERFMAP_JDK_INCLUDE)
-  message(FATAL_ERROR "The headers of JDK 11 or later were not found: install one, or set JAVA_HOME")
+  message(FATAL_ERROR "The headers of JDK 11 or later are missing: install one, or set JAVA_HOME")
 endif()
 find_package(Threads REQUIRED)
 

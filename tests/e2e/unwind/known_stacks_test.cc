@@ -160,6 +160,7 @@ TEST_P(AotCache, AdaptersFromItArePassed) {
     ASSERT_THAT(read_file(map_path(recording.pid)), testing::ContainsRegex(" [A-Z]+\\(0x"));
     Folded folded = recording.resolve({"--threads"}).with("[main]");
     expect_share("whole", folded, is_whole, 0.995);
+    expect_share("in an adapter", folded.with("adapter"), is_whole, 0.9);
 }
 
 // JDK 8 and 11 read into a buffer on the stack that is larger than any copy that perf makes, and

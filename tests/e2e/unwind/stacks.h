@@ -47,10 +47,13 @@ inline Folded ends_of(Folded profile) {
     return profile;
 }
 
-// Prints the figure, which the manual quotes, and on failure the stacks that are not right.
+// Prints the figure, which the manual quotes, and the stacks that are not right.
 inline void expect_share(const std::string &what, const Folded &profile,
                          const Folded::Predicate &is_right, double least) {
     double share = profile.share(is_right);
     std::cout << what << ": " << 100 * share << "% of " << profile.total() << " samples\n";
-    EXPECT_GE(share, least) << what << "\n" << ends_of(profile.where(std::not_fn(is_right)));
+    if (share < 1) {
+        std::cout << "not so: " << ends_of(profile.where(std::not_fn(is_right)));
+    }
+    EXPECT_GE(share, least) << what;
 }
