@@ -91,12 +91,6 @@ void pm_unwind_facts_of_method(const pm_code_reader *reader, const pm_method_sha
     mark_method(reader, &phases, &prologue);
 }
 
-// One from an ahead-of-time cache is named after its arguments alone: `LI(0xba)`.
-static bool is_cached_adapter(const char *name) {
-    const char *rest = name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-    return strncmp(rest, "(0x", strlen("(0x")) == 0;
-}
-
 // Returns 0 for the compilers' scratch space, which never runs.
 static pm_facts_kind kind_of_stub(const char *name) {
     // The frameless ones are filled in or rewritten after their event, so their bytes say nothing.
@@ -118,7 +112,7 @@ static pm_facts_kind kind_of_stub(const char *name) {
             return kinds[i].kind;
         }
     }
-    return is_cached_adapter(name) ? PM_FACTS_ADAPTER : PM_FACTS_STUB;
+    return pm_is_cached_adapter(name) ? PM_FACTS_ADAPTER : PM_FACTS_STUB;
 }
 
 void pm_unwind_facts_of_stub(const pm_code_reader *reader, const char *name, const uint8_t *start,

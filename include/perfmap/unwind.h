@@ -18,6 +18,9 @@
 // tool reads their instructions.
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
 typedef enum {
     PM_FACTS_METHOD = 1,
     PM_FACTS_STUB,
@@ -27,6 +30,12 @@ typedef enum {
 } pm_facts_kind;
 
 enum { PM_FACTS_AARCH64 = 16 };
+
+// An adapter from an ahead-of-time cache is named after its arguments alone: `LI(0xba)`.
+static inline bool pm_is_cached_adapter(const char *name) {
+    const char *rest = name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    return strncmp(rest, "(0x", strlen("(0x")) == 0;
+}
 
 // How much of a compiled method's frame exists, from one mark to the next.
 typedef enum {

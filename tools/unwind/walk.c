@@ -1,14 +1,14 @@
 // Each step applies the rule for the frame's address, and is taken only if it ends at a place to
 // which a call can return.
 //
-// One rule is not certain. Compiled code pushes a register or two for a moment in a few intrinsics,
+// One rule is not certain. A few x86-64 intrinsics push a register or two for a moment,
 // and neither HotSpot nor the agent keeps a record of where. Without a frame pointer, such a frame
 // is passed as if sp had not moved; if the walk then fails, it is tried again with each distance,
 // and a distance counts only if the rest of the stack unwinds from it.
 #include "unwind/walker.h"
 
-// JDK 8 has two slots fewer, or one, so its bytecode pointer is here on both processors. On later
-// JDKs this slot holds no address of a bytecode.
+// JDK 8 has fewer slots, and its bytecode pointer is here on both processors. On later JDKs this
+// slot holds no address of a bytecode.
 enum { BYTECODE_SLOT_JDK8 = -7 * PM_WORD };
 
 enum {
