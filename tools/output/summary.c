@@ -147,12 +147,22 @@ GStrv pm_summary_notes(const pm_profile *profile) {
     return end_with_notes(sentences, profile);
 }
 
+static bool has_doubts(const pm_profile_event *event) {
+    const doubt *kind = doubts;
+    while (kind->name != NULL && percent_of(event, kind) < VISIBLE_PERCENT) {
+        kind++;
+    }
+    return kind->name != NULL;
+}
+
 GStrv pm_summary_lines(const pm_profile *profile) {
     GPtrArray *lines = g_ptr_array_new();
     for (uint32_t event = 0; event < profile->events->len; event++) {
         if (pm_summary_has_event(profile, event)) {
             g_ptr_array_add(lines, pm_summary_event_headline(profile, event));
-            g_ptr_array_add(lines, pm_summary_event_shares(profile, event));
+            if (event == profile->shown || has_doubts(pm_profile_event_at(profile, event))) {
+                g_ptr_array_add(lines, pm_summary_event_shares(profile, event));
+            }
             add_doubts(lines, profile, event, LARGE_PERCENT);
         }
     }

@@ -22,8 +22,11 @@ typedef struct {
     GString *text;
 } table;
 
+typedef bool (*row_test)(const pm_method_row *row);
+
 static void append_method(const table *self, const pm_method_row *row) {
-    const uint64_t weights[] = {row->self[PM_SIDE_PROFILE], row->total[PM_SIDE_PROFILE]};
+    uint64_t total = row->total[PM_SIDE_PROFILE];
+    const uint64_t weights[] = {row->is_label ? total : row->self[PM_SIDE_PROFILE], total};
     for (size_t i = 0; i < G_N_ELEMENTS(weights); i++) {
         pm_amount amount = pm_amount_of(weights[i], self->about->unit);
         g_string_append_printf(self->text, "%6.2f%%  %*s  ",
@@ -38,7 +41,7 @@ static void append_method(const table *self, const pm_method_row *row) {
 }
 
 // Lists the first rows that `fits` accepts, and removes them.
-static void append_part(const table *self, const char *title, bool (*fits)(const pm_method_row *)) {
+static void append_part(const table *self, const char *title, row_test fits) {
     guint listed = 0;
     for (guint i = 0; i < self->rows->len; i++) {
         pm_method_row *row = g_ptr_array_index(self->rows, i);
@@ -68,6 +71,14 @@ static bool has_self_in_application(const pm_method_row *row) {
 
 static bool has_self_elsewhere(const pm_method_row *row) {
     return has_self(row) && row->role != PM_ROLE_APPLICATION;
+}
+
+static bool is_no_plumbing(const pm_method_row *row) {
+    return !pm_is_plumbing(row->name);
+}
+
+static bool is_java_caller(const pm_method_row *row) {
+    return row->role >= PM_ROLE_JDK && is_no_plumbing(row);
 }
 
 static bool is_label(const pm_method_row *row) {
@@ -122,7 +133,9 @@ static void append_hottest(const table *self) {
     // A method that only calls others would never be seen in a table by self.
     g_ptr_array_sort(self->rows, compare_totals);
     append_part(self, self->measure->labels, is_label);
-    append_part(self, "Of the rest, the largest totals", is_any);
+    row_test is_telling = self->measure->blames_caller ? is_java_caller : is_no_plumbing;
+    append_part(self, "Of the rest, the largest totals",
+                self->report->top > 0 ? is_telling : is_any);
     append_omitted(self->text, self->rows->len);
 }
 

@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+// A callee with less than one part in this many of a method's self explains nothing.
+#define MINOR_CALLEE 4
+
 // A method's total is the growth of the running sum while it is on the stack.
 typedef struct {
     uint64_t self[PM_SIDES], total[PM_SIDES];
@@ -38,6 +41,10 @@ static tally *method_at(const counter *self, uint32_t depth) {
     return &self->tallies[frame_at(self, depth)->label];
 }
 
+static const char *name_of(const counter *self, uint32_t label) {
+    return pm_labels_string(self->labels, self->labels->items[label].name);
+}
+
 static void leave(counter *self, uint32_t depth) {
     for (uint32_t i = depth; i < self->path->len; i++) {
         tally *method = method_at(self, i);
@@ -52,10 +59,9 @@ static void enter(counter *self, uint32_t depth, pm_step step) {
     *frame_at(self, depth) = (path_frame){step.label, depth};
     tally *method = method_at(self, depth);
     if (!method->listed && step.kind > PM_FRAME_THREAD) {
-        const char *name = pm_labels_string(self->labels, self->labels->items[step.label].name);
         method->listed = true;
         method->is_label = step.kind == PM_FRAME_LABEL;
-        method->role = pm_role_of(name, step.kind);
+        method->role = pm_role_of(name_of(self, step.label), step.kind);
     }
     if (self->blames_caller && depth > 0) {
         uint32_t outer = frame_at(self, depth - 1)->blamed;
@@ -70,7 +76,10 @@ static void enter(counter *self, uint32_t depth, pm_step step) {
 }
 
 static void add_callee(counter *self, uint32_t depth, uint64_t weight) {
-    uint32_t callee = frame_at(self, depth + 1)->label;
+    // A thread that waits for a CPU may have been stopped anywhere, so its state says more.
+    uint32_t last = frame_at(self, self->path->len - 1)->label;
+    bool ends_in_state = self->tallies[last].is_label && name_of(self, last)[0] == '[';
+    uint32_t callee = ends_in_state ? last : frame_at(self, depth + 1)->label;
     uint32_t *index =
         pm_table_at(&self->calls, pm_table_pair(frame_at(self, depth)->label, callee));
     if (*index == 0) {
@@ -137,7 +146,9 @@ static GArray *list_rows(const counter *self) {
             pm_method_row row = {.name = title_of(self->labels, label),
                                  .role = method->role,
                                  .is_label = method->is_label};
-            row.callee = method->callee_weight > 0 ? title_of(self->labels, method->callee) : NULL;
+            if (method->callee_weight > method->self[PM_SIDE_PROFILE] / MINOR_CALLEE) {
+                row.callee = title_of(self->labels, method->callee);
+            }
             memcpy(row.self, method->self, sizeof row.self);
             memcpy(row.total, method->total, sizeof row.total);
             g_array_append_val(rows, row);
