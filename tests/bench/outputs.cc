@@ -29,25 +29,31 @@ TEST(outputs, diff) {
     }
 }
 
-TEST(outputs, page) {
-    TempDir dir;
-    std::string page = dir / "javac.html";
-    run_ok(input("javac").resolve({"-o", page}));
+static void report_page(const std::string &what, const std::string &page) {
     double megabytes = static_cast<double>(std::filesystem::file_size(page)) / 1e6;
     double drawn = 0;
     double zoom = 0;
     ASSERT_TRUE(std::istringstream(run_ok(in_chromium("timing.mjs") + Args{page}).out) >> drawn >>
                 zoom);
-    report({.what = "The page of javac at 25 kHz: size",
+    report({.what = what + ": size",
             .ours = format("%.1f MB", megabytes),
             .target = "under 10 MB",
             .met = megabytes < 10});
-    report({.what = "The page: until it is drawn",
+    report({.what = what + ": until it is drawn",
             .ours = format("%.0f ms", drawn),
             .target = "under 1 s",
             .met = drawn < 1000});
-    report({.what = "The page: the slowest of 20 zooms",
+    report({.what = what + ": the slowest of 20 zooms",
             .ours = format("%.0f ms", zoom),
             .target = "under 100 ms",
             .met = zoom < 100});
+}
+
+TEST(outputs, page) {
+    TempDir dir;
+    run_ok(input("javac").resolve({"-o", dir / "cpu.html"}));
+    report_page("The page of javac at 25 kHz", dir / "cpu.html");
+    run_ok(Args{perfmap(), "record", "-e", "all", "-F", "999", "-o", dir / "all.html", "--"} +
+           javac_workload({}, dir.path(), quick() ? "org/w3c/dom/events" : ""));
+    report_page("The page of javac with all events", dir / "all.html");
 }

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define VISIBLE_PERCENT 0.05
+#define NOTABLE_PERCENT 0.5
 #define LARGE_PERCENT 5.0
 #define LARGE_LOSS_PERCENT 1.0
 
@@ -136,7 +137,7 @@ static GStrv end_with_notes(GPtrArray *sentences, const pm_profile *profile) {
 
 GStrv pm_summary_doubts(const pm_profile *profile, uint32_t event) {
     GPtrArray *sentences = g_ptr_array_new();
-    add_doubts(sentences, profile, event, VISIBLE_PERCENT);
+    add_doubts(sentences, profile, event, NOTABLE_PERCENT);
     g_ptr_array_add(sentences, NULL);
     return (GStrv)g_ptr_array_free(sentences, false);
 }

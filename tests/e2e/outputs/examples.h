@@ -99,7 +99,7 @@ inline void add_service_cpu(Profile &profile, uint32_t worker) {
             profile.add(i % 3 == 0 ? write : total, 1, worker, i * 20 * millisecond);
         }
     }
-    profile.add(launcher(), 10, profile.thread(7, 30, "timer", "shop", "c0ffee"), 50 * second);
+    profile.add(launcher(), 10, profile.thread(7, 30, "timer"), 50 * second);
 }
 
 // One request waits for a lock during that stall, and allocates most just before it.

@@ -123,7 +123,7 @@ await scenario(
     await visit.moveTo(x + width - 20, y + 8);
     assert.match(await visit.text("#tooltip"), /http-worker-\*: \d+ samples/);
     const [red, , blue] = await visit.pixel("#lanes", 151 + ((width - 150) * 95) / 600, 20);
-    assert.ok(red > 200 && blue < 120);
+    assert.ok(red > 200 && blue < 130);
     await visit.page.mouse.click(x + 20, Math.round(y + 24));
     assert.equal(await visit.text("#status"), "all: 10 samples, 100.00%");
   },

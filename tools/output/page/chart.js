@@ -169,7 +169,7 @@ export class Chart {
       context.globalAlpha = 1;
       context.fillRect(left, 1, width, markHeight);
       // A wide band is seen anyway, and must not hide the bars.
-      context.globalAlpha = width > 4 ? 0.15 : 0.8 * strength;
+      context.globalAlpha = width > 4 ? 0.15 : 0.5 * strength;
       context.fillRect(left, 1 + markHeight, width, height - 1 - markHeight);
     }
     context.globalAlpha = 1;

@@ -30,10 +30,19 @@ const WAYS_TO_GROUP = [
  * @returns {Dimension[]}
  */
 export function findDimensions(threads, methods) {
+  // A JVM's service is known only once it has started.
+  const services = new Map(
+    threads.filter(({ service }) => service).map(({ pid, service }) => [pid, service]),
+  );
+  const named = threads.map((thread) => ({
+    ...thread,
+    service: thread.service || (services.get(thread.pid) ?? ""),
+  }));
+  const isOneProcess = threads.every(({ pid }) => pid === threads[0].pid);
   return WAYS_TO_GROUP.flatMap(([id, title, nameOf]) => {
-    const names = threads.map((thread) => nameOf(thread) || `no ${title.toLowerCase()}`);
+    const names = named.map((thread) => nameOf(thread) || `no ${title.toLowerCase()}`);
     const places = new Map([...new Set(names)].sort().map((name, place) => [name, place]));
-    if (places.size < 2 && id !== "pool") {
+    if ((places.size < 2 || isOneProcess) && id !== "pool") {
       return [];
     }
     /** @type {Group[]} */

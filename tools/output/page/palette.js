@@ -36,8 +36,8 @@ export function isForeign(kind) {
 
 /** @param {ArrayLike<number>} weights By kind. */
 export function heaviestKind(weights) {
-  let heaviest = 0;
-  for (let kind = 1; kind < KINDS.length; kind++) {
+  let heaviest = ROOT_KIND;
+  for (let kind = 0; kind < KINDS.length; kind++) {
     heaviest = weights[kind] > weights[heaviest] ? kind : heaviest;
   }
   return heaviest;

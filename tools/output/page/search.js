@@ -1,5 +1,6 @@
 // The frames that match a search: their share, and their boxes.
 import { matchFrames, readingsOf } from "./pattern.js";
+import { countWhile } from "./sums.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
 
@@ -78,7 +79,11 @@ export class Search {
       }
       for (const child of tree.childrenOf(box).filter((each) => this.leadsToMatch(each))) {
         const size = tree.sizeOf(child);
-        frontier.splice(frontier.findLastIndex((each) => tree.sizeOf(each) <= size) + 1, 0, child);
+        frontier.splice(
+          countWhile(frontier, (each) => tree.sizeOf(each) <= size),
+          0,
+          child,
+        );
       }
     }
     return places;

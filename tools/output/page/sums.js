@@ -7,6 +7,25 @@ export function isEmpty(amount) {
   return amount.weight === 0 && amount.before === 0;
 }
 
+/**
+ * How many items pass the test, when all that do come first.
+ * @template Item
+ * @param {Item[]} items
+ * @param {(item: Item) => boolean} test
+ */
+export function countWhile(items, test) {
+  let low = 0;
+  for (let high = items.length; low < high;) {
+    const middle = (low + high) >> 1;
+    if (test(items[middle])) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
 export class Sums {
   /**
    * @param {number} size
@@ -34,20 +53,7 @@ export class Sums {
    * @param {number} stack
    */
   entryOf(stack) {
-    const { stacks } = this;
-    if (!stacks) {
-      return stack;
-    }
-    let low = 0;
-    for (let high = stacks.length; low < high;) {
-      const middle = (low + high) >> 1;
-      if (stacks[middle] < stack) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
+    return this.stacks ? countWhile(this.stacks, (each) => each < stack) : stack;
   }
 
   /** @returns {Amount} */
