@@ -224,7 +224,7 @@ void pm_push_free(pm_push *push) {
 }
 
 void pm_push_add(pm_push *push, pm_profile *profile) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&push->lock);
+    g_mutex_lock(&push->lock);
     push->added++;
     g_queue_push_tail(&push->profiles, profile);
     if (push->profiles.length > MAX_PROFILES) {
@@ -232,11 +232,14 @@ void pm_push_add(pm_push *push, pm_profile *profile) {
         count_overflow(push);
     }
     g_cond_broadcast(&push->changed);
+    g_mutex_unlock(&push->lock);
 }
 
 char *pm_push_next_message(pm_push *push) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&push->lock);
-    return g_queue_pop_head(&push->messages);
+    g_mutex_lock(&push->lock);
+    char *message = g_queue_pop_head(&push->messages);
+    g_mutex_unlock(&push->lock);
+    return message;
 }
 
 pm_push_totals pm_push_finish(pm_push *push) {

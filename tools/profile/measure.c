@@ -4,29 +4,25 @@
 
 #include <string.h>
 
+// In the order of their kinds.
 static const pm_measure measures[] = {
-    [PM_MEASURE_OTHER] = {PM_MEASURE_OTHER, "", "", "Labels"},
-    [PM_MEASURE_CPU] = {PM_MEASURE_CPU, "cpu", "Where threads were running on a processor.",
-                        "Labels", "cpu", "cpu"},
-    [PM_MEASURE_WALL] = {PM_MEASURE_WALL, "wall",
-                         "Where threads spent their time, running or waiting.", "States", "wall",
-                         "wall", .blames_caller = true, .counts_idle_threads = true},
-    [PM_MEASURE_OFF_CPU] = {PM_MEASURE_OFF_CPU, "off-cpu",
-                            "Where threads were waiting, and for how long.", "States", "off_cpu",
-                            NULL, .blames_caller = true, .counts_idle_threads = true},
-    [PM_MEASURE_LOCK] = {PM_MEASURE_LOCK, "lock",
-                         "Where threads waited for a lock that another thread held.", "Locks",
-                         "delay", "delay", .blames_caller = true},
-    [PM_MEASURE_ALLOC] = {PM_MEASURE_ALLOC, "alloc", "Where Java objects were allocated.",
-                          "Classes", "alloc_space", "space", .blames_caller = true},
-    [PM_MEASURE_LIVE] = {PM_MEASURE_LIVE, "live",
-                         "Where the Java objects that outlived a collection were allocated.",
-                         "Classes", "inuse_space", "space", .blames_caller = true},
-    [PM_MEASURE_NATIVE_MEMORY] = {PM_MEASURE_NATIVE_MEMORY, "native-memory",
-                                  "Where the native memory that was not freed was allocated.",
-                                  "Labels", "native_inuse_space", "space", .blames_caller = true},
-    [PM_MEASURE_TRACE] = {PM_MEASURE_TRACE, "trace",
-                          "How long the traced calls took, by their callers.", "Labels", "trace"},
+    {"", "", "Labels", .kind = PM_MEASURE_OTHER},
+    {"cpu", "Where threads were running on a processor.", "Labels", "cpu", "cpu",
+     .kind = PM_MEASURE_CPU},
+    {"wall", "Where threads spent their time, running or waiting.", "States", "wall", "wall",
+     .kind = PM_MEASURE_WALL, .blames_caller = true, .counts_idle_threads = true},
+    {"off-cpu", "Where threads were waiting, and for how long.", "States", "off_cpu", NULL,
+     .kind = PM_MEASURE_OFF_CPU, .blames_caller = true, .counts_idle_threads = true},
+    {"lock", "Where threads waited for a lock that another thread held.", "Locks", "delay", "delay",
+     .kind = PM_MEASURE_LOCK, .blames_caller = true},
+    {"alloc", "Where Java objects were allocated.", "Classes", "alloc_space", "space",
+     .kind = PM_MEASURE_ALLOC, .blames_caller = true},
+    {"live", "Where the Java objects that outlived a collection were allocated.", "Classes",
+     "inuse_space", "space", .kind = PM_MEASURE_LIVE, .blames_caller = true},
+    {"native-memory", "Where the native memory that was not freed was allocated.", "Labels",
+     "native_inuse_space", "space", .kind = PM_MEASURE_NATIVE_MEMORY, .blames_caller = true},
+    {"trace", "How long the traced calls took, by their callers.", "Labels", "trace",
+     .kind = PM_MEASURE_TRACE},
 };
 
 const pm_measure *pm_measure_of(const pm_profile_event *event) {

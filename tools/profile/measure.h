@@ -18,12 +18,12 @@ typedef enum {
 } pm_measure_kind;
 
 typedef struct {
-    pm_measure_kind kind;
     const char *event;
     const char *meaning; // a sentence; empty for PM_MEASURE_OTHER
     const char *labels;  // a heading for its label frames
     // The usual names in pprof and OTLP of its weights and of its sampling interval.
     const char *value_type, *period_type;
+    pm_measure_kind kind;
     // Its stacks all end in the same few functions, so a weight is booked by role: see role.h.
     bool blames_caller;
     bool counts_idle_threads;

@@ -5,7 +5,7 @@ import java.util.TreeMap;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingFile;
 
-/** Prints each type of event in a Flight Recorder file, with their number and their amounts' sum. */
+/** Prints each type of event in a Flight Recorder file, with their number and total amount. */
 public class JfrTotals {
     private static final List<String> AMOUNTS =
         List.of("weight", "size", "objectSize", "allocationSize", "timeSpan");
@@ -13,7 +13,8 @@ public class JfrTotals {
     public static void main(String[] arguments) throws Exception {
         Map<String, long[]> totals = new TreeMap<>();
         for (RecordedEvent event : RecordingFile.readAllEvents(Paths.get(arguments[0]))) {
-            long[] total = totals.computeIfAbsent(event.getEventType().getName(), name -> new long[2]);
+            String type = event.getEventType().getName();
+            long[] total = totals.computeIfAbsent(type, name -> new long[2]);
             total[0]++;
             total[1] += event.getDuration().toNanos();
             total[1] += AMOUNTS.stream().filter(event::hasField).mapToLong(event::getLong).sum();

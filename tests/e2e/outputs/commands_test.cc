@@ -25,8 +25,10 @@ class Options : public testing::Test {
 
 TEST_F(Options, TheFormatFollowsTheExtensionUnlessItIsNamed) {
     const std::pair<const char *, const char *> starts[] = {
-        {"a.folded", "java;"},   {"a.html", "<!DOCTYPE html>"}, {"A.SVG", "<?xml"},
-        {"a.pb.gz", "\x1f\x8b"}, {"a.txt", "10 samples"},       {"a.other", "java;"}};
+        {"a.folded", "java;"},   {"a.html", "<!DOCTYPE html>"},
+        {"A.SVG", "<?xml"},      {"a.pb.gz", "\x1f\x8b"},
+        {"a.txt", "10 samples"}, {"a.other", "java;"},
+        {"a.jfr", "FLR"},        {"a.otlp", "\n"}};
     for (auto [name, start] : starts) {
         Result result = resolve({"-o", name});
         EXPECT_EQ(result.out, "");
@@ -159,6 +161,11 @@ TEST(RealProfile, EveryFormatHasTheSameTotalAndTheSameBytesOnOneCore) {
     run_ok({perfmap(), "resolve", "-i", recording.path, "--weight", "period", "-o", profile});
     EXPECT_EQ(number_after(pprof({"-top", "-unit=ns"}, profile), "% of "),
               recording.resolve({"--weight", "period"}).total());
+
+    write("p.otlp");
+    write("p.jfr");
+    std::string types = run_ok({default_jdk().tool("jfr"), "summary", recording.dir / "p.jfr"}).out;
+    EXPECT_EQ(number_after(types, "jdk.ExecutionSample        "), samples) << types;
 
     write("p.html");
     std::string method = "org.h2.command.Command.executeUpdate";
