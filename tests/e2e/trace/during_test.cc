@@ -98,6 +98,30 @@ TEST(DuringOnce, AttachesAndKeepsACallThatNeverEnds) {
     EXPECT_THAT(read_file("/proc/" + jvm.pid_text() + "/maps"), Not(HasSubstr("perfmap-trace")));
 }
 
+TEST(DuringOnce, FollowsAJvmWithThreadIdsAndAClockOfItsOwn) {
+    require_perf();
+    require_root();
+    Args unshare = {"unshare", "--pid", "--fork", "--mount-proc", "--time", "--monotonic=1000"};
+    // Its files in /tmp would have the names of every other container's.
+    const char *own_tmp =
+        R"(cd "$0" && mount -t tmpfs tmpfs /tmp && mkdir -p "$0" && mount -c --bind . "$0" && exec "$@")";
+    if (run(unshare + Args{"true"}).status != 0) {
+        skip("this kernel has no time namespaces");
+    }
+    TempDir dir;
+    Process container(unshare + Args{"sh", "-c", own_tmp, build_path(".")} +
+                      default_jdk().java({"Requests", "platform"}));
+    container.wait_for("ready");
+    std::string pid = std::to_string(container.descendants().at(0));
+    Process tool(record({"-F", "999", "--slower-than", "140ms", "-p", pid}, dir / "out.folded"));
+    tool.wait_for("sampling until");
+    container.write("compute\n");
+    container.wait_for("done compute");
+    tool.signal(SIGINT);
+    Result result = tool.wait();
+    EXPECT_GE(Folded(read_file(dir / "out.folded")).share("Handler.planted"), 0.9) << result;
+}
+
 TEST(DuringOnce, RefusesWhatItCannotFollow) {
     require_perf();
     TempDir dir;
