@@ -85,6 +85,10 @@ static pm_sample sample_of(const pm_bpf_stack_message *message, sample_parts *pa
     return sample;
 }
 
+static pm_thread_totals totals_of(const pm_bpf_stack_message *message) {
+    return (pm_thread_totals){message->running, message->runnable};
+}
+
 static void fill_change(const pm_bpf_task_message *message, pm_record *record) {
     if (message->header.kind == PM_BPF_FORK || message->header.kind == PM_BPF_EXIT) {
         record->kind = message->header.kind == PM_BPF_FORK ? PM_RECORD_FORK : PM_RECORD_EXIT;
@@ -112,7 +116,7 @@ void pm_bpf_message_deliver(const void *message, const pm_sampling_plan *plan,
         record.time = own_time;
         record.sample = sample_of(message, &parts);
         record.sample.labels.state = header->runnable ? PM_THREAD_RUNNABLE : PM_THREAD_BLOCKED;
-        pm_wait_ledger_begin(ledger, &record);
+        pm_wait_ledger_begin(ledger, &record, totals_of(message));
         break;
     case PM_BPF_REMAP:
         record.kind = PM_RECORD_MAPPING;

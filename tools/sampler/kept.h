@@ -13,7 +13,7 @@ typedef struct {
 
 static inline pm_kept_record *pm_kept_record_new(const pm_record *record,
                                                  const pm_recording *recording) {
-    pm_kept_record *kept = g_atomic_rc_box_new(pm_kept_record);
+    pm_kept_record *kept = (pm_kept_record *)g_atomic_rc_box_alloc(sizeof *kept);
     kept->record = pm_record_copy(record, recording, &kept->size);
     return kept;
 }

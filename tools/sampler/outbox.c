@@ -48,7 +48,7 @@ void pm_outbox_free(pm_outbox *outbox) {
 }
 
 void pm_outbox_keep_changes(pm_outbox *outbox) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
     outbox->keeps_changes = true;
 }
 
@@ -59,7 +59,7 @@ static void append(GQueue *queue, pm_kept_record *kept, pm_sample_use use) {
 }
 
 void pm_outbox_put(pm_outbox *outbox, pm_kept_record *kept) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
     pm_sample_use use = {.time = kept->record->time};
     append(&outbox->queues[PM_OUTBOX_ALL], kept, use);
     if (outbox->keeps_changes) {
@@ -68,7 +68,7 @@ void pm_outbox_put(pm_outbox *outbox, pm_kept_record *kept) {
 }
 
 void pm_outbox_put_sample(pm_outbox *outbox, pm_kept_record *kept, pm_sample_use use) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
     if (outbox->bytes + kept->size > MAX_BYTES) {
         outbox->dropped++;
         return;
@@ -83,7 +83,7 @@ void pm_outbox_put_copy(pm_outbox *outbox, const pm_record *record) {
 }
 
 uint64_t pm_outbox_take_dropped(pm_outbox *outbox) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
     uint64_t dropped = outbox->dropped;
     outbox->dropped = 0;
     return dropped;
@@ -91,7 +91,7 @@ uint64_t pm_outbox_take_dropped(pm_outbox *outbox) {
 
 bool pm_outbox_take(pm_outbox *outbox, pm_outbox_queue queue, uint64_t horizon, pm_record *record) {
     g_clear_pointer(&outbox->lent[queue], free_entry);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
     entry *item = g_queue_peek_head(&outbox->queues[queue]);
     if (item == NULL || item->use.time > horizon) {
         return false;
@@ -110,6 +110,6 @@ bool pm_outbox_take(pm_outbox *outbox, pm_outbox_queue queue, uint64_t horizon, 
 }
 
 bool pm_outbox_is_empty(pm_outbox *outbox, pm_outbox_queue queue) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
     return g_queue_is_empty(&outbox->queues[queue]);
 }

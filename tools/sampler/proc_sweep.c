@@ -14,8 +14,8 @@
 enum { ATTEMPTS = 3, KERNEL_DEPTH = 64, TEXT_SIZE = 4096 };
 
 typedef struct {
-    uint64_t delay;  // nanoseconds of waiting for a CPU, up to the last time that it got one
-    uint64_t slices; // how often it got one; 0 when the kernel does not count
+    pm_thread_totals totals; // up to the last time that it got a CPU
+    uint64_t slices;         // how often it got one; 0 when the kernel does not count
 } schedule;
 
 typedef struct {
@@ -81,12 +81,13 @@ static char *read_text(pm_proc_sweeper *sweeper, const swept_thread *thread, con
     return size >= 0 ? sweeper->text : NULL;
 }
 
-// The file reads "RUN_TIME DELAY SLICES".
+// The file reads "RUNNING RUNNABLE SLICES".
 static schedule read_schedule(pm_proc_sweeper *sweeper, const swept_thread *thread) {
     schedule now = {0};
     char *at = read_text(sweeper, thread, "schedstat");
     if (at != NULL) {
-        now.delay = g_ascii_strtoull(at + strcspn(at, " "), &at, 10);
+        now.totals.running = g_ascii_strtoull(at, &at, 10);
+        now.totals.runnable = g_ascii_strtoull(at, &at, 10);
         now.slices = g_ascii_strtoull(at, NULL, 10);
     }
     return now;
@@ -174,8 +175,8 @@ static bool try_copy(pm_proc_sweeper *sweeper, swept_thread *thread, const uint6
 // A thread that was found blocked is booked in any case, or else short waits would weigh too
 // little.
 static void book_blocked(pm_proc_sweeper *sweeper, swept_thread *thread, uint64_t *registers,
-                         pm_record *sighting) {
-    pm_sample *sample = &sighting->sample;
+                         pm_record sighting) {
+    pm_sample *sample = &sighting.sample;
     uint64_t pc = registers[PM_SAMPLED_PC];
     uint64_t sp = registers[PM_SAMPLED_SP];
     uint64_t slices = thread->seen.slices;
@@ -202,16 +203,18 @@ static void book_blocked(pm_proc_sweeper *sweeper, swept_thread *thread, uint64_
         sample->user_depth = 1;
         sample->truncated = true;
     }
-    pm_wait_ledger_begin(sweeper->ledger, sighting);
+    pm_wait_ledger_begin(sweeper->ledger, &sighting, thread->seen.totals);
 }
 
 static void look_at(pm_proc_sweeper *sweeper, swept_thread *thread, uint64_t most_delay) {
     uint64_t time = pm_system_now();
     schedule before = thread->seen;
     thread->seen = read_schedule(sweeper, thread);
-    if (thread->seen.delay > before.delay && most_delay > 0) {
+    uint64_t delay =
+        MAX(thread->seen.totals.runnable, before.totals.runnable) - before.totals.runnable;
+    if (delay > 0 && most_delay > 0) {
         pm_wait_ledger_add_delay(sweeper->ledger, thread->pid, thread->tid, time,
-                                 MIN(thread->seen.delay - before.delay, most_delay));
+                                 MIN(delay, most_delay));
     }
     bool has_run = thread->seen.slices != before.slices || before.slices == 0;
     unsigned same_waits = has_run ? 0 : thread->same_waits;
@@ -232,9 +235,9 @@ static void look_at(pm_proc_sweeper *sweeper, swept_thread *thread, uint64_t mos
         pm_wait_ledger_extend(sweeper->ledger, thread->tid, time, false);
     } else if (view == THREAD_HIDDEN) {
         thread->same_waits = 1;
-        pm_wait_ledger_begin(sweeper->ledger, &sighting);
+        pm_wait_ledger_begin(sweeper->ledger, &sighting, thread->seen.totals);
     } else {
-        book_blocked(sweeper, thread, registers, &sighting);
+        book_blocked(sweeper, thread, registers, sighting);
     }
 }
 

@@ -9,10 +9,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-enum { NANOSECONDS = 1000000000, MAX_EDGES = 64 };
+enum { NANOSECONDS = 1000000000, MAX_EDGES = 64, SHORTEST_SLICE = 100000 };
 
 typedef struct {
     pm_record_source source;
@@ -169,8 +170,28 @@ static void set_alarm(const pm_sampler *sampler, uint64_t time) {
     timerfd_settime(sampler->alarm, TFD_TIMER_ABSTIME, &due, NULL);
 }
 
+// A sweep that has to wait until a thread blocks finds it blocked too often. From Linux 6.12 on, a
+// thread with a short time slice gets the CPU at once, and no more of it than before.
+static void ask_for_short_slices(void) {
+    // struct sched_attr, which C libraries and the kernel's headers declare in conflicting ways.
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attr = {0};
+    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) == 0 && attr.policy == SCHED_OTHER) {
+        attr.slice = SHORTEST_SLICE;
+        syscall(SYS_sched_setattr, 0, &attr, 0);
+    }
+}
+
 static void *run_thread(void *data) {
     pm_sampler *sampler = data;
+    if (sampler->plan->sweep_interval != 0) {
+        ask_for_short_slices();
+    }
     g_mutex_lock(&sampler->lock);
     while (!sampler->is_stopping) {
         set_alarm(sampler, pm_collector_work(sampler->collector));
@@ -231,7 +252,7 @@ void pm_sampler_free(pm_sampler *sampler) {
 }
 
 bool pm_sampler_add_process(pm_sampler *sampler, pid_t pid, GError **error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     if (sampler->collector == NULL) {
         g_array_append_val(sampler->first_pids, pid);
         return true;
@@ -285,7 +306,7 @@ void pm_sampler_set_layout(pm_sampler *sampler, pid_t pid, const void *layout, s
 }
 
 uint64_t pm_sampler_cut(pm_sampler *sampler) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     if (sampler->collector == NULL) {
         return sampler->stopped != 0 ? sampler->stopped : pm_system_now();
     }

@@ -203,7 +203,8 @@ bool pm_watches_add_cpus(pm_watches *watches, int cgroup, GError **error) {
     if (cgroup >= 0 && (cause == EBADF || cause == ENOENT)) {
         return pm_fail(error, "perf events cannot follow this cgroup; name one of the hierarchy "
                               "that has the perf_event controller: /sys/fs/cgroup/perf_event if "
-                              "that exists, or else the one of version 2");
+                              "that exists, or else the one of version 2, on which it may first "
+                              "take 'echo +pids > /sys/fs/cgroup/cgroup.subtree_control'");
     }
     if (cause != 0) {
         return pm_fail(error, "cannot sample the CPUs: %s", g_strerror(cause));

@@ -64,13 +64,18 @@ struct thread_struct {
 };
 
 struct sched_info {
-    unsigned long long last_arrival, last_queued;
+    unsigned long long run_delay, last_arrival, last_queued;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
 };
 
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags;
     int on_cpu;
+    struct sched_entity se;
     struct sched_info sched_info;
     struct mm_struct *mm;
     unsigned in_execve : 1;

@@ -94,6 +94,7 @@ typedef struct {
 typedef struct {
     pm_bpf_header header;
     __u64 period;
+    __u64 running, runnable; // of a wait: the thread's nanoseconds so far, or 0
     __u64 virtual_thread;
     __u32 inner_tid, unused;
     __u32 event;

@@ -336,6 +336,9 @@ static __always_inline thread_state state_of(struct task_struct *task) {
 // Returns whether the tool now has a stack that holds until the thread runs.
 static __always_inline bool send_wait(struct task_struct *task, pm_bpf_header *header,
                                       const pm_virtual_layout *layout, __u64 switches) {
+    bool is_counted = bpf_core_field_exists(task->sched_info.run_delay);
+    __u64 running = is_counted ? task->se.sum_exec_runtime : 0;
+    __u64 runnable = is_counted ? task->sched_info.run_delay : 0;
     message_writer writer = {};
     if (!begin_with_copy(&writer, &ring, (user_memory){task, true}, layout, settings.stack_size)) {
         give_up(&writer);
@@ -343,6 +346,8 @@ static __always_inline bool send_wait(struct task_struct *task, pm_bpf_header *h
     }
     pm_bpf_stack_message *message = writer.message;
     message->header = *header;
+    message->running = running;
+    message->runnable = runnable;
     message->inner_tid = inner_tid_of(task);
     long size = bpf_get_task_stack(task, message->kernel, sizeof message->kernel, 0);
     bool torn = is_on_cpu(task) || switches_of(task) != switches;
