@@ -46,6 +46,7 @@ static bool read_bytecodes(pm_outline *outline, pm_cursor record) {
         for (; count > 0 && !record.failed; count--) {
             outline->targets[targets++] = bci + (uint32_t)pm_cursor_zigzag(&record);
         }
+        outline->has_calls |= kind == PM_BYTECODE_INVOKE;
         bci += (uint32_t)size;
     }
     outline->bytecodes[outline->count] = (pm_bytecode){.bci = bci, .first_target = targets};

@@ -20,6 +20,7 @@ typedef struct {
     uint32_t *targets;      // places in `bytecodes`
     uint16_t *places;       // by bytecode index
     uint32_t count;
+    bool has_calls;
 } pm_outline;
 
 // Null when `record` is empty or damaged.

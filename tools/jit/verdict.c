@@ -288,9 +288,9 @@ static pm_verdict judge_gap(const pm_evidence *evidence, uint32_t instruction) {
     pm_gap gap = pm_gap_around(evidence, instruction);
     pm_crossing crossings[CROSSING_LIMIT];
     uint32_t count = pm_gap_crossings(&evidence->positions, &gap, crossings, CROSSING_LIMIT);
-    uint32_t position = evidence->has_hints ? by_neighbours(evidence, instruction, &gap,
-                                                            count > 0 ? crossings : NULL)
-                                            : 0;
+    const pm_crossing *tightest = count > 0 ? crossings : NULL;
+    uint32_t position =
+        evidence->has_hints ? by_neighbours(evidence, instruction, &gap, tightest) : 0;
     if (position != 0) {
         return verdict_of(&evidence->positions, position);
     }
@@ -328,11 +328,19 @@ static bool is_later_access(const pm_evidence *evidence, uint32_t instruction) {
            (at->kind == PM_BYTECODE_BRANCH || (at->kind == PM_BYTECODE_INVOKE && !at->is_called));
 }
 
-pm_verdict pm_verdict_at(const pm_evidence *evidence, uint32_t instruction) {
+static pm_verdict judge(const pm_evidence *evidence, uint32_t instruction) {
     uint32_t position = at_first_sight(evidence, instruction);
     if (position == 0) {
         return judge_gap(evidence, instruction);
     }
     pm_verdict verdict = verdict_of(&evidence->positions, position);
     return is_later_access(evidence, instruction) ? undecided(verdict.scope) : verdict;
+}
+
+// Nothing is inlined into a method that calls none.
+pm_verdict pm_verdict_at(const pm_evidence *evidence, uint32_t instruction) {
+    pm_verdict verdict = judge(evidence, instruction);
+    const pm_outline *outline = pm_scope_at(&evidence->positions, verdict.scope)->outline;
+    verdict.is_undecided &= outline == NULL || outline->has_calls;
+    return verdict;
 }

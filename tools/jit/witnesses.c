@@ -214,7 +214,8 @@ static uint32_t side_path_position(const hearing *heard, uint32_t index) {
         const pm_witness *witness = &heard->witnesses[index];
         if (instruction->flow == PM_FLOW_CALL) {
             uint8_t kind = pm_position_at(heard->positions, witness->position)->kind;
-            bool is_slow_path = kind == PM_BYTECODE_ALLOCATE || kind == PM_BYTECODE_MONITOR;
+            bool is_slow_path = witness->kind == PM_WITNESS_CALL && kind != PM_BYTECODE_INVOKE &&
+                                kind != PM_BYTECODE_THROW;
             return instruction->deoptimises || is_slow_path ? witness->position : 0;
         }
         const pm_graph_block *at = &graph->blocks[instruction->block];
