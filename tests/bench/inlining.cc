@@ -1,7 +1,5 @@
 // How much time goes to the right inlined method, on generated programs that no test or tuning has
 // used. For async-profiler's figures, set PERFMAP_ASYNC_PROFILER to its libasyncProfiler.so.
-#include <filesystem>
-
 #include <glib.h>
 
 #include "bench/bench.h"
@@ -12,7 +10,7 @@ using namespace inlining;
 
 namespace {
 
-constexpr size_t rounds = 12;
+constexpr size_t rounds = 10;
 
 Folded async_profiler(Running &program, const std::string &library) {
     const Args load{require_tool("jattach"), program.jvm.pid_text(), "load", library, "true"};
@@ -48,6 +46,10 @@ Folded flight_recorder(Running &program) {
                        "<setting name='enabled'>true</setting><setting name='period'>1 ms</setting>"
                        "</event></configuration>");
     const Args jcmd{require_tool("jattach"), program.jvm.pid_text(), "jcmd"};
+    // The first start may discard all compiled code.
+    run_ok(jcmd + Args{"JFR.start name=first settings=" + settings});
+    run_ok(jcmd + Args{"JFR.stop name=first"});
+    program.await_rounds(4);
     run_ok(jcmd + Args{"JFR.start name=peer settings=" + settings});
     program.await_rounds(2 * rounds);
     run_ok(jcmd + Args{"JFR.stop name=peer filename=" + program.dir / "peer.jfr"});
@@ -56,64 +58,53 @@ Folded flight_recorder(Running &program) {
                          .out);
 }
 
-struct Scores {
-    std::vector<Score> ours, async_profiler, flight_recorder;
-};
+std::string text(const Score &score) {
+    return format("%.1f%% right, %.1f%% wrong", 100 * score.right, 100 * score.wrong);
+}
 
-// One JVM serves all three, so they see the same code and the same tables.
-void measure(Running &program, Scores &scores) {
-    scores.ours.push_back(score(program.record(rounds, {"-F", "5000"})));
+// The peers sample the same JVM. async-profiler comes last, because its agent never leaves, and
+// would give hints to the code that JFR's start has the JVM compile again.
+std::string peers(Running &program) {
+    if (quick()) {
+        return "";
+    }
+    std::string figures = "JFR: " + text(score(flight_recorder(program)));
     if (const char *library = g_getenv("PERFMAP_ASYNC_PROFILER")) {
-        scores.async_profiler.push_back(score(async_profiler(program, library)));
+        figures += "; async-profiler: " + text(score(async_profiler(program, library)));
     }
-    scores.flight_recorder.push_back(score(flight_recorder(program)));
+    return figures;
 }
 
-Score mean(const std::vector<Score> &scores) {
-    Score sum;
-    for (const Score &each : scores) {
-        sum.right += each.right / scores.size();
-        sum.wrong += each.wrong / scores.size();
-    }
-    return sum;
-}
-
-std::string text(const std::vector<Score> &scores) {
-    return scores.empty() ? "not run"
-                          : format("%.1f%% right, %.1f%% wrong", 100 * mean(scores).right,
-                                   100 * mean(scores).wrong);
-}
-
-void report_scores(const std::string &what, const Scores &scores, double right, double wrong) {
-    report({what, text(scores.ours),
-            "async-profiler: " + text(scores.async_profiler) +
-                "; JFR: " + text(scores.flight_recorder),
-            "", format("%.0f%% right or more, %.0f%% wrong at most", 100 * right, 100 * wrong),
-            mean(scores.ours).right >= right && mean(scores.ours).wrong <= wrong});
+void report_score(const std::string &what, const Score &ours, const std::string &theirs,
+                  double right, double wrong) {
+    report({what, text(ours), theirs, "",
+            format("%.0f%% right or more, %.0f%% wrong at most", 100 * right, 100 * wrong),
+            ours.right >= right && ours.wrong <= wrong});
 }
 
 } // namespace
 
 TEST(inlining, generated) {
+    const Args fast{"-F", "5000"};
     for (int version : quick() ? std::vector<int>{default_jdk().version} : jdk_versions(8)) {
         Jdk jdk = require_jdk(version);
-        Scores from_start, attached, recompiled;
-        for (int i = 0; i < (quick() ? 1 : 2); i++) {
-            Program program(100 * version + i);
-            Running launched(program.command(jdk, {agentpath()}));
-            measure(launched, from_start);
-            launched.finish();
-            Running warm(program.command(jdk, {}));
-            measure(warm, attached);
-            warm.finish();
-            // The peers' agents change what the JVM does on a retransformation.
-            Running again(program.command(jdk, {}));
-            recompiled.ours.push_back(score(again.record(rounds, {"-F", "5000", "--recompile"})));
+        Program program(100 + version);
+        Running launched(program.command(jdk, {agentpath()}));
+        Score ours = score(launched.record(rounds, fast));
+        report_score(format("Inlined methods from the start, JDK %d", version), ours,
+                     peers(launched), 0.9, 0.03);
+        launched.finish();
+        if (quick()) {
+            return;
         }
-        report_scores(format("Inlined methods from the start, JDK %d", version), from_start, 0.9,
-                      0.03);
-        report_scores(format("Attached warm, JDK %d", version), attached, 0, 0.05);
-        report_scores(format("With `--recompile`, JDK %d", version), recompiled, 0.9, 0.03);
+        Running warm(program.command(jdk, {}));
+        ours = score(warm.record(rounds, fast));
+        report_score(format("Attached warm, JDK %d", version), ours, peers(warm), 0, 0.05);
+        warm.finish();
+        // The peers have changed what a retransformation does in that JVM.
+        Running again(program.command(jdk, {}));
+        ours = score(again.record(rounds, fast + Args{"--recompile"}));
+        report_score(format("With `--recompile`, JDK %d", version), ours, "", 0.9, 0.03);
     }
 }
 

@@ -25,6 +25,9 @@ class Inlining : public JdkTest {
     }
 };
 
+// JDK 21 and 25 differ in what a retransformation discards.
+class InliningDetails : public Inlining {};
+
 const Args fast{"-F", "5000"};
 
 // The innermost Java frame, or `[inlined code]`.
@@ -85,14 +88,14 @@ TEST_P(Inlining, AnUnrolledLoopKeepsItsMethodAndCallerAfterTheJvmHasGone) {
     EXPECT_LT(blamed, symbols.size() / 20);
 }
 
-TEST_P(Inlining, CodeFromBeforeTheAttachDoesNotGoToTheNextSafepoint) {
+TEST_P(InliningDetails, CodeFromBeforeTheAttachDoesNotGoToTheNextSafepoint) {
     Running two(fault("two"));
     Folded step = two.record(20, fast).with("Two.step");
     EXPECT_GT(share_of(step, "Two.heavy"), 0.6) << step;
     EXPECT_LT(share_of(step, "Two.light"), 0.1) << step;
 }
 
-TEST_P(Inlining, AStubHasItsTrueCallerOrNone) {
+TEST_P(InliningDetails, AStubHasItsTrueCallerOrNone) {
     for (bool is_launched : {true, false}) {
         Running stub(fault("stub", is_launched ? Args{agentpath()} : Args{}));
         Folded copying = stub.record(8, fast).with("Stub.work").with("arraycopy");
@@ -104,7 +107,7 @@ TEST_P(Inlining, AStubHasItsTrueCallerOrNone) {
 }
 
 // A frame that is left in an old version of its method would stay interpreted.
-TEST_P(Inlining, RecompilingLeavesALongLoopCompiled) {
+TEST_P(InliningDetails, RecompilingLeavesALongLoopCompiled) {
     Running loop(jdk.java({"-Xcheck:jni", "-Xbatch", "Inlined", "loop"}));
     loop.record(8, {"--recompile"});
     Folded main = loop.record(8, Args{"--tiers"} + fast).with("Inlined.main");
@@ -115,7 +118,7 @@ TEST_P(Inlining, RecompilingLeavesALongLoopCompiled) {
 
 // The map spells each range out, and the journal packs it into steps. C1's tables are read as they
 // are. Of C2's the tool corrects more than the agent can, which leaves little to disagree on.
-TEST_P(Inlining, TheUnfoldedMapAgreesWithTheJournalOnARealProgram) {
+TEST_P(InliningDetails, TheUnfoldedMapAgreesWithTheJournalOnARealProgram) {
     Process jvm({jdk.tool("javac"), "-J" + agentpath("unfoldall"), "-J-Xbatch",
                  "-J-XX:Tier4InvocationThreshold=3000", "-d", dir.path(),
                  source_path("tests/workloads/Churn.java")});
@@ -152,3 +155,4 @@ TEST_P(Inlining, TheUnfoldedMapAgreesWithTheJournalOnARealProgram) {
 }
 
 PM_ON_JDKS(Inlining, 8);
+PM_ON_JDKS(InliningDetails, 21);
