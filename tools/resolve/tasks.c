@@ -443,8 +443,13 @@ void pm_tasks_forget_process(pm_tasks *tasks, uint32_t pid) {
 }
 
 void pm_tasks_forget_before(pm_tasks *tasks, uint64_t time, bool monotonic) {
-    while (tasks->exits.length > 0) {
-        free_oldest_exit(tasks);
+    // A thread that is known only by its samples is made again by its next.
+    g_queue_clear(&tasks->exits);
+    g_autoptr(GList) threads = g_hash_table_get_values(tasks->threads);
+    for (const GList *link = threads; link != NULL; link = link->next) {
+        if (!((pm_task *)link->data)->running) {
+            free_task(tasks, link->data);
+        }
     }
     for (pm_recorded_process *oldest = NULL;
          (oldest = g_queue_peek_head(&tasks->ended)) != NULL && oldest->ended_at < time;) {
