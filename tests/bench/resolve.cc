@@ -22,11 +22,11 @@ std::string title(const std::string &job, const Input &recording) {
     return format("`resolve`, %s (%.1f MB)", job.c_str(), bytes / 1e6);
 }
 
-void compare_with_both(const std::string &name, const std::string &job, const Target &target = {}) {
+void compare_with_samply(const std::string &name, const std::string &job,
+                         const Target &target = {}) {
     Input recording = input(name);
     Cost ours = measure(recording.resolve());
     compare(title(job, recording), ours, "samply", samply(recording), target);
-    compare(title(job, recording), ours, "perf script", perf_script(recording));
 }
 
 } // namespace
@@ -41,7 +41,6 @@ TEST(resolve, javac) {
     report({what + ", peak memory", format("%ld MiB", ours.peak_kib / 1024),
             format("samply: %ld MiB", theirs.peak_kib / 1024), format("%.2fx the memory", memory),
             "at most a third", memory * 3 <= 1});
-    compare(what, ours, "perf script", perf_script(recording));
 
     TempDir dir;
     Cost stored = measure(recording.resolve({"-o", dir / "out.folded"}));
@@ -63,17 +62,17 @@ TEST(resolve, tenfold) {
 }
 
 TEST(resolve, h2) {
-    compare_with_both("h2", "H2", {.speedup = 8});
+    compare_with_samply("h2", "H2", {.speedup = 8});
 }
 
 TEST(resolve, tomcat) {
-    compare_with_both("tomcat", "Tomcat", {.speedup = 8});
+    compare_with_samply("tomcat", "Tomcat", {.speedup = 8});
 }
 
 TEST(resolve, threads) {
-    compare_with_both("threads", "500 threads");
+    compare_with_samply("threads", "500 threads");
 }
 
 TEST(resolve, jvms) {
-    compare_with_both("jvms", "40 short JVMs", {.speedup = 8});
+    compare_with_samply("jvms", "40 short JVMs", {.speedup = 8});
 }

@@ -101,6 +101,7 @@ enum { PM_NEXT_WORDS = 6 };
 
 // Chains are arrays of unaligned words (pm_word_at), innermost first, without context markers.
 // A sample without a chain has its one address in the chain of its privilege level.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by stack form
 typedef struct {
     uint32_t event;  // index into pm_recording.events
     uint64_t period; // of all the samples that this one stands for
