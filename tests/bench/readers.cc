@@ -104,7 +104,8 @@ TEST(readers, text) {
     save({"perf", "script", "-i", plain.path}, script);
     save(plain.resolve(), folded);
     Cost ours = measure(resolve_other(plain, script));
-    compare_with_plain(title("`perf script` text", script), ours, measure({"cat", script}));
+    compare(title("`perf script` text", script), ours, "its recording", measure(plain.resolve()),
+            {.cost = 1.5});
     compare_with_plain(title("folded text", folded), measure(resolve_other(plain, folded)),
                        measure({"cat", folded}));
     g_autofree char *peer = g_find_program_in_path("stackcollapse-perf.pl");
