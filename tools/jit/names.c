@@ -1,5 +1,7 @@
 #include "jit/names.h"
 
+#include "perfmap/unwind.h"
+
 #include "perfmap/utf8.h"
 
 #include <string.h>
@@ -188,8 +190,8 @@ pm_code_kind pm_name_append_stub(GString *out, const char *name, size_t size) {
     size_t start = out->len;
     pm_name_append_text(out, name, size);
     const char *address = strstr(out->str + start, "@0x");
-    if (g_str_has_prefix(out->str + start, adapters)) {
-        g_string_truncate(out, start + strlen(adapters));
+    if (g_str_has_prefix(out->str + start, adapters) || pm_is_cached_adapter(out->str + start)) {
+        g_string_append(g_string_truncate(out, start), adapters);
     } else if (address != NULL) {
         g_string_truncate(out, (size_t)(address - out->str));
     }
