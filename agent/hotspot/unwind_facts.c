@@ -51,12 +51,24 @@ static pm_prologue find_prologue(const pm_code_reader *reader, pm_phases *phases
     return prologue;
 }
 
+// C1 begins an on-stack replacement with the prologue of an ordinary entry, which never runs.
+// Returns the offset after it, or 0.
+static uint32_t skip_unused_prologue(const pm_code_reader *reader, pm_phases phases) {
+    pm_prologue unused = {0};
+    for (uint32_t at = 0; at < phases.shape->entry && at < PM_MAX_BEFORE_FRAME; at++) {
+        if (reader->match_prologue(&phases, at, &unused)) {
+            return unused.offsets[unused.count - 1];
+        }
+    }
+    return 0;
+}
+
 static void mark_method(const pm_code_reader *reader, pm_phases *phases,
                         const pm_prologue *prologue) {
     const pm_method_shape *shape = phases->shape;
     if (shape->entry != 0) {
         pm_phases_mark(phases, 0, PM_PHASE_BODY);
-        reader->mark_body(phases, 0, shape->entry);
+        reader->mark_body(phases, skip_unused_prologue(reader, *phases), shape->entry);
         pm_phases_mark(phases, shape->entry, PM_PHASE_NO_FRAME);
     }
     for (size_t i = 0; i < prologue->count; i++) {

@@ -87,7 +87,9 @@ TEST_F(Linux61, AnOrdinaryUserGetsWhatEachSettingAllows) {
     Result user_only = record_as(USER, 2, "-p " + jvm);
     expect_whole_java(user_only);
     EXPECT_EQ(Folded(user_only.out).share("_[k]"), 0);
-    EXPECT_THAT(user_only.err, HasSubstr("sysctl kernel.perf_event_paranoid=1"));
+    EXPECT_THAT(user_only.err, HasSubstr("user code only"));
+    EXPECT_THAT(guest->run(std::string(USER) + " /tmp/perfmap/bin/perfmap doctor").out,
+                HasSubstr("sysctl kernel.perf_event_paranoid=1"));
 
     expect_whole_java(record_as(USER, 1, "-p " + jvm));
     expect_refusal(record_as(USER, 1, "-a"), "sysctl kernel.perf_event_paranoid=0");

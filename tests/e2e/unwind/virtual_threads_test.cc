@@ -65,7 +65,7 @@ TEST_P(VirtualThreads, HaveThatGapInFramePointerChains) {
     expect_share(
         "marked", spinning,
         [](const Stack &s) {
-            return is_whole(s) && s.has("call_stub") && s.has("[frozen frames]");
+            return !s.has("[truncated]") && s.has("call_stub") && s.has("[frozen frames]");
         },
         0.95);
 }

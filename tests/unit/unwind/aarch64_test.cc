@@ -62,6 +62,11 @@ TEST_F(WalkAArch64, KnowsThatThePollAfterAnEpilogueHasNoFrame) {
                   {0, 6, -6, 6, 0, 0, 0, 0, 0, 0, 0, -6});
 }
 
+TEST_F(WalkAArch64, PassesTheBodyOfAnOnStackReplacementBeforeItsEntry) {
+    Code replacement = method(SMALL + BODY + REMOVE + RET + " " + SMALL + BODY, {.entry = 28});
+    expect_frames(replacement, {-6, -6, -6, -6, -6, 6, 0, 0, 6, -6, -6});
+}
+
 TEST_F(WalkAArch64, FollowsTheRegistersThatABarrierSaves) {
     // x0 and x1, q0 and q1, and q0 are pushed, and popped again.
     expect_frames(method(SMALL + " a9bf07e0 adbf07e0 3c9f0fe0" + BODY +

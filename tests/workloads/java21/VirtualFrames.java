@@ -58,6 +58,7 @@ public final class VirtualFrames {
 
     public static void main(String[] args) throws InterruptedException {
         ROUNDS_LEFT.set(Long.parseLong(args[0]));
+        LockSupport.parkNanos(1); // So that no task loads the class.
         List<Thread> threads = new ArrayList<>();
         for (int i = 0; i < THREADS; i++) {
             threads.add(Thread.startVirtualThread(i % 2 == 0 ? new Shallow() : new Deep()));
