@@ -269,15 +269,14 @@ static uint32_t next_in_range(const pm_evidence *evidence, uint32_t instruction,
 static uint32_t by_neighbours(const pm_evidence *evidence, uint32_t instruction, const pm_gap *gap,
                               const pm_crossing *tightest) {
     const pm_positions *positions = &evidence->positions;
-    bool is_call = evidence->graph.instructions[instruction].flow == PM_FLOW_CALL;
     bool is_short = tightest != NULL && tightest->size <= SHORT_GAP && !gap->is_bare_loop;
     if (is_short && tightest->after.position != 0 &&
         pm_gap_edge_scope(positions, &tightest->before) ==
             pm_gap_edge_scope(positions, &tightest->after)) {
         return tightest->after.position;
     }
-    uint32_t next = is_call ? 0 : next_in_range(evidence, instruction, gap);
-    if (next != 0 || is_call || !is_short) {
+    uint32_t next = next_in_range(evidence, instruction, gap);
+    if (next != 0 || !is_short) {
         return next;
     }
     return tightest->after.position != 0 ? tightest->after.position : tightest->before.position;
@@ -289,12 +288,13 @@ static pm_verdict judge_gap(const pm_evidence *evidence, uint32_t instruction) {
     pm_crossing crossings[CROSSING_LIMIT];
     uint32_t count = pm_gap_crossings(&evidence->positions, &gap, crossings, CROSSING_LIMIT);
     const pm_crossing *tightest = count > 0 ? crossings : NULL;
-    uint32_t position =
-        evidence->has_hints ? by_neighbours(evidence, instruction, &gap, tightest) : 0;
+    wanted_work work = work_of(&evidence->graph.instructions[instruction]);
+    // A stub's call can be all that is left of a method, so no gap is too short to hide one.
+    bool asks_neighbours = evidence->has_hints && work != STUB_CALL;
+    uint32_t position = asks_neighbours ? by_neighbours(evidence, instruction, &gap, tightest) : 0;
     if (position != 0) {
         return verdict_of(&evidence->positions, position);
     }
-    wanted_work work = work_of(&evidence->graph.instructions[instruction]);
     uint32_t scope = count > 0 ? 0 : PM_OUTERMOST_SCOPE;
     for (uint32_t i = 0; i < count; i++) {
         pm_verdict verdict;

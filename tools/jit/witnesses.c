@@ -242,7 +242,16 @@ static void add_checks(hearing *heard) {
     }
 }
 
-// An access that may fault on null has no branch to its trap.
+static bool has_hints(const hearing *heard) {
+    for (uint32_t i = 0; i < heard->speaker_count; i++) {
+        if (speaker_at(heard, i)->kind == PM_WITNESS_HINT) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// An access that may fault on null has no branch to its trap. Hints, where there are any, say more.
 static void add_null_checks(hearing *heard, pm_cursor null_checks) {
     const pm_flow_graph *graph = heard->graph;
     while (pm_cursor_left(&null_checks) >= 2 * sizeof(uint32_t)) {
@@ -284,6 +293,8 @@ pm_witness *pm_witnesses_find(const pm_flow_graph *graph, pm_positions *position
     mark_calls(&heard);
     refute_misplaced_hints(&heard);
     add_checks(&heard);
-    add_null_checks(&heard, null_checks);
+    if (!has_hints(&heard)) {
+        add_null_checks(&heard, null_checks);
+    }
     return heard.witnesses;
 }

@@ -262,6 +262,16 @@ TEST_P(Checked, AStubIsCalledByTheMethodThatPreparedItsArguments) {
     EXPECT_EQ(at(stub), "AC");
 }
 
+TEST_P(Checked, AStubBetweenTwoHintsOfTheOutermostMethodMayBeAnothers) {
+    hint({{'A', -1}});
+    hint({{'A', 0}});
+    uint32_t stub = call_leaf();
+    hint({{'A', 6}});
+    leave();
+    load();
+    EXPECT_EQ(at(stub), "A?");
+}
+
 TEST_P(Checked, BeforeTheAttachAnAddressMustFitTheCodeThatWasFound) {
     uint32_t plain = add(2);
     call(callee_offset, {{'A', 0}});
