@@ -1,4 +1,5 @@
 // perfmap record [OPTION...] (-p PID | -a | --cgroup DIR | -- COMMAND...)
+#include "base/command_line.h"
 #include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -106,16 +107,18 @@ static bool check(recorder *self, GError **error) {
     return first == NULL || pm_sink_check(first, error);
 }
 
-// The URL of --push is left out, because it may hold a password.
+// The URL of --push is left out, because even its path may be a secret.
 static char *describe_command(char *const *argv) {
-    GString *text = g_string_new("perfmap");
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    g_ptr_array_add(words, "perfmap");
     for (char *const *word = argv; *word != NULL; word++) {
         bool is_url = word > argv && strcmp(word[-1], "--push") == 0;
         if (!is_url && strcmp(*word, "--push") != 0 && !g_str_has_prefix(*word, "--push=")) {
-            g_string_append_printf(text, " %s", *word);
+            g_ptr_array_add(words, *word);
         }
     }
-    return g_string_free(text, FALSE);
+    g_ptr_array_add(words, NULL);
+    return pm_command_line_show((char **)words->pdata);
 }
 
 static bool parse(recorder *self, int argc, char **argv, GError **error) {
