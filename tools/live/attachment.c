@@ -62,6 +62,16 @@ static bool is_fork(const pm_process *process) {
     return threads->len <= 1;
 }
 
+static bool is_told_to_load_agent(const pm_jvm *jvm) {
+    g_autofree char *options = g_strjoinv(" ", jvm->options);
+    return pm_jvm_options_load_agent(options);
+}
+
+// Without counters, a JVM is taken to have started at some age, which a slow one reaches too soon.
+static bool has_started(const pm_jvm *jvm) {
+    return jvm->started && (jvm->agent != NULL || !is_told_to_load_agent(jvm));
+}
+
 // Null when the process is no HotSpot JVM, or it or the recording ends first. A required JVM is
 // left to the attach protocol, whose wait is bounded.
 static pm_jvm *await_start(pm_attachment *self) {
@@ -71,7 +81,7 @@ static pm_jvm *await_start(pm_attachment *self) {
         if (jvm == NULL || (jvm->started && is_fork(self->process))) {
             return NULL;
         }
-        if (jvm->started || self->required) {
+        if (has_started(jvm) || self->required) {
             set_program(self, jvm);
             return g_steal_pointer(&jvm);
         }
@@ -184,7 +194,7 @@ static void await_end(pm_attachment *self) {
 
 static bool wants_attaching(const pm_attachment *self, const pm_jvm *jvm) {
     const pm_attachment_plan *plan = self->plan;
-    return jvm != NULL && !plan->no_attach && !(plan->inherited && jvm->agent_from_start);
+    return jvm != NULL && !plan->no_attach && !(plan->inherited && is_told_to_load_agent(jvm));
 }
 
 static void *attend(void *data) {
