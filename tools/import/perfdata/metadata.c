@@ -1,5 +1,7 @@
 #include "import/perfdata/metadata.h"
 
+#include "base/command_line.h"
+
 #include "import/perfdata/tracepoints.h"
 
 enum { MAX_COMMAND = 4096 };
@@ -114,16 +116,20 @@ pm_build_id pm_metadata_build_id(const pm_metadata *metadata, const char *path) 
 }
 
 static void read_command(pm_metadata *metadata, pm_cursor bytes) {
-    g_autoptr(GString) command = g_string_new(NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    size_t size = 0;
     for (uint32_t left = pm_cursor_u32(&bytes); left > 0 && !bytes.failed; left--) {
         const char *word = take_string(&bytes);
-        if (command->len + strlen(word) > MAX_COMMAND) {
-            g_string_append(command, " ...");
+        size += strlen(word) + 1;
+        if (size > MAX_COMMAND) {
+            g_strv_builder_add(builder, "...");
             break;
         }
-        g_string_append_printf(command, "%s%s", command->len > 0 ? " " : "", word);
+        g_strv_builder_add(builder, word);
     }
-    pm_metadata_set_once(&metadata->recording.command, command->str);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    g_autofree char *command = pm_command_line_show(words);
+    pm_metadata_set_once(&metadata->recording.command, command);
 }
 
 static void read_clock(pm_metadata *metadata, pm_cursor bytes) {
