@@ -60,8 +60,8 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
     }
     hot_code code = {0};
     add_method(&code, method);
-    for (const PCStackInfo *stack = compiled.stacks; stack < compiled.stacks + compiled.stack_count;
-         stack++) {
+    for (uint32_t record = 0; record < compiled.stack_count; record++) {
+        const PCStackInfo *stack = &compiled.stacks[record];
         for (jint i = stack->numstackframes - 1; i >= 0; i--) {
             add_method(&code, stack->methods[i]);
         }
@@ -171,7 +171,7 @@ static void retransform(jvmtiEnv *jvmti, const jclass *types, size_t count) {
 static void discard_hot_code(jvmtiEnv *jvmti, JNIEnv *jni) {
     size_t count = find_hot_code(jvmti, jni);
     const hot_code *codes = (const hot_code *)survey.codes.bytes;
-    candidates *all = calloc(1, sizeof *all);
+    candidates *all = count > 0 ? calloc(1, sizeof *all) : NULL;
     if (all != NULL) {
         all->jvmti = jvmti;
         all->jni = jni;

@@ -94,11 +94,13 @@ public final class InlinedPrograms {
             case "nested":
                 return "for (int j = 0; j < n / 100; j++) { " + loop("small * 50", stir()) + "} ";
             case "reduction":
-                return "int s = 0; " + loop("n * 4", pick("s += ints[i] * 7; ", "s ^= ints[i] * i; "))
+                return "int s = 0; "
+                        + loop("n * 4", pick("s += ints[i] * 7; ", "s ^= ints[i] * i; "))
                         + "x += s; ";
             case "vector":
                 return "int k = (int) x; "
-                        + loop("n * 8", pick("more[i] = ints[i] * k + 3; ", "more[i] += ints[i] ^ k; "));
+                        + loop("n * 8", pick("more[i] = ints[i] * k + 3; ",
+                                "more[i] += ints[i] ^ k; "));
             case "chase":
                 return "int at = (int) x & 1023; " + loop("n", "at = ring[at]; ") + "x += at; ";
             case "branchy":
@@ -130,7 +132,8 @@ public final class InlinedPrograms {
             case "monitor":
                 return loop("n / 8", "synchronized (MONITORS[i & 1]) { plain += x; } ");
             default:
-                return loop("n / 8", pick("LOCK.lock(); try { x += i; } finally { LOCK.unlock(); } ",
+                return loop("n / 8", pick(
+                        "LOCK.lock(); try { x += i; } finally { LOCK.unlock(); } ",
                         "x += COUNT.incrementAndGet(); "));
         }
     }
@@ -203,7 +206,8 @@ public final class InlinedPrograms {
                 "    static final Map<Integer, String> MAP = new HashMap<>();",
                 "    static final String TEXT = new String(new char[16000]).replace('\\0', 'a');",
                 "    static final String[] OTHERS = {TEXT + 'b', TEXT + 'c'};",
-                "    static int[] ints = new int[200000], more = new int[200000], ring = new int[1024];",
+                "    static int[] ints = new int[200000], more = new int[200000];",
+                "    static int[] ring = new int[1024];",
                 "    static int small = 2, size = 2500, flip;",
                 "    static long plain;",
                 "    static volatile long shared;",

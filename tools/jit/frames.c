@@ -225,7 +225,8 @@ static const pm_evidence *evidence_of(pm_jit *jit, const pm_code *code) {
     add_positions(&table->evidence->positions, entry, of_node);
     g_autofree pm_inline_record *records = g_new(pm_inline_record, table->range_count);
     uint32_t count = 0;
-    for (const range *at = table->ranges; at < table->ranges + table->range_count; at++) {
+    for (uint32_t i = 0; i < table->range_count; i++) {
+        const range *at = &table->ranges[i];
         if (table->nodes[at->node].place != 0 || table->nodes[at->node].depth > 1) {
             records[count++] = (pm_inline_record){at->end, of_node[at->node]};
         }

@@ -282,7 +282,8 @@ pm_witness *pm_witnesses_find(const pm_flow_graph *graph, pm_positions *position
                      .witnesses = g_new0(pm_witness, graph->instruction_count),
                      .speakers = speakers};
     uint32_t index = 0;
-    for (const pm_inline_record *record = records; record < records + count; record++) {
+    for (uint32_t i = 0; i < count; i++) {
+        const pm_inline_record *record = &records[i];
         while (index + 1 < graph->instruction_count &&
                graph->instructions[index].end < record->end) {
             index++;
