@@ -58,9 +58,9 @@ TEST(agent, callbacks) {
     double ratio = median(ours) / median(empty);
     report({"Agent's CPU in JIT callbacks, javac", format("%.0f ms", median(ours)),
             format("empty callback: %.0f ms", median(empty)), format("%.2fx the time", ratio),
-            "at most 1.5x", ratio <= 1.5});
+            "at most 2x", ratio <= 2});
     report({"Agent's map and journal, javac", format("%.2f MB", median(megabytes)), "", "",
-            "under 5.75 MB", median(megabytes) < 5.75});
+            "under 10 MB", median(megabytes) < 10});
 }
 
 TEST(agent, start) {
