@@ -40,7 +40,7 @@ static void read_all(int fd, const uint8_t *head, size_t head_size) {
     g_autoptr(pm_reader) reader = pm_reader_open(fd, head, head_size, "input", NULL);
     pm_record record;
     while (reader != NULL && pm_reader_next(reader, &record, NULL) == PM_READ_RECORD) {
-        touch_record(pm_reader_recording(reader), &record);
+        touch_record(pm_reader_source(reader)->recording, &record);
     }
     close(fd);
 }

@@ -68,7 +68,7 @@ Reading read_all(int fd) {
         reading.error = error->message;
         return reading;
     }
-    const pm_recording *recording = pm_reader_recording(reader);
+    const pm_recording *recording = pm_reader_source(reader)->recording;
     for (guint i = 0; i < recording->events->len; i++) {
         reading.events.emplace_back(static_cast<pm_event *>(recording->events->pdata[i])->name);
     }

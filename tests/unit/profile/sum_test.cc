@@ -25,8 +25,8 @@ Profile make(const pm_profile_event &event, const Weights &weights, int64_t star
     for (const auto &[name, weight] : weights) {
         pm_frame_spec spec = {.name = name.c_str(), .kind = PM_FRAME_NATIVE};
         uint32_t frame = pm_profile_add_frame(profile.get(), &spec);
-        pm_profile_add_samples(profile.get(), pm_profile_add_node(profile.get(), PM_ROOT, frame), 0,
-                               5 * MS, 1, weight);
+        uint32_t node = pm_profile_add_node(profile.get(), PM_ROOT, frame);
+        pm_profile_add_count(profile.get(), {.node = node, .samples = 1, .weight = weight}, 5 * MS);
     }
     pm_profile_assess(profile.get());
     return profile;

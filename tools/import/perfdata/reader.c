@@ -63,10 +63,6 @@ void pm_reader_free(pm_reader *reader) {
     g_free(reader);
 }
 
-const pm_recording *pm_reader_recording(const pm_reader *reader) {
-    return &reader->metadata.recording;
-}
-
 // The functions that fill a record return whether it is to be delivered now.
 static inline bool pass_sample(pm_reader *reader, const pm_record *record) {
     if (G_UNLIKELY(reader->extras.deferred)) {

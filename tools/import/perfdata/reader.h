@@ -24,7 +24,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_reader, pm_reader_free)
 
 // The reader as a source, which frees the reader with itself.
 pm_record_source *pm_reader_source(pm_reader *reader);
-const pm_recording *pm_reader_recording(const pm_reader *reader);
 pm_read_status pm_reader_next(pm_reader *reader, pm_record *record, GError **error);
 
 G_END_DECLS
