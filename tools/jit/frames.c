@@ -188,7 +188,8 @@ static void add_positions(pm_positions *positions, const pm_entry *entry, uint32
         uint32_t known = positions->scopes->len;
         uint32_t scope = pm_positions_add_scope(positions, call, frame->method);
         if (scope == known) {
-            pm_scope_at(positions, scope)->outline = outline_of(entry->section, frame->method);
+            pm_positions_scope(positions, scope)->outline =
+                outline_of(entry->section, frame->method);
         }
         of_node[i] = pm_positions_add(positions, scope, bci_of(frame));
     }
@@ -263,7 +264,7 @@ static pm_inlined_stack stack_of_node(pm_jit *jit, const pm_entry *entry, const 
 static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_verdict verdict,
                                          bool with_lines) {
     const pm_positions *positions = &entry->table->evidence->positions;
-    const pm_scope *scope = pm_scope_at(positions, verdict.scope);
+    const pm_inline_scope *scope = pm_positions_scope(positions, verdict.scope);
     size_t count = scope->depth;
     pm_java_frame *frames = make_frames(jit, scope->depth);
     int32_t bci = verdict.bci;
@@ -273,7 +274,7 @@ static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_
             (pm_java_frame){.method = method, .line = with_lines ? pm_method_line(method, bci) : 0};
         const pm_position *call = pm_position_at(positions, scope->call);
         bci = call->bci;
-        scope = pm_scope_at(positions, call->scope);
+        scope = pm_positions_scope(positions, call->scope);
     }
     return (pm_inlined_stack){frames, count, verdict.is_undecided};
 }

@@ -112,8 +112,8 @@ uint32_t pm_gap_edge_scope(const pm_positions *positions, const pm_gap_edge *edg
 }
 
 static bool is_tighter(const pm_positions *positions, const pm_crossing *a, const pm_crossing *b) {
-    uint32_t depth_a = pm_scope_at(positions, a->scope)->depth;
-    uint32_t depth_b = pm_scope_at(positions, b->scope)->depth;
+    uint32_t depth_a = pm_positions_scope(positions, a->scope)->depth;
+    uint32_t depth_b = pm_positions_scope(positions, b->scope)->depth;
     return depth_a != depth_b ? depth_a > depth_b : a->size < b->size;
 }
 
@@ -125,9 +125,9 @@ uint32_t pm_gap_crossings(const pm_positions *positions, const pm_gap *gap, pm_c
         const pm_gap_edge *after = &gap->after.edges[i % gap->after.count];
         pm_crossing added = {.before = *before,
                              .after = *after,
-                             .scope =
-                                 pm_scope_common(positions, pm_gap_edge_scope(positions, before),
-                                                 pm_gap_edge_scope(positions, after)),
+                             .scope = pm_positions_common(positions,
+                                                          pm_gap_edge_scope(positions, before),
+                                                          pm_gap_edge_scope(positions, after)),
                              .size = before->distance + after->distance,
                              .is_bare_loop = gap->is_bare_loop,
                              .is_in_loop = gap->is_in_loop};

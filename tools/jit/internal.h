@@ -72,7 +72,6 @@ struct pm_jit {
     GStringChunk *names; // of stubs, and of a map's methods
     GString *scratch;
     GArray *collections;
-    GByteArray *layout;
     GHashTable *threads;
 
     pm_table buckets; // timeline.c: to the latest of `bucket_items`, from 1

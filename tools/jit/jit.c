@@ -170,7 +170,6 @@ pm_jit *pm_jit_open(int fd, const char *name, GError **error) {
     jit->names = g_string_chunk_new(HEAD_SIZE);
     jit->scratch = g_string_new(NULL);
     jit->collections = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    jit->layout = g_byte_array_new();
     jit->threads = pm_threads_new();
     jit->bucket_items = g_array_new(FALSE, FALSE, sizeof(pm_bucket_item));
     jit->owners = g_ptr_array_new();
@@ -192,7 +191,6 @@ void pm_jit_free(pm_jit *jit) {
     pm_table_clear(&jit->buckets);
     g_array_unref(jit->bucket_items);
     g_hash_table_unref(jit->threads);
-    g_byte_array_unref(jit->layout);
     g_array_unref(jit->collections);
     g_string_free(jit->scratch, TRUE);
     g_string_chunk_free(jit->names);
@@ -267,11 +265,6 @@ void pm_jit_forget(pm_jit *jit, uint64_t time) {
 
 const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit) {
     return &jit->identity;
-}
-
-const uint8_t *pm_jit_get_layout(const pm_jit *jit, size_t *size) {
-    *size = jit->layout->len;
-    return *size > 0 ? jit->layout->data : NULL;
 }
 
 pm_jit_identity *pm_jit_edit_identity(pm_jit *jit) {

@@ -82,11 +82,9 @@ void pm_jit_free(pm_jit *jit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_jit, pm_jit_free)
 
 const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit);
-// The bytes of the journal's latest record of HotSpot's layout (perfmap/unwind.h), valid until the
-// next refresh; null when there is none.
-const uint8_t *pm_jit_get_layout(const pm_jit *jit, size_t *size);
-// The same without a pm_jit, for a journal that may still be growing: reads `fd` on from `offset`,
-// which starts at 0, and moves that past what was read. Null when the record has not come yet.
+// The bytes of the next record of HotSpot's layout (perfmap/virtual_threads.h) in a journal that
+// may still be growing. Reads `fd` on from `offset`, which starts at 0, and moves that past what
+// was read. Null when the record has not come yet.
 GBytes *pm_journal_find_layout(int fd, uint64_t *offset);
 // Sentences on damage, gaps and lost history. Look-ups add to them, so read them last.
 const GPtrArray *pm_jit_get_warnings(const pm_jit *jit);

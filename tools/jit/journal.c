@@ -246,12 +246,6 @@ static void read_collection(journal *reader, pm_cursor *record) {
     }
 }
 
-static void read_layout(journal *reader, pm_cursor *record) {
-    size_t size = pm_cursor_left(record);
-    g_byte_array_set_size(reader->jit->layout, 0);
-    g_byte_array_append(reader->jit->layout, pm_cursor_take(record, size), (guint)size);
-}
-
 // Returns false for damage. Unknown types and extra fields come from a later release.
 static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
     if (reader->section == NULL && type != PM_JOURNAL_START) {
@@ -288,9 +282,6 @@ static bool read_record(journal *reader, uint64_t type, pm_cursor record) {
         break;
     case PM_JOURNAL_COLLECTION:
         read_collection(reader, &record);
-        break;
-    case PM_JOURNAL_LAYOUT:
-        read_layout(reader, &record);
         break;
     default:
         break;

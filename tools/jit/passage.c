@@ -34,7 +34,7 @@ typedef struct {
 } walk;
 
 static const pm_outline *outline_of(const walk *way, uint32_t scope) {
-    return pm_scope_at(way->positions, scope)->outline;
+    return pm_positions_scope(way->positions, scope)->outline;
 }
 
 static node *add_node(walk *way, uint32_t scope, uint32_t place) {
@@ -74,7 +74,7 @@ static void go_through_call(walk *way, uint32_t from, uint32_t place) {
     step->hides_callee =
         !is_known || (call->callee == 0 && !call->is_called) || step->has_slow_path;
     for (uint32_t callee = is_known ? call->callee : 0; callee != 0;
-         callee = pm_scope_at(way->positions, callee)->sibling) {
+         callee = pm_positions_scope(way->positions, callee)->sibling) {
         step->hides_callee |= outline_of(way, callee) == NULL;
         go(way, from, callee, 0);
     }
@@ -96,7 +96,7 @@ static void go_on(walk *way, uint32_t from) {
         go_through_call(way, from, place);
     } else if (bytecode->kind == PM_BYTECODE_RETURN && scope != way->fence.scope) {
         const pm_position *call =
-            pm_position_at(way->positions, pm_scope_at(way->positions, scope)->call);
+            pm_position_at(way->positions, pm_positions_scope(way->positions, scope)->call);
         go(way, from, call->scope, call->place + 1);
     } else if (bytecode->kind < PM_BYTECODE_GOTO) {
         go(way, from, scope, place + 1);
@@ -147,7 +147,7 @@ static void cross(walk *way, GArray *steps) {
 
 // Around the method that holds both witnesses, or around its loop when the gap lies in one.
 static fence fence_of(const pm_positions *positions, const pm_crossing *crossing) {
-    const pm_outline *outline = pm_scope_at(positions, crossing->scope)->outline;
+    const pm_outline *outline = pm_positions_scope(positions, crossing->scope)->outline;
     if (outline != NULL && crossing->is_in_loop) {
         uint32_t before = pm_position_lift(positions, crossing->before.position, crossing->scope);
         uint32_t after = pm_position_lift(positions, crossing->after.position, crossing->scope);
@@ -163,7 +163,8 @@ static fence fence_of(const pm_positions *positions, const pm_crossing *crossing
 
 GArray *pm_passage_find(const pm_positions *positions, const pm_crossing *crossing) {
     GArray *steps = g_array_new(FALSE, FALSE, sizeof(pm_passage_step));
-    if (pm_scope_at(positions, pm_gap_edge_scope(positions, &crossing->before))->outline == NULL) {
+    if (pm_positions_scope(positions, pm_gap_edge_scope(positions, &crossing->before))->outline ==
+        NULL) {
         return steps;
     }
     g_autofree walk *way = g_new(walk, 1);

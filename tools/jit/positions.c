@@ -1,9 +1,10 @@
 #include "jit/positions.h"
 
 void pm_positions_init(pm_positions *positions) {
-    *positions = (pm_positions){.scopes = g_array_new(FALSE, FALSE, sizeof(pm_scope)),
+    *positions = (pm_positions){.scopes = g_array_new(FALSE, FALSE, sizeof(pm_inline_scope)),
                                 .positions = g_array_new(FALSE, FALSE, sizeof(pm_position))};
-    *(pm_scope *)pm_array_extend(positions->scopes, sizeof(pm_scope)) = (pm_scope){0};
+    *(pm_inline_scope *)pm_array_extend(positions->scopes, sizeof(pm_inline_scope)) =
+        (pm_inline_scope){0};
     *(pm_position *)pm_array_extend(positions->positions, sizeof(pm_position)) = (pm_position){0};
 }
 
@@ -18,10 +19,11 @@ uint32_t pm_positions_add_scope(pm_positions *positions, uint32_t call, uint32_t
     uint32_t *scope = pm_table_at(&positions->scopes_by_call, pm_table_pair(call, method));
     if (*scope == 0) {
         pm_position *caller = pm_position_at(positions, call);
-        pm_scope added = {NULL, method, call, pm_scope_at(positions, caller->scope)->depth + 1,
-                          caller->callee};
+        pm_inline_scope added = {NULL, method, call,
+                                 pm_positions_scope(positions, caller->scope)->depth + 1,
+                                 caller->callee};
         *scope = caller->callee = positions->scopes->len;
-        *(pm_scope *)pm_array_extend(positions->scopes, sizeof added) = added;
+        *(pm_inline_scope *)pm_array_extend(positions->scopes, sizeof added) = added;
     }
     return *scope;
 }
@@ -30,7 +32,7 @@ uint32_t pm_positions_add(pm_positions *positions, uint32_t scope, int32_t bci) 
     uint32_t *position =
         pm_table_at(&positions->positions_by_bci, pm_table_pair(scope, (uint32_t)bci));
     if (*position == 0) {
-        const pm_outline *outline = pm_scope_at(positions, scope)->outline;
+        const pm_outline *outline = pm_positions_scope(positions, scope)->outline;
         pm_position added = {.scope = scope, .bci = bci, .kind = PM_BYTECODE_MOVE};
         if (outline != NULL && bci >= 0) {
             added.place = pm_outline_find(outline, bci);
@@ -46,16 +48,16 @@ uint32_t pm_positions_find(const pm_positions *positions, uint32_t scope, int32_
     return pm_table_get(&positions->positions_by_bci, pm_table_pair(scope, (uint32_t)bci));
 }
 
-uint32_t pm_scope_parent(const pm_positions *positions, uint32_t scope) {
-    return pm_position_at(positions, pm_scope_at(positions, scope)->call)->scope;
+uint32_t pm_positions_parent(const pm_positions *positions, uint32_t scope) {
+    return pm_position_at(positions, pm_positions_scope(positions, scope)->call)->scope;
 }
 
-uint32_t pm_scope_common(const pm_positions *positions, uint32_t a, uint32_t b) {
+uint32_t pm_positions_common(const pm_positions *positions, uint32_t a, uint32_t b) {
     while (a != b && a != 0) {
-        if (pm_scope_at(positions, a)->depth > pm_scope_at(positions, b)->depth) {
-            a = pm_scope_parent(positions, a);
+        if (pm_positions_scope(positions, a)->depth > pm_positions_scope(positions, b)->depth) {
+            a = pm_positions_parent(positions, a);
         } else {
-            b = pm_scope_parent(positions, b);
+            b = pm_positions_parent(positions, b);
         }
     }
     return b;
@@ -63,7 +65,7 @@ uint32_t pm_scope_common(const pm_positions *positions, uint32_t a, uint32_t b) 
 
 uint32_t pm_position_lift(const pm_positions *positions, uint32_t position, uint32_t scope) {
     while (position != 0 && pm_position_at(positions, position)->scope != scope) {
-        position = pm_scope_at(positions, pm_position_at(positions, position)->scope)->call;
+        position = pm_positions_scope(positions, pm_position_at(positions, position)->scope)->call;
     }
     return position;
 }
@@ -71,7 +73,7 @@ uint32_t pm_position_lift(const pm_positions *positions, uint32_t position, uint
 pm_bytecode_loop pm_position_loop(const pm_positions *positions, uint32_t position) {
     while (position != 0) {
         const pm_position *at = pm_position_at(positions, position);
-        const pm_scope *scope = pm_scope_at(positions, at->scope);
+        const pm_inline_scope *scope = pm_positions_scope(positions, at->scope);
         if (scope->outline == NULL) {
             return (pm_bytecode_loop){at->scope, 0};
         }
@@ -101,7 +103,7 @@ uint32_t *pm_positions_rank(const pm_positions *positions) {
         sizes[pm_position_at(positions, i)->scope]++;
     }
     for (uint32_t scope = positions->scopes->len - 1; scope > 0; scope--) {
-        sizes[pm_scope_parent(positions, scope)] += sizes[scope];
+        sizes[pm_positions_parent(positions, scope)] += sizes[scope];
     }
     g_qsort_with_data(sorted, (gint)count, sizeof *sorted, compare_bytecodes, (void *)positions);
     g_autofree uint32_t *next_rank = g_new0(uint32_t, positions->scopes->len);
@@ -111,7 +113,7 @@ uint32_t *pm_positions_rank(const pm_positions *positions) {
         uint32_t *next = &next_rank[position->scope];
         ranks[sorted[i]] = (*next)++;
         for (uint32_t callee = position->callee; callee != 0;
-             callee = pm_scope_at(positions, callee)->sibling) {
+             callee = pm_positions_scope(positions, callee)->sibling) {
             next_rank[callee] = *next;
             *next += sizes[callee];
         }

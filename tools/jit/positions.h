@@ -13,7 +13,7 @@ typedef struct {
     uint32_t call;             // the position at which it is inlined
     uint32_t depth;            // 1 for the outermost
     uint32_t sibling;          // another scope that is inlined at the same position
-} pm_scope;
+} pm_inline_scope;
 
 typedef struct {
     uint32_t scope;
@@ -33,8 +33,8 @@ typedef struct {
 void pm_positions_init(pm_positions *positions);
 void pm_positions_clear(pm_positions *positions);
 
-static inline pm_scope *pm_scope_at(const pm_positions *positions, uint32_t scope) {
-    return &g_array_index(positions->scopes, pm_scope, scope);
+static inline pm_inline_scope *pm_positions_scope(const pm_positions *positions, uint32_t scope) {
+    return &g_array_index(positions->scopes, pm_inline_scope, scope);
 }
 
 static inline pm_position *pm_position_at(const pm_positions *positions, uint32_t position) {
@@ -56,9 +56,9 @@ uint32_t pm_positions_add(pm_positions *positions, uint32_t scope, int32_t bci);
 uint32_t pm_positions_find(const pm_positions *positions, uint32_t scope, int32_t bci);
 
 // The scope into which `scope` is inlined; 0 for the outermost.
-uint32_t pm_scope_parent(const pm_positions *positions, uint32_t scope);
+uint32_t pm_positions_parent(const pm_positions *positions, uint32_t scope);
 // The innermost scope that holds both. With 0 for `a`, it is `b`.
-uint32_t pm_scope_common(const pm_positions *positions, uint32_t a, uint32_t b);
+uint32_t pm_positions_common(const pm_positions *positions, uint32_t a, uint32_t b);
 // The position in `scope` through which `position`, which lies in or below it, is reached.
 uint32_t pm_position_lift(const pm_positions *positions, uint32_t position, uint32_t scope);
 // The innermost loop, in its method or a caller, that may run it again. Its scope is 0

@@ -81,7 +81,7 @@ static void vote(ballot *votes, const pm_passage_step *step, uint32_t own, uint3
         of_scope->bci = (int32_t)step->bytecode->bci;
     }
     for (uint32_t scope = step->scope; scope != 0;
-         scope = pm_scope_parent(votes->positions, scope)) {
+         scope = pm_positions_parent(votes->positions, scope)) {
         votes->shares[scope].with_callees += own + hidden;
     }
 }
@@ -106,9 +106,10 @@ static pm_verdict count_votes(const ballot *votes) {
 static bool is_repeated(const pm_positions *positions, const pm_passage_step *step, uint32_t top) {
     const pm_bytecode *bytecode = step->bytecode;
     for (uint32_t scope = step->scope; bytecode->loop_end == 0 && scope != top;) {
-        const pm_position *call = pm_position_at(positions, pm_scope_at(positions, scope)->call);
+        const pm_position *call =
+            pm_position_at(positions, pm_positions_scope(positions, scope)->call);
         scope = call->scope;
-        const pm_outline *outline = pm_scope_at(positions, scope)->outline;
+        const pm_outline *outline = pm_positions_scope(positions, scope)->outline;
         if (outline == NULL) {
             return true;
         }
@@ -229,7 +230,7 @@ static bool by_bytecode(const pm_evidence *evidence, const pm_crossing *crossing
     }
     bool is_one_scope = true;
     for (uint32_t i = 0; i < asked.count; i++) {
-        asked.top = pm_scope_common(&evidence->positions, asked.top, asked.steps[i].scope);
+        asked.top = pm_positions_common(&evidence->positions, asked.top, asked.steps[i].scope);
         is_one_scope &= asked.steps[i].scope == asked.steps[0].scope;
     }
     if (is_from_elsewhere(&asked)) {
@@ -301,7 +302,7 @@ static pm_verdict judge_gap(const pm_evidence *evidence, uint32_t instruction) {
         if (by_bytecode(evidence, &crossings[i], work, &verdict)) {
             return verdict;
         }
-        scope = pm_scope_common(&evidence->positions, scope, crossings[i].scope);
+        scope = pm_positions_common(&evidence->positions, scope, crossings[i].scope);
     }
     return undecided(scope);
 }
@@ -340,7 +341,7 @@ static pm_verdict judge(const pm_evidence *evidence, uint32_t instruction) {
 // Nothing is inlined into a method that calls none.
 pm_verdict pm_verdict_at(const pm_evidence *evidence, uint32_t instruction) {
     pm_verdict verdict = judge(evidence, instruction);
-    const pm_outline *outline = pm_scope_at(&evidence->positions, verdict.scope)->outline;
+    const pm_outline *outline = pm_positions_scope(&evidence->positions, verdict.scope)->outline;
     verdict.is_undecided &= outline == NULL || outline->has_calls;
     return verdict;
 }

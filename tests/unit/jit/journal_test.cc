@@ -88,10 +88,6 @@ TEST(Journal, TheLayoutIsFoundWithoutReadingTheRest) {
     EXPECT_EQ(offset, writer.bytes.size());
     writer.add(PM_JOURNAL_LAYOUT, std::string("facts\0", 6));
     EXPECT_EQ(find(), "facts");
-    reader.refresh(writer.bytes);
-    size_t size = 0;
-    EXPECT_STREQ(reinterpret_cast<const char *>(pm_jit_get_layout(reader.jit.get(), &size)),
-                 "facts");
 }
 
 TEST(Journal, CutAtAnyByteGivesAnErrorOrAWarningAndNoWrongName) {
