@@ -54,6 +54,11 @@ double weight_of(const Folded &profile, const std::string &frame) {
     return static_cast<double>(profile.with(frame).total());
 }
 
+// The launcher's thread waits from the start of a recording to its end.
+double length_of(const Folded &waits) {
+    return weight_of(waits, "JLI_Launch");
+}
+
 Args small_jvm(const Jdk &jdk, const Args &arguments) {
     return jdk.java(Args{"-XX:+UseSerialGC", "-Xmx128m"} + arguments);
 }
@@ -97,8 +102,7 @@ class Habits : public testing::TestWithParam<const char *> {
     void expect_idle_threads(int count, long most_kib) const {
         Habit habit(small_jvm(jdk, {"ThreadHabits", "idle", std::to_string(count)}));
         Outcome outcome = record(habit, {"--off-cpu"}, has_lasted(2));
-        // The main thread waits for its input throughout, but for the moments in which it answers.
-        double length = weight_of(outcome.profile, "JLI_Launch");
+        double length = length_of(outcome.profile);
         EXPECT_GE(length, outcome.during.clock);
         EXPECT_NEAR(weight_of(outcome.profile, "ThreadHabits.idle") / count, length, length / 50)
             << outcome.profile;
@@ -145,7 +149,9 @@ TEST_P(Habits, ManyShortWaitsAddUpInLittleMemory) {
     Result result =
         run_ok(record_command(habit, {"--off-cpu", "--threads", "-d", "3"}), without_perf());
     Folded pollers = Folded(result.out).with("[poll]");
-    EXPECT_NEAR(static_cast<double>(pollers.total()), 20 * 3 * SECOND, 20 * 3 * SECOND / 10);
+    double length = length_of(Folded(result.out));
+    EXPECT_GE(length, 3 * SECOND);
+    EXPECT_NEAR(static_cast<double>(pollers.total()), 20 * length, 20 * length / 10);
     Folded blocked = pollers.where([](auto &stack) { return !stack.has("[waiting for CPU]"); });
     EXPECT_GT(blocked.share("ThreadHabits.poll"), 0.9) << blocked;
     EXPECT_LT(result.peak_kib, 100 * MIB_IN_KIB);
@@ -156,12 +162,14 @@ TEST_P(Habits, ShortAndLongWaitsKeepTheirShares) {
     Habit habit(small_jvm(jdk, {"ThreadHabits", "alternate", "16"}));
     Outcome outcome = record(habit, {"-e", "wall", "--threads"}, has_lasted(4));
     Folded waits = outcome.profile.with("[alternate]");
-    double truth = outcome.during.first + outcome.during.second;
+    // The recording starts a little before the tallies, and ends a little after them.
+    double scale = length_of(outcome.profile) / outcome.during.clock;
+    double truth = (outcome.during.first + outcome.during.second) * scale;
     EXPECT_NEAR(static_cast<double>(waits.total()), truth, truth / 10);
     // The tallies include waiting for a CPU, which has a stack only with BPF.
     double stackless = has_bpf() ? 0 : weight_of(waits, "[waiting for CPU]");
-    for (auto [frame, time] : {std::pair("shortWait", outcome.during.first),
-                               std::pair("longWait", outcome.during.second)}) {
+    for (auto [frame, time] : {std::pair("shortWait", outcome.during.first * scale),
+                               std::pair("longWait", outcome.during.second * scale)}) {
         EXPECT_LT(weight_of(waits, frame), time * 1.1) << frame;
         EXPECT_GT(weight_of(waits, frame) + stackless, time * 0.9) << frame;
     }
@@ -171,9 +179,9 @@ TEST_P(Habits, ShortAndLongWaitsKeepTheirShares) {
 TEST_P(Habits, WaitingForACpuIsNotBeingBlocked) {
     std::string cpu = std::to_string(sched_getcpu());
     Habit habit(Args{"taskset", "-c", cpu} + small_jvm(jdk, {"ThreadHabits", "spin", "4"}));
-    Outcome outcome = record(habit, {"-e", "wall", "--threads"}, has_used(1.5));
+    Outcome outcome = record(habit, {"-e", "wall", "-F", "499", "--threads"}, has_used(1.5));
     Folded spinners = outcome.profile.with("[spin]");
-    double length = weight_of(outcome.profile, "JLI_Launch");
+    double length = length_of(outcome.profile);
     double waiting = weight_of(spinners, "[waiting for CPU]");
     EXPECT_NEAR(static_cast<double>(spinners.total()), 4 * length, 4 * length / 10);
     EXPECT_NEAR(static_cast<double>(spinners.total()) - waiting, outcome.cpu * SECOND,

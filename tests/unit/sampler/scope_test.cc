@@ -286,7 +286,7 @@ TEST_P(Scope, AThreadThatNeverWakesWeighsEachIntervalExactly) {
             return contains(read_file(task.path() / "stat"), ") S ");
         });
     }));
-    Sampling sampling({"wall,off-cpu"}, {target.pid()});
+    Sampling sampling({"wall,off-cpu", FAST}, {target.pid()});
     auto is_main = [&](const pm_record &record) {
         return record.tid == target.pid() && record.sample.labels.state == PM_THREAD_BLOCKED &&
                record.sample.kernel_depth > 0 && record.sample.form == PM_STACK_COPY;
