@@ -79,6 +79,9 @@ static pm_sample sample_of(const pm_bpf_stack_message *message, sample_parts *pa
         sample.user_depth = 1;
         sample.truncated = true;
         break;
+    case PM_BPF_TORN:
+        sample.truncated = true;
+        break;
     default:
         break;
     }

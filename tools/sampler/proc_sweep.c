@@ -199,8 +199,6 @@ static void book_blocked(pm_proc_sweeper *sweeper, swept_thread *thread, uint64_
         thread->same_waits = slices == thread->seen.slices;
     } else {
         sample->stack_size = 0;
-        sample->user = (const uint8_t *)&pc;
-        sample->user_depth = 1;
         sample->truncated = true;
     }
     pm_wait_ledger_begin(sweeper->ledger, &sighting, thread->seen.totals);

@@ -156,6 +156,7 @@ TEST_P(Habits, ManyShortWaitsAddUpInLittleMemory) {
     EXPECT_GT(blocked.share("ThreadHabits.poll"), 0.9) << blocked;
     EXPECT_LT(result.peak_kib, 100 * MIB_IN_KIB);
     EXPECT_THAT(result.err, HasSubstr(" 0 lost"));
+    EXPECT_THAT(result.err, Not(HasSubstr("frame pointers")));
 }
 
 TEST_P(Habits, ShortAndLongWaitsKeepTheirShares) {

@@ -83,7 +83,8 @@ typedef enum {
     PM_BPF_NO_USER_STACK, // a kernel thread, or one that is ending or executing
     PM_BPF_USER_CHAIN,    // the payload is return addresses
     PM_BPF_USER_COPY,     // the payload is the stack, and then the chunks
-    PM_BPF_USER_PC,       // only the program counter can be trusted
+    PM_BPF_USER_PC,       // a 32-bit process, of which only the program counter is used
+    PM_BPF_TORN,          // the thread ran while it was being copied
 } pm_bpf_form;
 
 typedef struct {

@@ -352,8 +352,8 @@ static __always_inline bool send_wait(struct task_struct *task, pm_bpf_header *h
     long size = bpf_get_task_stack(task, message->kernel, sizeof message->kernel, 0);
     bool torn = is_on_cpu(task) || switches_of(task) != switches;
     message->kernel_size = size > 0 && !torn ? size : 0;
-    if (torn && message->form == PM_BPF_USER_COPY) {
-        message->form = PM_BPF_USER_PC;
+    if (torn) {
+        message->form = PM_BPF_TORN;
     }
     bpf_ringbuf_submit_dynptr(&writer.space, BPF_RB_NO_WAKEUP);
     return !torn;
