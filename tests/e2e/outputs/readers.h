@@ -8,8 +8,8 @@
 // The command that runs one of this folder's scripts, which get the browser's path first.
 inline Args in_browser(const std::string &browser, const std::string &script) {
     require_file(source_path("tools/dev.d/node_modules/puppeteer-core"));
-    return {require_tool("node"), source_path("tests/e2e/outputs/" + script),
-            require_tool(browser)};
+    return {require_tool("node"), "--test-reporter=spec",
+            source_path("tests/e2e/outputs/" + script), require_tool(browser)};
 }
 
 inline Args in_chromium(const std::string &script) {

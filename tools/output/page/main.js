@@ -58,7 +58,11 @@ function connectSearch(app) {
     app.update({ search }, !goesOn);
     typed = app.view;
   };
-  searchInput.onselect = () => (typed = null);
+  searchInput.onbeforeinput = () => {
+    if (searchInput.selectionStart !== searchInput.selectionEnd) {
+      typed = null;
+    }
+  };
   searchInput.onkeydown = (event) => {
     if (event.key === "Enter") {
       byId(event.shiftKey ? "previous" : "next").click();
