@@ -175,8 +175,3 @@ GArray *pm_methods_of_events(const pm_profile *profile, const pm_profile *baseli
     pm_table_clear(&self.calls);
     return list_rows(&self);
 }
-
-GArray *pm_profile_methods(const pm_profile *profile, const pm_profile *baseline, unsigned style) {
-    const uint32_t events[PM_SIDES] = {profile->shown, baseline ? baseline->shown : 0};
-    return pm_methods_of_events(profile, baseline, events, style);
-}

@@ -21,7 +21,5 @@ typedef struct {
 // have no row, unless a stack ends at them.
 GArray *pm_methods_of_events(const pm_profile *profile, const pm_profile *baseline,
                              const uint32_t events[PM_SIDES], unsigned style);
-// The same for their shown events.
-GArray *pm_profile_methods(const pm_profile *profile, const pm_profile *baseline, unsigned style);
 
 G_END_DECLS

@@ -46,7 +46,8 @@ TEST(Page, TimeGetsCoarserToBoundTheSizeAndSaysSo) {
     Profile profile = detailed_profile();
     profile.add({java("spin")}, 1);
     for (uint64_t i = 1; i < 900000; i++) {
-        pm_profile_add_samples(profile.get(), 1, 0, i * 10 * millisecond, 1, 1);
+        pm_profile_add_count(profile.get(), {.node = 1, .samples = 1, .weight = 1},
+                             i * 10 * millisecond);
     }
     std::string page = profile.write("html");
     EXPECT_THAT(page, HasSubstr(R"("parts":450000,"sliceWidth":20000000,"coarser":true)"));
