@@ -200,16 +200,6 @@ void pm_profile_add_count(pm_profile *profile, pm_count count, uint64_t time) {
     profile->slice_width = profile->counter.slice_width;
 }
 
-void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
-                            uint64_t samples, uint64_t weight) {
-    pm_count count = {.node = node,
-                      .thread = thread,
-                      .event = (uint16_t)profile->shown,
-                      .samples = samples,
-                      .weight = weight};
-    pm_profile_add_count(profile, count, time);
-}
-
 void pm_profile_describe(pm_profile *profile, const char *topic, const char *format, ...) {
     va_list args;
     va_start(args, format);

@@ -134,9 +134,6 @@ unsigned pm_profile_root_frames(pm_profile *profile, uint32_t thread,
                                 uint32_t frames[PM_MAX_ROOT_FRAMES]);
 // Adds samples taken `time` nanoseconds after the profile's start, which gives their slice.
 void pm_profile_add_count(pm_profile *profile, pm_count count, uint64_t time);
-// The same for the shown event.
-void pm_profile_add_samples(pm_profile *profile, uint32_t node, uint32_t thread, uint64_t time,
-                            uint64_t samples, uint64_t weight);
 // Adds a sentence to the quality summary, unless it is there already.
 void pm_profile_note(pm_profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 // Adds a fact, unless it is there already.
