@@ -254,9 +254,10 @@ TEST(record, first_sample) {
         pause_for(2);
         double start = static_cast<double>(g_get_monotonic_time()) / G_USEC_PER_SEC;
         run_ok(record_command(jvm, dir, {"-d", "0.3", "--save", dir / "saved"}));
-        std::string times =
-            run_ok({"perf", "script", "-G", "-F", "time", "-i", dir / "saved/perf.data"}).out;
-        delays.push_back(std::stod(times) - start);
+        std::string lines =
+            run_ok({"perf", "script", "-G", "-F", "time,event", "-i", dir / "saved/perf.data"}).out;
+        size_t line_start = lines.rfind('\n', lines.find(" cpu:")) + 1;
+        delays.push_back(std::stod(lines.substr(line_start)) - start);
     }
     double delay = median(delays);
     report({"`record -p` on H2, from command to first sample", format("%.2f s", delay), "", "",
