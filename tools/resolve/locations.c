@@ -330,7 +330,9 @@ pm_step_id pm_locations_of_kernel(pm_locations *locations, uint64_t address) {
 }
 
 static pm_step_id add_named(pm_locations *locations, const pm_frame_spec *spec) {
-    if (spec->kind == PM_FRAME_INLINED && locations->profile->detail & PM_DETAIL_NO_INLINE) {
+    bool is_inlined =
+        spec->kind == PM_FRAME_INLINED || strcmp(spec->name, PM_NAME_INLINED_CODE) == 0;
+    if (is_inlined && locations->profile->detail & PM_DETAIL_NO_INLINE) {
         return PM_STEP_HIDDEN;
     }
     uint32_t frame = pm_profile_add_frame(locations->profile, spec);

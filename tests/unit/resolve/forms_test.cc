@@ -56,7 +56,8 @@ TEST_F(Forms, NamesLoseWhatTheProfileLeavesOut) {
     options.detail = PM_DETAIL_NO_INLINE;
     start({});
     send_names({java("A.a"), {.name = "B.b", .kind = PM_FRAME_INLINED}, java("C.c")});
-    send_names({java("A.a")}, {}, PID + 1, PID + 2);
+    send_names({java("A.a"), {.name = PM_NAME_INLINED_CODE, .kind = PM_FRAME_MARK}}, {}, PID + 1,
+               PID + 2);
     rename(PID + 1, PID + 3, "worker");
     send_names({java("A.a")}, {}, PID + 1, PID + 3);
     EXPECT_EQ(lines_of(take().get()),
