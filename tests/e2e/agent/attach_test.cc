@@ -109,15 +109,18 @@ TEST_P(Attach, NamesARunningMethodWhoseClassWasChangedBefore) {
     await_rounds(jvm, 1);
     run_ok({perfmap(), "trace", "Turmoil.read", "--force", "-d", "0.01", "-p", jvm.pid_text()});
     ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK);
-    Process perf(perf_record(dir / "perf.data", {"--call-graph", "dwarf", "-p", jvm.pid_text()}));
+    // The main thread uses too little CPU to be sure of a timer's sample, but waits in each round.
+    Process perf(
+        perf_record(dir / "perf.data", {"-e", "context-switches", "-c", "1", "--call-graph",
+                                        "dwarf,16384", "-p", jvm.pid_text()}));
     await_recording(dir / "perf.data");
     await_rounds(jvm, 3);
     ASSERT_EQ(jvm.wait().status, 0);
     perf.wait();
-    Folded loading = resolve(dir / "perf.data").with("Turmoil.runRound");
-    EXPECT_EQ(loading.share([](const Stack &stack) {
+    Folded waiting = resolve(dir / "perf.data").with("Turmoil.runRound").with("Thread.join");
+    EXPECT_EQ(waiting.share([](const Stack &stack) {
         return stack.has_call("Turmoil.main", "Turmoil.runRound");
     }),
               1.0)
-        << loading;
+        << waiting;
 }
