@@ -25,6 +25,10 @@ bool pm_arguments_parse(GOptionContext *context, int *argc, char ***argv, int fe
 }
 
 pm_process *pm_arguments_process(const char *pid, GError **error) {
+    if (pid == NULL) {
+        pm_fail_usage(error, "a process id is needed");
+        return NULL;
+    }
     pid_t number = 0;
     return pm_process_parse_pid(pid, &number, error) ? pm_process_open(number, error) : NULL;
 }
