@@ -1,3 +1,5 @@
+import java.util.SplittableRandom;
+
 /**
  * A fixed job in four equal stages, of which Stages.price can be made slower.
  *
@@ -11,13 +13,16 @@ public final class Stages {
     public static void main(String[] args) {
         int rounds = Integer.parseInt(args[0]);
         int slower = args.length > 1 ? Integer.parseInt(args[1]) : 0;
+        // Rounds of one length could keep in step with the sampling timer.
+        SplittableRandom random = new SplittableRandom(1);
         for (int round = 0; round < rounds; round++) {
-            serve(STEPS + STEPS * slower / 100);
+            int steps = STEPS / 2 + random.nextInt(STEPS);
+            serve(steps, steps + steps * slower / 100);
         }
     }
 
-    private static void serve(int priceSteps) {
-        sink = store(render(price(parse(sink, STEPS), priceSteps), STEPS), STEPS);
+    private static void serve(int steps, int priceSteps) {
+        sink = store(render(price(parse(sink, steps), priceSteps), steps), steps);
     }
 
     private static long parse(long seed, int steps) {
