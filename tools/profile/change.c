@@ -7,7 +7,7 @@
 // Samples come in bursts, such as one collection or a run of interrupts. So two runs of one job
 // differ however many samples they have: by this part of a share, within these limits.
 #define BURST 0.25
-#define SMALLEST_BURST 0.001
+#define SMALLEST_BURST 0.003
 #define LARGEST_BURST 0.005
 
 #define FAINTEST 0.3
