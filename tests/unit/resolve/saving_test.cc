@@ -55,6 +55,7 @@ class Saving : public Scene {
         recording->recorder = PM_RECORDER_PERFMAP;
         recording->wall_offset = 1700000000 * static_cast<int64_t>(SECOND);
         recording->command = g_strdup("perfmap record -e all");
+        recording->modified = recording->wall_offset; // or it would get a live recording's remedies
         add_event("cpu")->monotonic = true;
         path = dir / "perf.data";
     }
