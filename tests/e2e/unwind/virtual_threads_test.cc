@@ -19,6 +19,15 @@ class VirtualThreads : public JdkTest {
     static bool is_exact_or_marked(const Stack &stack) {
         return is_exact_task(stack) || has_marked_gap(stack);
     }
+
+    // Between safepoints, HotSpot's table may give the sampled instruction a neighbour's inlined
+    // method. That is no fault of the frames above it.
+    static bool has_true_callers(Stack stack) {
+        while (contains(stack.frames.back(), "_[i]") || contains(stack.frames.back(), "_[k]")) {
+            stack.frames.pop_back();
+        }
+        return is_exact_or_marked(stack) || stack.has("[truncated]");
+    }
 };
 
 } // namespace
@@ -46,9 +55,7 @@ TEST_P(VirtualThreads, HaveNoFalseStackWithZgc) {
     for (const Args &mode : modes) {
         Folded folded = record_tasks(mode);
         expect_share("exact", folded, is_exact_task, 0.25);
-        expect_share(
-            "not false", folded,
-            [](const Stack &s) { return is_exact_or_marked(s) || s.has("[truncated]"); }, 1);
+        expect_share("not false", folded, has_true_callers, 1);
     }
 }
 
