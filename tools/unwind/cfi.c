@@ -24,6 +24,9 @@ typedef struct {
 typedef struct {
     pm_cfi_span span;
     pm_rule rule;
+    // The rule is sure from here to the span's end. After DW_CFA_restore_state, libdw gives the
+    // start of the row that was remembered, which would take in the epilogue between the two.
+    uint64_t sure_from;
 } row;
 
 // Rows are found again by granules of the file, within reach of the offset that was asked for.
@@ -222,7 +225,7 @@ static pm_rule rule_of(const pm_cfi *cfi, Dwarf_Frame *frame, uint64_t address) 
 }
 
 static row read_row(const pm_cfi *cfi, uint64_t offset) {
-    row read = {.span = {offset, offset + 1}};
+    row read = {.span = {offset, offset + 1}, .sure_from = offset};
     uint64_t address = 0;
     Dwarf_Frame *frame = NULL;
     if (cfi->tables == NULL || !pm_module_address(cfi->module, offset, &address)) {
@@ -248,13 +251,12 @@ static row read_row(const pm_cfi *cfi, uint64_t offset) {
 
 // A function's body is usually one long row, which many sampled addresses share.
 static void keep_row(pm_cfi *cfi, const row *read, uint64_t offset) {
-    if (read->span.end - read->span.start < SHORTEST_KEPT || cfi->rows->len == MAX_ROWS) {
+    if (read->span.end - offset < SHORTEST_KEPT || cfi->rows->len == MAX_ROWS) {
         return;
     }
     g_array_append_val(cfi->rows, *read);
-    uint64_t first = (offset - MIN(offset - read->span.start, REACH)) / GRANULE;
     uint64_t last = (offset + MIN(read->span.end - 1 - offset, REACH)) / GRANULE;
-    for (uint64_t granule = first; granule <= last; granule++) {
+    for (uint64_t granule = offset / GRANULE; granule <= last; granule++) {
         *pm_table_at(&cfi->rows_by_granule, granule) = cfi->rows->len;
     }
 }
@@ -262,7 +264,7 @@ static void keep_row(pm_cfi *cfi, const row *read, uint64_t offset) {
 pm_rule pm_cfi_rule(pm_cfi *cfi, uint64_t offset, pm_cfi_span *span) {
     uint32_t place = pm_table_get(&cfi->rows_by_granule, offset / GRANULE);
     row found = place != 0 ? g_array_index(cfi->rows, row, place - 1) : (row){0};
-    if (offset < found.span.start || offset >= found.span.end) {
+    if (offset < found.sure_from || offset >= found.span.end) {
         found = read_row(cfi, offset);
         keep_row(cfi, &found, offset);
     }

@@ -13,7 +13,7 @@ pm_cfi *pm_cfi_new(pm_module *module);
 // Does not use the module, which may be gone by then.
 void pm_cfi_free(pm_cfi *cfi);
 
-// The offsets for which a rule holds, the end excluded.
+// The offsets for which a rule holds, the end excluded. It may also take in earlier epilogues.
 typedef struct {
     uint64_t start, end;
 } pm_cfi_span;
