@@ -8,8 +8,8 @@
 
 #include <stddef.h>
 
-// Starts or changes the sampling. Interval 0 stops it. One thread at a time.
-void pm_blocks_sample(uint64_t interval);
+// Starts or changes the sampling. `gap` is the interval, and 0 stops it. One thread at a time.
+void pm_blocks_sample(uint64_t gap);
 // Stops following the blocks that all tools have reported. One thread at a time.
 void pm_blocks_forget_reported(void);
 

@@ -130,7 +130,7 @@ static bool make_record(pm_events *events, pid_t pid, pm_record *record) {
 static pm_read_status next_record(pm_record_source *source, uint64_t horizon, pm_record *record,
                                   GError **error) {
     pm_events *events = (pm_events *)source;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     source->recording->lost += events->news.lost;
     events->news.lost = 0;
     if (events->failure != NULL) {
@@ -214,7 +214,7 @@ static bool await_start(pm_events *events, pm_subscription *subscription, GError
                            pm_subscription_pid(subscription));
         }
         poll(&answer, 1, PUMP_MILLISECONDS);
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
         if (!pm_subscription_pump(subscription, &events->news, error)) {
             return false;
         }
@@ -229,7 +229,7 @@ bool pm_events_attach(pm_events *events, pm_process *process, GError **error) {
     g_autoptr(pm_subscription) subscription =
         link != NULL ? pm_subscription_new(link, &events->settings) : NULL;
     bool started = subscription != NULL && await_start(events, subscription, &failure);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     if (started && !events->stopped) {
         g_ptr_array_add(events->subscriptions, g_steal_pointer(&subscription));
     } else if (!started && all_are_optional(events)) {
@@ -246,18 +246,18 @@ bool pm_events_attach(pm_events *events, pm_process *process, GError **error) {
 
 char *pm_events_listen(pm_events *events, GError **error) {
     g_autofree char *option = NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     events->listener = pm_agent_link_listen(PM_OPTION_EVENTS_SOCKET, &option, error);
     return events->listener >= 0 ? g_steal_pointer(&option) : NULL;
 }
 
 pm_process *pm_events_take_started(pm_events *events) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     return g_queue_pop_head(&events->started);
 }
 
 void pm_events_end_interval(pm_events *events, uint64_t time) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     for (guint i = 0; i < events->subscriptions->len; i++) {
         pm_subscription_end_interval(g_ptr_array_index(events->subscriptions, i), time,
                                      &events->news);
@@ -274,7 +274,7 @@ static bool any_is_open(const pm_events *events) {
 }
 
 void pm_events_stop(pm_events *events) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     close_listener(events);
     for (guint i = 0; i < events->subscriptions->len; i++) {
         pm_subscription_stop(g_ptr_array_index(events->subscriptions, i));
@@ -290,7 +290,7 @@ void pm_events_stop(pm_events *events) {
 }
 
 GStrv pm_events_take_notes(pm_events *events) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
     g_ptr_array_add(events->news.notes, NULL);
     return (GStrv)g_ptr_array_steal(events->news.notes, NULL);
 }
