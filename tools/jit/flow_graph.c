@@ -230,6 +230,7 @@ static void find_loops(pm_flow_graph *graph) {
 
 void pm_flow_graph_init(pm_flow_graph *graph, const pm_machine_code *code,
                         const pm_call_targets *targets) {
+    g_assert(code->size > 0);
     *graph = (pm_flow_graph){.size = code->size};
     g_autofree bool *starts_block = g_new0(bool, (size_t)code->size + 1);
     decode(graph, code, targets, starts_block);

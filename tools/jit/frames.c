@@ -261,9 +261,9 @@ static pm_inlined_stack stack_of_node(pm_jit *jit, const pm_entry *entry, const 
     return (pm_inlined_stack){frames, count, false};
 }
 
-static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry, pm_verdict verdict,
+static pm_inlined_stack stack_of_verdict(pm_jit *jit, const pm_entry *entry,
+                                         const pm_positions *positions, pm_verdict verdict,
                                          bool with_lines) {
-    const pm_positions *positions = &entry->table->evidence->positions;
     const pm_inline_scope *scope = pm_positions_scope(positions, verdict.scope);
     size_t count = scope->depth;
     pm_java_frame *frames = make_frames(jit, scope->depth);
@@ -310,7 +310,7 @@ pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t
     }
     const pm_evidence *evidence = evidence_of(jit, code);
     pm_verdict verdict = pm_verdict_at(evidence, pm_flow_graph_find(&evidence->graph, offset));
-    return stack_of_verdict(jit, entry, verdict, with_lines);
+    return stack_of_verdict(jit, entry, &evidence->positions, verdict, with_lines);
 }
 
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
