@@ -43,7 +43,7 @@ static void wake_recording(const pm_attachment *self) {
 
 // Sleeps until `time`, or an order. False when that is the order to end.
 static bool sleep_until(pm_attachment *self, uint64_t time) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
     while (!self->ending && !self->catching_up &&
            g_cond_wait_until(&self->changed, &self->lock, (gint64)(time / 1000))) {
     }
@@ -52,7 +52,7 @@ static bool sleep_until(pm_attachment *self, uint64_t time) {
 }
 
 static void set_program(pm_attachment *self, const pm_jvm *jvm) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
     self->program = *jvm->main != '\0' ? g_strdup(jvm->main) : NULL;
 }
 
@@ -106,7 +106,7 @@ static bool start_listing(pm_attachment *self, const GError *refusal, GError **e
          pm_code_list_has_frame_pointers(list)
              ? ""
              : ", and without -XX:+PreserveFramePointer no callers of Java methods");
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
     self->code_list = list;
     return true;
 }
@@ -186,7 +186,7 @@ static void keep_listing(pm_attachment *self) {
 }
 
 static void await_end(pm_attachment *self) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->lock);
     while (!self->ending) {
         g_cond_wait(&self->changed, &self->lock);
     }
@@ -236,13 +236,13 @@ pm_attachment *pm_attachment_new(const pm_attachment_plan *plan, pm_process *pro
 }
 
 void pm_attachment_end(pm_attachment *attachment) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     g_atomic_int_set(&attachment->ending, true);
     g_cond_signal(&attachment->changed);
 }
 
 bool pm_attachment_has_finished(pm_attachment *attachment) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     return attachment->finished;
 }
 
@@ -264,12 +264,12 @@ bool pm_attachment_free(pm_attachment *attachment, GError **error) {
 }
 
 bool pm_attachment_has_settled(pm_attachment *attachment) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     return attachment->settled;
 }
 
 bool pm_attachment_check(pm_attachment *attachment, GError **error) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     if (attachment->failure != NULL) {
         g_propagate_error(error, g_error_copy(attachment->failure));
     }
@@ -277,17 +277,17 @@ bool pm_attachment_check(pm_attachment *attachment, GError **error) {
 }
 
 char *pm_attachment_take_program(pm_attachment *attachment) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     return g_steal_pointer(&attachment->program);
 }
 
 uint64_t pm_attachment_named_until(pm_attachment *attachment, uint64_t now) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     return now > attachment->names_due + PATIENCE ? UINT64_MAX : attachment->named_until;
 }
 
 void pm_attachment_catch_up(pm_attachment *attachment) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     if (attachment->code_list != NULL) {
         attachment->catching_up = true;
         attachment->names_due = MIN(attachment->names_due, pm_system_now());
@@ -296,6 +296,6 @@ void pm_attachment_catch_up(pm_attachment *attachment) {
 }
 
 int pm_attachment_map(pm_attachment *attachment) {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&attachment->lock);
     return attachment->code_list != NULL ? pm_code_list_map(attachment->code_list) : -1;
 }
