@@ -152,7 +152,10 @@ pm_link pm_link_of_native(pm_unwinder *unwinder, pm_module *module, uint64_t off
     if (rule.kind == PM_RULE_ROOT) {
         return PM_LINK_BROKEN;
     }
-    if (processor != NULL && processor->has_link_register) {
+    if (processor == NULL) {
+        return PM_LINK_OWN;
+    }
+    if (processor->has_link_register) {
         return link_with_link_register(cfi, offset, rule);
     }
     if (rule.kind == PM_RULE_SIGNAL) {
