@@ -142,7 +142,8 @@ char *pm_native_name(const char *symbol) {
     bool in_plt = cut_suffix(name, plt_suffix);
     cut_version(name);
     cut_clone_suffixes(name);
-    if (!demangle(name)) {
+    // The demangler leaves the parameters of a thunk's target.
+    if (!demangle(name) || strstr(name->str, "thunk to ") != NULL) {
         cut_parameters(name);
     }
     g_string_append(name, in_plt ? plt_suffix : "");

@@ -13,6 +13,7 @@ TEST(NativeName, DemanglesWithoutParameters) {
     EXPECT_EQ(name_of("_ZN9JavaCalls11call_helperEP9JavaValueRK12methodHandle"),
               "JavaCalls::call_helper");
     EXPECT_EQ(name_of("_ZNK3FooclEi"), "Foo::operator()");
+    EXPECT_EQ(name_of("_ZThn8_N3Foo3runEi"), "non-virtual thunk to Foo::run");
     EXPECT_EQ(name_of("_Z3maxIiET_S0_S0_"), "max<int>");
     EXPECT_EQ(name_of("_ZN12_GLOBAL__N_13runEv"), "(anonymous namespace)::run");
     EXPECT_EQ(name_of("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");

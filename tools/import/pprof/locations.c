@@ -57,11 +57,15 @@ static bool is_binary(const char *module) {
     return !g_strv_contains(others, module);
 }
 
-// The mark that folded text would have.
+static bool has_mark(const char *name) {
+    return g_str_has_suffix(name, "]") && strstr(name, "_[") != NULL;
+}
+
+// The mark to add, so that the name is as in folded text.
 static pm_mark mark_of(const char *name, const char *module, bool inlined) {
     uint32_t pid = 0;
-    if (g_str_has_suffix(name, "]") && strstr(name, "_[") != NULL) {
-        return PM_MARK_NONE; // it has its own
+    if (has_mark(name)) {
+        return PM_MARK_NONE;
     }
     if (is_binary(module) && pm_text_place_of(module, 0, &pid) == PM_TEXT_KERNEL) {
         return PM_MARK_KERNEL;
@@ -93,6 +97,9 @@ static void add_frame(pm_pprof_locations *self, const Input__Line *line, const c
     pm_frame_spec spec =
         pm_frame_reader_read(&self->reader, text, is_binary(module) ? PM_AS_CODE : role);
     if (is_binary(module)) {
+        // Only our own profiles have owners, and their native names need no respelling.
+        bool is_ours = !self->recording->folded && name[0] != '/' && !has_mark(name);
+        spec.name = is_ours ? name : spec.name;
         spec.module = module;
         bool in_jvm = spec.kind == PM_FRAME_NATIVE && pm_mapped_path_is_libjvm(module);
         spec.kind = in_jvm ? PM_FRAME_JVM : spec.kind;
