@@ -283,6 +283,20 @@ static uint32_t by_neighbours(const pm_evidence *evidence, uint32_t instruction,
     return tightest->after.position != 0 ? tightest->after.position : tightest->before.position;
 }
 
+// The same for a stub's call. It can be all that is left of an inlined method, so two hints of the
+// outermost method settle nothing unless they name one bytecode.
+static uint32_t around_stub(const pm_evidence *evidence, const pm_crossing *tightest) {
+    if (tightest == NULL) {
+        return 0;
+    }
+    uint32_t scope = pm_gap_edge_scope(&evidence->positions, &tightest->after);
+    bool is_one_inlined_scope = scope != PM_OUTERMOST_SCOPE &&
+                                scope == pm_gap_edge_scope(&evidence->positions, &tightest->before);
+    bool is_one_bytecode = tightest->before.position == tightest->after.position;
+    bool is_settled = (is_one_inlined_scope || is_one_bytecode) && tightest->size <= 2 * SHORT_GAP;
+    return is_settled ? tightest->after.position : 0;
+}
+
 // Where no bytecode leads across, C2 has changed the order, and anything in the method may be here.
 static pm_verdict judge_gap(const pm_evidence *evidence, uint32_t instruction) {
     pm_gap gap = pm_gap_around(evidence, instruction);
@@ -290,9 +304,11 @@ static pm_verdict judge_gap(const pm_evidence *evidence, uint32_t instruction) {
     uint32_t count = pm_gap_crossings(&evidence->positions, &gap, crossings, CROSSING_LIMIT);
     const pm_crossing *tightest = count > 0 ? crossings : NULL;
     wanted_work work = work_of(&evidence->graph.instructions[instruction]);
-    // A stub's call can be all that is left of a method, so no gap is too short to hide one.
-    bool asks_neighbours = evidence->has_hints && work != STUB_CALL;
-    uint32_t position = asks_neighbours ? by_neighbours(evidence, instruction, &gap, tightest) : 0;
+    uint32_t position = 0;
+    if (evidence->has_hints) {
+        position = work == STUB_CALL ? around_stub(evidence, tightest)
+                                     : by_neighbours(evidence, instruction, &gap, tightest);
+    }
     if (position != 0) {
         return verdict_of(&evidence->positions, position);
     }

@@ -197,10 +197,27 @@ static bool is_late_entry(const hearing *heard, uint32_t speaker) {
     return speaker > 0 && position->scope == PM_OUTERMOST_SCOPE && position->bci < 0;
 }
 
+// Every poll uses the thread, whose node has the position of the method's first poll. Two or three
+// loops do not repeat that often enough to look strewn.
+static bool is_of_another_poll(const hearing *heard, uint32_t speaker) {
+    uint32_t position = speaker_at(heard, speaker)->position;
+    if (pm_position_at(heard->positions, position)->kind != PM_BYTECODE_GOTO) {
+        return false;
+    }
+    for (uint32_t i = speaker + 1; i <= speaker + NEIGHBOURS && i < heard->speaker_count; i++) {
+        if (heard->graph->instructions[heard->speakers[i]].work == PM_WORK_POLL) {
+            const pm_witness *poll = speaker_at(heard, i);
+            return poll->kind == PM_WITNESS_CHECK && poll->position != position;
+        }
+    }
+    return false;
+}
+
 static void refute_misplaced_hints(hearing *heard) {
     for (uint32_t i = 0; i < heard->speaker_count; i++) {
         if (speaker_at(heard, i)->kind == PM_WITNESS_HINT &&
-            (is_in_foreign_loop(heard, i) || is_borrowed(heard, i) || is_late_entry(heard, i))) {
+            (is_in_foreign_loop(heard, i) || is_borrowed(heard, i) || is_late_entry(heard, i) ||
+             is_of_another_poll(heard, i))) {
             refute(speaker_at(heard, i));
         }
     }

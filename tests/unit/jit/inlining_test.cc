@@ -203,6 +203,22 @@ TEST_P(Checked, AStrewnHintDoesNotTakeALoop) {
     EXPECT_EQ(mapped_at(head + 12), "AB");
 }
 
+TEST_P(Checked, TheFirstPollsHintDoesNotTakeALaterLoop) {
+    hint({{'A', -1}});
+    poll({{'A', 0}, {'B', 7}});
+    uint32_t head = here();
+    hint({{'A', 3}, {'B', 3}});
+    uint32_t body = add(40);
+    branch(head);
+    record({{'A', 0}, {'B', 7}});
+    add();
+    poll({{'A', 3}, {'B', 7}});
+    branch(head);
+    leave();
+    load();
+    EXPECT_EQ(at(body + 12), "AB");
+}
+
 TEST_P(Checked, WithoutHintsALoopIsItsPolls) {
     uint32_t head = add(20);
     poll({{'A', 3}, {'B', 7}});
