@@ -60,8 +60,7 @@ TEST_P(Attach, ReplaysWhatExistsAndFollowsUntilDetach) {
     EXPECT_THAT(read_file(map_path(jvm.pid())), HasSubstr("Ljava.lang."));
 
     // The recording goes on over a detach, a gap and another attach.
-    Process perf(perf_record(dir / "perf.data", {"-g", "-p", jvm.pid_text()}));
-    await_recording(dir / "perf.data");
+    AttachedPerf perf(jvm, dir / "perf.data", {"-g"});
     for (const char *options : {"detach", "", "detach"}) {
         await_rounds(jvm, 5);
         ASSERT_EQ(load_agent(jvm.pid(), options), PM_ATTACH_OK);
@@ -72,11 +71,12 @@ TEST_P(Attach, ReplaysWhatExistsAndFollowsUntilDetach) {
     EXPECT_TRUE(threads_named(jvm.pid(), PM_CLOCK_PREFIX).empty());
     EXPECT_EQ(open_files(jvm), 0);
     ASSERT_EQ(jvm.wait().status, 0);
-    perf.wait();
+    perf.finish();
     EXPECT_TRUE(files == read_file(journal) + read_file(map_path(jvm.pid())));
 
-    Verdict verdict = judge(resolve(dir / "perf.data", {"--threads"}), "round-", "Round");
-    EXPECT_GT(verdict.right, 0);
+    Folded stacks = resolve(dir / "perf.data", {"--threads"});
+    Verdict verdict = judge(stacks, "round-", "Round");
+    EXPECT_GT(verdict.right, 0) << stacks;
     EXPECT_LE(verdict.wrong, verdict.total / 1000);
 }
 
@@ -110,13 +110,11 @@ TEST_P(Attach, NamesARunningMethodWhoseClassWasChangedBefore) {
     run_ok({perfmap(), "trace", "Turmoil.read", "--force", "-d", "0.01", "-p", jvm.pid_text()});
     ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK);
     // The main thread uses too little CPU to be sure of a timer's sample, but waits in each round.
-    Process perf(
-        perf_record(dir / "perf.data", {"-e", "context-switches", "-c", "1", "--call-graph",
-                                        "dwarf,16384", "-p", jvm.pid_text()}));
-    await_recording(dir / "perf.data");
+    AttachedPerf perf(jvm, dir / "perf.data",
+                      {"-e", "context-switches", "-c", "1", "--call-graph", "dwarf,16384"});
     await_rounds(jvm, 3);
     ASSERT_EQ(jvm.wait().status, 0);
-    perf.wait();
+    perf.finish();
     Folded waiting = resolve(dir / "perf.data").with("Turmoil.runRound").with("Thread.join");
     EXPECT_EQ(waiting.share([](const Stack &stack) {
         return stack.has_call("Turmoil.main", "Turmoil.runRound");

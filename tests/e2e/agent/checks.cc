@@ -1,6 +1,7 @@
 #include "checks.h"
 
 #include <algorithm>
+#include <csignal>
 #include <fcntl.h>
 #include <glob.h>
 #include <sstream>
@@ -29,10 +30,29 @@ bool gets(const std::string &path, const std::string &text) {
     return wait_until([&] { return exists(path) && contains(read_file(path), text); }, 40);
 }
 
-void await_recording(const std::string &path) {
-    if (!wait_until([&] { return exists(path) && !read_file(path).empty(); })) {
-        throw std::runtime_error("perf did not begin to write " + path);
-    }
+namespace {
+
+// A thread that ends while perf sets itself up can make it give up.
+Args perf_on_stopped(const Process &jvm, const std::string &output, const Args &flags) {
+    Args command = perf_record(output, flags + Args{"-p", jvm.pid_text()});
+    jvm.signal(SIGSTOP);
+    std::string status = "/proc/" + jvm.pid_text() + "/status";
+    EXPECT_TRUE(wait_until([&] { return contains(read_file(status), "(stopped)"); }));
+    return command + Args{"--", "sh", "-c", "echo is sampling; exec cat"};
+}
+
+} // namespace
+
+// perf starts its command once the events are on, and ends with it.
+AttachedPerf::AttachedPerf(const Process &jvm, const std::string &output, const Args &flags)
+    : Process(perf_on_stopped(jvm, output, flags)) {
+    wait_for("is sampling");
+    jvm.signal(SIGCONT);
+}
+
+// Its status is that of the command, which it kills if the JVM ends first.
+void AttachedPerf::finish() {
+    EXPECT_THAT(wait().err, HasSubstr("Captured and wrote"));
 }
 
 Journal::Journal(const std::string &path) {

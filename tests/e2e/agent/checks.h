@@ -49,5 +49,10 @@ struct Verdict {
 };
 Verdict judge(const Folded &by_thread, const std::string &thread, const std::string &type);
 
-// Waits until a `perf record` has begun to write this file.
-void await_recording(const std::string &path);
+// A `perf record` of a running JVM, which is sampling once the constructor returns.
+class AttachedPerf : public Process {
+  public:
+    AttachedPerf(const Process &jvm, const std::string &output, const Args &flags);
+    // It must have succeeded.
+    void finish();
+};

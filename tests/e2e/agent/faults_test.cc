@@ -198,7 +198,7 @@ TEST(Faults, TheJournalIsRenewedAtItsLimitUnderAReader) {
         require_jdk(17).java({agentpath("journal_limit=1"), "-Xbatch", "Turmoil", "0", "ballast"}));
     await_rounds(jvm, 1);
     std::string path = journal_path(jvm.pid());
-    Process perf(perf_record(dir / "perf.data", {"-g", "-p", jvm.pid_text()}));
+    AttachedPerf perf(jvm, dir / "perf.data", {"-g"});
     Journal live(path);
     int renewals = 0;
     ASSERT_TRUE(wait_until([&] {
@@ -212,7 +212,7 @@ TEST(Faults, TheJournalIsRenewedAtItsLimitUnderAReader) {
     }));
     await_rounds(jvm, 3);
     ASSERT_EQ(jvm.wait().status, 0);
-    perf.wait();
+    perf.finish();
     EXPECT_EQ(live.warnings(), "");
     expect_names(map_path(jvm.pid()), path);
 

@@ -1,7 +1,6 @@
 // The agent in a JVM that has it from the start.
 #include "checks.h"
 
-#include <csignal>
 #include <set>
 #include <sys/stat.h>
 
@@ -102,12 +101,10 @@ TEST(Launches, StockPerfSeesNamesWhileTheJvmRuns) {
     Process jvm(default_jdk().java(Args{agentpath()} + hot_line + Args{"0"}));
     ASSERT_TRUE(gets(map_path(jvm.pid()), "HotLine;::outer"));
     TempDir dir;
-    Process perf(perf_record(dir / "perf.data", {"-g", "-p", jvm.pid_text()}));
-    await_recording(dir / "perf.data");
+    AttachedPerf perf(jvm, dir / "perf.data", {"-g"});
     double before = cpu_seconds(jvm.pid());
     ASSERT_TRUE(wait_until([&] { return cpu_seconds(jvm.pid()) > before + 0.3; }));
-    perf.signal(SIGINT);
-    perf.wait();
+    perf.finish();
     EXPECT_THAT(run_ok({"perf", "report", "--stdio", "-i", dir / "perf.data"}).out,
                 HasSubstr("LHotLine;::"));
     EXPECT_GT(resolve(dir / "perf.data").share("HotLine.inner_[i]"), 0.5);
