@@ -7,6 +7,7 @@
 #include "support/cpu.h"
 
 #include <array>
+#include <cmath>
 #include <csignal>
 
 using namespace bench;
@@ -234,12 +235,13 @@ TEST(events, costs) {
                  {"-e", "native-memory"}, {"--nativemem", "64k"});
 }
 
+// A profiler saves no time, so a cost far below zero is noise, and meets no target.
 TEST(events, together) {
     require_perf();
     Worker worker(h2_workload({"-Dprogress=true", agentpath()}, 600000), 10, 3.5);
     double cost = worker.overhead_of_perfmap({"-e", "cpu,wall,alloc,lock"});
-    report(
-        {"`cpu,wall,alloc,lock` on H2", format("%+.1f%% CPU", cost), "", "", "under 2%", cost < 2});
+    report({"`cpu,wall,alloc,lock` on H2", format("%+.1f%% CPU", cost), "", "", "under 2%",
+            std::abs(cost) < 2});
 }
 
 TEST(events, virtual_threads) {
@@ -247,7 +249,7 @@ TEST(events, virtual_threads) {
     Worker worker(virtual_service({agentpath()}, "20000"), 2, 2);
     double cost = worker.overhead_of_perfmap({"-e", "cpu,wall"});
     report({"`cpu,wall` on 100,000 virtual threads", format("%+.1f%% CPU", cost), "", "",
-            "under 3%", cost < 3});
+            "under 3%", std::abs(cost) < 3});
 }
 
 // HotSpot reports every mount to JVMTI once any agent is loaded. Empty requests show that best.
@@ -256,7 +258,7 @@ TEST(events, virtual_threads_idle_agent) {
     double loaded = Worker(virtual_service({agentpath()}, "0"), 1.5, 1).plain_cost();
     report({"A virtual thread's park and wake-up, with the agent loaded", format("%.0f ns", loaded),
             format("no agent: %.0f ns", plain), format("%+.0f ns", loaded - plain),
-            "nothing measurable", loaded < 1.03 * plain});
+            "nothing measurable", std::abs(loaded - plain) < 0.03 * plain});
 }
 
 TEST(events, top_h2) {
