@@ -25,7 +25,7 @@ int pm_command_attach(int argc, char **argv) {
     g_autoptr(GOptionContext) context = pm_arguments_context(
         "PID [OPTIONS]",
         "Loads the agent into a running JVM. OPTIONS are the agent's, separated by commas.", NULL);
-    if (!pm_arguments_parse(context, &argc, &argv, 0, 2, &error) ||
+    if (!pm_arguments_parse(context, &argc, &argv, 2, &error) ||
         !attach(argv[1], argc > 2 ? argv[2] : NULL, &error)) {
         return pm_say_error(error);
     }

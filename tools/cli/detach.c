@@ -20,7 +20,7 @@ int pm_command_detach(int argc, char **argv) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GOptionContext) context = pm_arguments_context(
         "PID", "Stops the agent in a running JVM. Its files stay, for earlier recordings.", NULL);
-    if (!pm_arguments_parse(context, &argc, &argv, 0, 1, &error) || !detach(argv[1], &error)) {
+    if (!pm_arguments_parse(context, &argc, &argv, 1, &error) || !detach(argv[1], &error)) {
         return pm_say_error(error);
     }
     return 0;

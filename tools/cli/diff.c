@@ -50,7 +50,7 @@ static bool diff(int argc, char **argv, GError **error) {
         "The result is html, svg, text (the default on a terminal) or folded with two counts.",
         NULL);
     g_autoptr(pm_profile_options) options = pm_profile_options_new(context);
-    if (!pm_arguments_parse(context, &argc, &argv, 0, 2, error)) {
+    if (!pm_arguments_parse(context, &argc, &argv, 2, error)) {
         return false;
     }
     if (argc != 3) {

@@ -159,7 +159,7 @@ int pm_command_doctor(int argc, char **argv) {
         "problem. It changes nothing.",
         NULL);
     pid_t pid = 0;
-    if (!pm_arguments_parse(context, &argc, &argv, 0, 1, &error) ||
+    if (!pm_arguments_parse(context, &argc, &argv, 1, &error) ||
         (argc > 1 && !pm_process_parse_pid(argv[1], &pid, &error))) {
         return pm_say_error(error);
     }

@@ -12,14 +12,11 @@ GOptionContext *pm_arguments_context(const char *parameters, const char *summary
     return context;
 }
 
-bool pm_arguments_parse(GOptionContext *context, int *argc, char ***argv, int fewest, int most,
+bool pm_arguments_parse(GOptionContext *context, int *argc, char ***argv, int most,
                         GError **error) {
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse(context, argc, argv, &cause)) {
         return pm_fail_usage(error, "%s", cause->message);
-    }
-    if (*argc - 1 < fewest) {
-        return pm_fail_usage(error, "an argument is missing; see '%s --help'", g_get_prgname());
     }
     return *argc - 1 <= most || pm_fail_usage(error, "unexpected argument '%s'", (*argv)[most + 1]);
 }

@@ -142,7 +142,7 @@ static bool parse(recorder *self, int argc, char **argv, GError **error) {
     self->profile = pm_profile_options_new(context);
     self->command_line = describe_command(argv);
     self->settings.command = pm_arguments_take_command(&argc, argv);
-    if (!pm_arguments_parse(context, &argc, &argv, 0, G_MAXINT, error)) {
+    if (!pm_arguments_parse(context, &argc, &argv, G_MAXINT, error)) {
         return false;
     }
     if (argc > 1) {

@@ -79,7 +79,7 @@ static bool parse(viewer *self, int argc, char **argv, GError **error) {
     pm_sampling_add_options(&self->sampling, context);
     g_option_context_add_main_entries(context, entries, NULL);
     self->profile = pm_profile_options_new(context);
-    if (!pm_arguments_parse(context, &argc, &argv, 0, 0, error) ||
+    if (!pm_arguments_parse(context, &argc, &argv, 0, error) ||
         !pm_duration_parse("--every", self->every, PM_DURATION_LENGTH, &self->settings.interval,
                            error) ||
         !pm_profile_options_check(self->profile, "text", error)) {

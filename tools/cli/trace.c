@@ -85,8 +85,7 @@ static bool parse(arguments *given, int argc, char **argv, GError **error) {
     for (int i = 1; i < argc; i++) {
         has_format |= g_str_has_prefix(argv[i], "--format");
     }
-    return pm_arguments_parse(context, &argc, &argv, 0, 0, error) &&
-           check(given, has_format, error);
+    return pm_arguments_parse(context, &argc, &argv, 0, error) && check(given, has_format, error);
 }
 
 static bool open_session(session *self, const arguments *given, GError **error) {
