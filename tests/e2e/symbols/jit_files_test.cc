@@ -148,7 +148,9 @@ TEST_P(Jcmd, MapIsReadInOurSpelling) {
     run_ok({jdk.tool("jcmd"), jvm.pid_text(), "Compiler.perfmap"});
     Folded profile = resolve(path);
     EXPECT_GT(profile.share("Kneading.knead_[j]"), 0.8) << profile;
-    EXPECT_EQ(profile.with("Interpreter").total(), 0U) << profile;
+    for (const Stack &stack : profile.stacks) {
+        EXPECT_THAT(stack.frames, Not(testing::Contains("Interpreter")));
+    }
     EXPECT_GT(resolve(path, {"--signatures"}).share("Kneading.knead(long, int)_[j]"), 0.8);
 }
 
