@@ -178,9 +178,15 @@ TEST_F(Kinds, ScriptText) {
     };
     std::string expected = stacks_of(plain, true);
     EXPECT_EQ(stacks_in_text({}), expected);
-    EXPECT_EQ(stacks_in_text({"--header", "--ns", "--show-task-events", "--show-mmap-events",
-                              "--show-round-events", "-F", "+pid,+misc,+ip,+sym,+dso"}),
+    EXPECT_EQ(stacks_in_text({"--header", "--ns", "--show-task-events", "--show-mmap-events", "-F",
+                              "+pid,+misc,+ip,+sym,+dso"}),
               expected);
+    // With this option perf does not put records in order, and may lose the native names.
+    std::string rounds =
+        run_ok({"perf", "script", "-i", recording->path, "--show-round-events"}).out;
+    std::string ordered = run_ok({"perf", "script", "-i", recording->path}).out;
+    EXPECT_EQ(resolve(dir.write("rounds.txt", rounds)).total(),
+              resolve(dir.write("ordered.txt", ordered)).total());
     for (const char *fields :
          {"comm,pid,tid,cpu,time,event,ip,sym,dso,trace", "comm,tid,event,ip,sym,dso",
           "comm,period,ip,sym,dso", "comm,ip,sym", "ip,sym,symoff,dso"}) {
