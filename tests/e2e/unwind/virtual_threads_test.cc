@@ -7,7 +7,7 @@ class VirtualThreads : public JdkTest {
   protected:
     // The heap is small, so that collections move the frames all the time.
     Folded record_tasks(const Args &flags, const RunOptions &how = {}) {
-        Args command = jdk.java(flags + Args{"-Xmx32m"} + virtual_frames(500));
+        Args command = jdk.java(flags + Args{"-Xmx32m"} + virtual_frames(1500));
         return record_command(command, {"-F", "999"}, how).where(is_in_task);
     }
 
