@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(perfmap VERSION 0.1.0 LANGUAGES C
+project(perfmap VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Mixed-mode Java profiles from Linux perf")
 
 if(NOT CMAKE_BUILD_TYPE)
