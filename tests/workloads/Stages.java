@@ -6,7 +6,8 @@ import java.util.SplittableRandom;
  * <p>Usage: Stages ROUNDS [PERCENT-SLOWER]
  */
 public final class Stages {
-    private static final int STEPS = 3000;
+    // About 0.2 ms. Samples at 10 kHz then count a stage's length to within one at each call.
+    private static final int STEPS = 150_000;
 
     private static volatile long sink;
 

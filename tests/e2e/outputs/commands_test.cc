@@ -113,23 +113,30 @@ TEST_F(Diff, RefusesWhatItCannotDo) {
                 HasSubstr("no samples to compare after filtering"));
 }
 
+// Each stage is compiled once, before it first runs: a warm-up would differ from run to run.
 static Args stages(const std::string &percent_slower) {
-    return default_jdk().java({agentpath(), "Stages", "150000", percent_slower});
+    return default_jdk().java({agentpath(), "-Xcomp", "-XX:-TieredCompilation",
+                               "-XX:CompileCommand=quiet",
+                               "-XX:CompileCommand=compileonly,Stages::*",
+                               "-XX:CompileCommand=dontinline,Stages::*", "Stages", "2500",
+                               percent_slower});
 }
 
+// Only the job's user time is compared, because the kernel's work and the JVM's start truly differ
+// between runs. The stages take turns, so a change in the machine's speed slows them all alike.
 TEST(RealProfile, TwoRunsDifferByNoiseAndAPlantedRegressionRanksFirst) {
-    Args flags{"-g", "-F", "9999"};
+    Args flags{"-g", "-e", "cpu-clock:u", "-F", "9999"};
     Recording first(stages("0"), flags);
     Recording again(stages("0"), flags);
     Recording slower(stages("10"), flags);
     auto table = [&](const Recording &after) {
-        return run_ok({perfmap(), "diff", first.path, after.path, "--format", "text"}).out;
+        return run_ok({perfmap(), "diff", first.path, after.path, "--include", "Stages.serve",
+                       "--format", "text"})
+            .out;
     };
     std::string same = table(again);
     std::string changed = table(slower);
-    // The machine's own work, such as interrupts, may truly differ. The job's may not.
-    EXPECT_THAT(same, Not(ContainsRegex("[0-9][*][^\n]* Stages[.](parse|price|render|store)")))
-        << same;
+    EXPECT_THAT(same, HasSubstr("No change is larger than sampling noise."));
     EXPECT_THAT(changed, ContainsRegex("METHOD\n[^\n]* Stages.price\n")) << changed;
 }
 
