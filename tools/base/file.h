@@ -43,6 +43,9 @@ struct pm_files {
     // A journal, map or jitdump, if it can be trusted to be this process's. The first two are asked
     // for as /tmp/perf-PID.journal and .map, whatever the PID is in the process's own namespace.
     int (*open_jit)(pm_files *files, uint32_t pid, const char *path, GError **error);
+    // Where a journal's successive files are held, open_jit gives each in turn, and then the last
+    // again. This tells whether one has not been given yet. Null elsewhere.
+    bool (*has_next_journal)(pm_files *files, uint32_t pid);
     // A thread's id in its own PID namespace; 0 when unknown.
     uint32_t (*inner_tid)(pm_files *files, uint32_t pid, uint32_t tid);
 };

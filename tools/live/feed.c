@@ -44,6 +44,7 @@ void pm_feed_describe(const pm_record *record, void *feed) {
 
 void pm_feed_start(pm_feed *feed, uint64_t time) {
     feed->start = time;
+    pm_targets_forget_before(feed->targets, time);
     const pm_sampler *sampler = feed->sources->sampler;
     if (sampler != NULL && pm_sampler_ability_of(sampler)->level != PM_SAMPLER_USER_RINGS) {
         feed->kernel_hidden = !pm_running_kernel_describe(pm_feed_describe, feed);
@@ -116,6 +117,7 @@ pm_profile *pm_feed_take(pm_feed *feed, uint64_t end, GError **error) {
     pm_resolver_refresh(feed->resolver);
     pm_resolver_advance(feed->resolver, end);
     pm_profile *profile = pm_resolver_take(feed->resolver, error);
+    pm_targets_forget_before(feed->targets, end);
     if (feed->writer != NULL) {
         pm_perfdata_writer_flush(feed->writer);
     }

@@ -163,6 +163,23 @@ static void follow_journal(pm_target *target, GError **error) {
     int fd = pm_process_open_own(target->process, path, error);
     if (fd >= 0) {
         g_array_append_val(target->journals, fd);
+        target->journal_found = pm_system_now();
+        target->layout_searched = 0; // the earlier file may be another JVM's with this PID
+    }
+}
+
+// The newest stays, to tell when it is replaced.
+static void close_passed_journals(pm_target *target) {
+    if (target->journals->len > 1) {
+        guint count = MIN(target->journals_passed, target->journals->len - 1);
+        g_array_remove_range(target->journals, 0, count);
+        target->journals_passed -= count;
+    }
+}
+
+void pm_target_forget_before(pm_target *target, uint64_t time) {
+    if (target->journals->len > 1 && target->journal_found <= time) {
+        target->journals_passed = MAX(target->journals_passed, target->journals->len - 1);
     }
 }
 
@@ -180,8 +197,8 @@ void pm_target_poll(pm_target *target, bool may_have_ended, bool keep_history) {
         return;
     }
     follow_journal(target, NULL);
-    if (!keep_history && target->journals->len > 1) {
-        g_array_remove_range(target->journals, 0, target->journals->len - 1);
+    if (!keep_history) {
+        close_passed_journals(target);
     }
     g_autofree char *program =
         target->attachment != NULL ? pm_attachment_take_program(target->attachment) : NULL;
@@ -216,8 +233,19 @@ int pm_target_open_mapped(const pm_target *target, const char *path, uint64_t in
 
 static int open_journal(pm_target *target, GError **error) {
     follow_journal(target, target->journals->len == 0 ? error : NULL);
-    return target->journals->len > 0 ? pm_file_share(newest_journal(target), "the journal", error)
-                                     : -1;
+    if (target->journals->len == 0) {
+        return -1;
+    }
+    guint next = MIN(target->journals_passed, target->journals->len - 1);
+    int fd = pm_file_share(g_array_index(target->journals, int, next), "the journal", error);
+    if (fd >= 0) {
+        target->journals_passed = next + 1;
+    }
+    return fd;
+}
+
+bool pm_target_has_next_journal(const pm_target *target) {
+    return target->journals_passed < target->journals->len;
 }
 
 static int open_map(const pm_target *target, GError **error) {

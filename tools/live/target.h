@@ -22,7 +22,9 @@ typedef struct {
     GHashTable *binaries, *unmapped; // sets of pm_held_binary
     guint binaries_checked;   // how many there were when they were last compared with its mappings
     GArray *journals;         // descriptors: the agent's successive files, oldest first
-    uint64_t layout_searched; // bytes of the journal
+    guint journals_passed;    // so many of them the resolver has had, or has no use for
+    uint64_t journal_found;   // when the newest was
+    uint64_t layout_searched; // bytes of the newest
     GHashTable *threads;      // thread id to its id in the process's own PID namespace
 } pm_target;
 
@@ -35,16 +37,19 @@ void pm_target_note_exec(pm_target *target);
 void pm_target_note_mapping(pm_target *target, pm_binaries *binaries, const pm_mapping *mapping);
 void pm_target_note_thread(pm_target *target, pid_t tid);
 void pm_target_forget_thread(pm_target *target, pid_t tid);
-// Catches up with the process and its journal. With `keep_history`, no journal is dropped.
-// Asking whether it has ended is the costly part.
+// Catches up with the process and its journal, whose earlier files are closed once the resolver has
+// had them, unless `keep_history`. Asking whether it has ended is the costly part.
 void pm_target_poll(pm_target *target, bool may_have_ended, bool keep_history);
-// The layout for the sampler, once, when the journal has it; else null.
+// No more samples come from before `time`, so journal files that were replaced by then are skipped.
+void pm_target_forget_before(pm_target *target, uint64_t time);
+// The layout for the sampler, once for each file of the journal, when that has it; else null.
 GBytes *pm_target_take_layout(pm_target *target);
 
 // These are as in pm_files.
 int pm_target_open_mapped(const pm_target *target, const char *path, uint64_t inode,
                           GError **error);
 int pm_target_open_jit(pm_target *target, const char *path, GError **error);
+bool pm_target_has_next_journal(const pm_target *target);
 pid_t pm_target_inner_tid(pm_target *target, pid_t tid);
 
 // Adds the journal or map, and the thread ids.

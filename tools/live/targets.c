@@ -82,6 +82,11 @@ static int open_jit(pm_files *files, uint32_t pid, const char *path, GError **er
     return target != NULL ? pm_target_open_jit(target, path, error) : fail_gone(path, error);
 }
 
+static bool has_next_journal(pm_files *files, uint32_t pid) {
+    const pm_target *target = find_passing((pm_targets *)files, pid);
+    return target != NULL && pm_target_has_next_journal(target);
+}
+
 static uint32_t inner_tid(pm_files *files, uint32_t pid, uint32_t tid) {
     pm_target *target = find_passing((pm_targets *)files, pid);
     return target != NULL ? (uint32_t)pm_target_inner_tid(target, (pid_t)tid) : 0;
@@ -93,6 +98,7 @@ pm_targets *pm_targets_new(const pm_targets_settings *settings) {
         .files = {.open_path = open_path,
                   .open_mapped = open_mapped,
                   .open_jit = open_jit,
+                  .has_next_journal = has_next_journal,
                   .inner_tid = inner_tid},
         .settings = *settings,
         .binaries = pm_binaries_new(),
@@ -332,6 +338,13 @@ bool pm_targets_pass(pm_targets *targets, const pm_record *record, pm_record *la
                           .time = record->time,
                           .labels = target->labels};
     return true;
+}
+
+void pm_targets_forget_before(pm_targets *targets, uint64_t time) {
+    g_autoptr(GPtrArray) all = list_all(targets);
+    for (guint i = 0; i < all->len; i++) {
+        pm_target_forget_before(all->pdata[i], time);
+    }
 }
 
 static void save(pm_targets *targets, pm_target *target) {

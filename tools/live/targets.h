@@ -53,6 +53,8 @@ void pm_targets_stop(pm_targets *targets);
 
 // Call it before the resolver gets `record`. True when the resolver must get `labels` first.
 bool pm_targets_pass(pm_targets *targets, const pm_record *record, pm_record *labels);
+// No more samples come from before `time`: sampling began then, or an interval ended.
+void pm_targets_forget_before(pm_targets *targets, uint64_t time);
 // The resolver has all records up to `time`: drops the processes that had ended well before.
 // Returns those of their PIDs that no other process has taken, as pid_t.
 GArray *pm_targets_release(pm_targets *targets, uint64_t time);

@@ -126,14 +126,46 @@ static char *explain_absence(const pm_jit_files *jit_files, const pm_jit_query *
                       : "Have its runtime write a map for perf (a JVM does with the agent)");
 }
 
+static bool has_next_journal(pm_files *files, uint32_t pid) {
+    return files->has_next_journal != NULL && files->has_next_journal(files, pid);
+}
+
+// A failure leaves the journal superseded, so the next refresh tries again.
+static bool continue_journal(pm_files *files, uint32_t pid, pm_jit *jit) {
+    g_autofree char *path = tmp_path(pid, "journal");
+    bool changed = false;
+    do {
+        int fd = files->open_jit(files, pid, path, NULL);
+        if (fd < 0) {
+            break;
+        }
+        changed |= pm_jit_continue(jit, fd, NULL);
+    } while (pm_jit_is_superseded(jit) && has_next_journal(files, pid));
+    return changed;
+}
+
+// The first file that is held may be one that an earlier process with this PID left.
+static pm_jit *open_journal(pm_files *files, const pm_jit_query *query, bool *foreign,
+                            GError **error) {
+    g_autofree char *path = tmp_path(query->pid, "journal");
+    pm_jit *jit = open_one(files, query, path, foreign, error);
+    if (jit == NULL && has_next_journal(files, query->pid)) {
+        g_clear_error(error);
+        jit = open_one(files, query, path, foreign, error);
+    }
+    if (jit != NULL && pm_jit_is_superseded(jit) && has_next_journal(files, query->pid)) {
+        continue_journal(files, query->pid, jit);
+    }
+    return jit;
+}
+
 pm_jit *pm_jit_files_open(pm_jit_files *jit_files, const pm_jit_query *query, GError **error) {
-    g_autofree char *journal = tmp_path(query->pid, "journal");
     g_autofree char *map = tmp_path(query->pid, "map");
     g_autoptr(GError) cause = NULL;
     GError *failure = NULL;
     bool foreign = false;
 
-    pm_jit *jit = open_one(jit_files->files, query, journal, &foreign, &failure);
+    pm_jit *jit = open_journal(jit_files->files, query, &foreign, &failure);
     keep_cause(&cause, &failure);
     if (jit == NULL) {
         jit = search_jit_dir(jit_files, query);
@@ -158,10 +190,7 @@ pm_jit *pm_jit_files_open(pm_jit_files *jit_files, const pm_jit_query *query, GE
 bool pm_jit_files_refresh(pm_jit_files *jit_files, uint32_t pid, pm_jit *jit) {
     bool changed = pm_jit_refresh(jit);
     if (pm_jit_is_superseded(jit)) {
-        g_autofree char *path = tmp_path(pid, "journal");
-        int fd = jit_files->files->open_jit(jit_files->files, pid, path, NULL);
-        // A failure leaves the journal superseded, so the next refresh tries again.
-        changed |= fd >= 0 && pm_jit_continue(jit, fd, NULL);
+        changed |= continue_journal(jit_files->files, pid, jit);
     }
     return changed;
 }

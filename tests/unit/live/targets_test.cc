@@ -2,6 +2,8 @@
 
 #include "host/system.h"
 #include "live/targets.h"
+#include "resolve/jit_files.h"
+#include "unit/jit/journals.h"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -23,6 +25,10 @@ std::string content_of(int fd, const GError *error) {
     return content;
 }
 
+long descriptors() {
+    return std::distance(fs::directory_iterator("/proc/self/fd"), {});
+}
+
 // The test's own process stands for a JVM.
 class Targets : public testing::Test {
   protected:
@@ -30,7 +36,8 @@ class Targets : public testing::Test {
         remove_files_at_exit(getpid());
         fs::remove(journal);
         saved = pm_saved_new((dir / "saved").c_str(), nullptr);
-        pm_targets_settings settings = {.plan = &plan, .saved = saved, .owns_agents = true};
+        pm_targets_settings settings = {
+            .plan = &plan, .saved = saves ? saved : nullptr, .owns_agents = true};
         targets = pm_targets_new(&settings);
         pm_targets_stop(targets); // nothing is attached
         note_mapping(getpid(), "/opt/jdk/libjvm.so", 1);
@@ -77,6 +84,7 @@ class Targets : public testing::Test {
     TempDir dir;
     std::string journal = journal_path(getpid());
     pm_attachment_plan plan = {};
+    bool saves = true;
     pm_saved *saved = nullptr;
     pm_targets *targets = nullptr;
 };
@@ -104,9 +112,95 @@ TEST_F(Targets, HoldAndSaveEveryGenerationOfAJournal) {
         pm_targets_poll(targets);
         fs::remove(journal);
     }
-    EXPECT_EQ(open_journal(), "three");
+    for (const char *generation : {"one ", "two ", "three", "three"}) {
+        EXPECT_EQ(open_journal(), generation);
+        pm_targets_poll(targets);
+    }
     ASSERT_TRUE(pm_targets_finish_saving(targets, nullptr));
     EXPECT_EQ(read_file(saved_journal(getpid())), "one two three");
+}
+
+// In generation N, from second 10 N on, the class 'A' + N has code for two seconds.
+class Renewals : public Targets {
+  protected:
+    static constexpr int kTag = 7;
+
+    Renewals() {
+        saves = false;
+    }
+
+    void put(const journals::Writer &file) {
+        fs::remove(journal);
+        write_file(journal, file.bytes);
+        pm_targets_poll(targets);
+    }
+    void renew(int times) {
+        for (int i = 0; i < times; i++) {
+            uint64_t start = (10 * generations + 1) * PM_SECOND;
+            journals::Writer file(start, generations == 0 ? PM_START_LAUNCH : PM_START_RENEWAL,
+                                  kTag);
+            uint64_t code = file.load(static_cast<char>('A' + generations), start + PM_SECOND);
+            file.unload(code, start + 3 * PM_SECOND);
+            file.stop(start + 10 * PM_SECOND, PM_STOP_SUPERSEDED);
+            put(file);
+            generations++;
+        }
+    }
+    pm_jit *open(pm_jit_files *files) const {
+        pm_jit_query query = {.pid = static_cast<uint32_t>(getpid()), .is_jvm = true};
+        query.owns = [](const void *, const pm_jit_identity *it) { return it->tag == kTag; };
+        return pm_jit_files_open(files, &query, nullptr);
+    }
+    // The class that ran in each generation; '-' where it is not known.
+    std::string history(pm_jit *jit) const {
+        std::string classes;
+        for (uint64_t i = 0; i < generations; i++) {
+            const pm_code *code = pm_jit_find(jit, journals::place, (10 * i + 3) * PM_SECOND).code;
+            size_t count = 0;
+            classes +=
+                code != nullptr
+                    ? *pm_method_name(jit, pm_jit_frames(jit, code, 0, &count)->method, false)
+                    : '-';
+        }
+        return classes;
+    }
+
+    uint64_t generations = 0;
+};
+
+TEST_F(Renewals, BeforeTheFirstSampleAndBetweenRefreshesLoseNoName) {
+    g_autoptr(pm_jit_files) files = pm_jit_files_new(pm_targets_files(targets), nullptr);
+    long before = descriptors();
+    renew(3);
+    g_autoptr(pm_jit) jit = open(files);
+    ASSERT_NE(jit, nullptr);
+    EXPECT_EQ(history(jit), "ABC");
+    renew(3);
+    EXPECT_TRUE(pm_jit_files_refresh(files, getpid(), jit));
+    EXPECT_EQ(history(jit), "ABCDEF");
+    pm_targets_poll(targets);
+    EXPECT_EQ(descriptors(), before + 2); // the newest file, for the target and for the resolver
+}
+
+TEST_F(Renewals, DoNotStartFromAnEarlierProcesssJournal) {
+    put(journals::Writer(PM_SECOND, PM_START_LAUNCH, kTag + 1));
+    renew(2);
+    g_autoptr(pm_jit_files) files = pm_jit_files_new(pm_targets_files(targets), nullptr);
+    g_autoptr(pm_jit) jit = open(files);
+    ASSERT_NE(jit, nullptr);
+    EXPECT_EQ(history(jit), "AB");
+}
+
+TEST_F(Renewals, OfAJvmWithoutSamplesAreHeldUntilTheIntervalEnds) {
+    long before = descriptors();
+    uint64_t start = pm_system_now() - 1;
+    renew(5);
+    pm_targets_forget_before(targets, start);
+    pm_targets_poll(targets);
+    EXPECT_EQ(descriptors(), before + 5);
+    pm_targets_forget_before(targets, pm_system_now());
+    pm_targets_poll(targets);
+    EXPECT_EQ(descriptors(), before + 1);
 }
 
 TEST_F(Targets, CleanUpAfterAProcessWhosePidIsReused) {
@@ -149,7 +243,6 @@ TEST_F(Targets, HoldAMemfdThatWasClosed) {
 }
 
 TEST_F(Targets, LetGoOfBinariesThatAreNoLongerMapped) {
-    auto descriptors = [] { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); };
     auto before = descriptors();
     for (int i = 0; i < 500; i++) {
         load(std::to_string(i), "code");
