@@ -240,20 +240,41 @@ static int await_listener(pm_process *process, const folders *places, GError **e
     return -1;
 }
 
-static int start_listener(pm_process *process, const folders *places, GError **error) {
-    g_autofree char *trigger = g_strdup_printf(".attach_pid%d", process->inner_pid);
+// A trigger that was made in the JVM's lifetime stands for a signal that it has yet to act on.
+static bool has_pending_signal(const pm_process *process, const folders *places,
+                               const char *trigger) {
+    for (size_t i = 0; i < places->count; i++) {
+        struct stat status;
+        if (fstatat(places->fds[i], trigger, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(status.st_mode) || status.st_uid != process->uid) {
+            continue;
+        }
+        double made = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
+        if ((double)g_get_real_time() / G_USEC_PER_SEC - made < pm_process_age(process)) {
+            return !has_listener(process);
+        }
+    }
+    return false;
+}
+
+static bool send_signal(pm_process *process, const folders *places, const char *trigger,
+                        GError **error) {
     bool triggered = false;
     for (size_t i = 0; i < places->count; i++) {
         triggered |= make_trigger(process, places->fds[i], trigger);
     }
     if (!triggered) {
-        pm_fail_errno(error, "cannot attach to JVM %d, which needs a writable /tmp: %s",
-                      process->pid, trigger);
-        return -1;
+        return pm_fail_errno(error, "cannot attach to JVM %d, which needs a writable /tmp: %s",
+                             process->pid, trigger);
     }
-    bool signalled =
-        check_running(process, error) &&
-        (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid));
+    return check_running(process, error) &&
+           (kill(process->pid, SIGQUIT) == 0 || pm_fail_errno(error, "JVM %d", process->pid));
+}
+
+static int start_listener(pm_process *process, const folders *places, GError **error) {
+    g_autofree char *trigger = g_strdup_printf(".attach_pid%d", process->inner_pid);
+    bool signalled = has_pending_signal(process, places, trigger) ||
+                     send_signal(process, places, trigger, error);
     int connection = signalled ? await_listener(process, places, error) : -1;
     // A stalled JVM acts on the signal later, and must still find the trigger then.
     if (signalled && connection < 0 && pm_process_refresh(process) && !has_listener(process)) {

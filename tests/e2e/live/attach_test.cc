@@ -262,13 +262,25 @@ TEST(AttachRefuses, AStalledJvmThatPrintsNoThreadDumpLater) {
     }
     ptrace(PTRACE_INTERRUPT, dispatcher, 0, 0);
     ASSERT_EQ(waitpid(dispatcher, nullptr, __WALL), dispatcher);
-    expect_failure(tool({"attach", service.pid_text()}), "does not answer");
+    for (int attempt = 0; attempt < 2; attempt++) {
+        expect_failure(tool({"attach", service.pid_text()}), "does not answer");
+    }
     ASSERT_EQ(ptrace(PTRACE_DETACH, dispatcher, 0, 0), 0);
     EXPECT_TRUE(wait_until([&] {
         return exists(socket_path(service)) || contains(service.process.out(), "Full thread dump");
     }));
+    expect_attaches(service); // a second signal would have been acted on by its end
     expect_undisturbed(service);
     fs::remove("/tmp/.attach_pid" + service.pid_text());
+}
+
+TEST(AttachDistrusts, ATriggerThatIsOlderThanTheJvm) {
+    Service service(default_jdk());
+    std::string trigger = "/tmp/.attach_pid" + service.pid_text();
+    write_file(trigger, "");
+    fs::last_write_time(trigger, fs::last_write_time(trigger) - std::chrono::hours(1));
+    expect_attaches(service);
+    EXPECT_FALSE(exists(trigger));
 }
 
 TEST(AttachRefuses, AnotherUsersJvm) {
