@@ -1,6 +1,6 @@
 #include "events/ledger.h"
 
-enum { FIRST_THRESHOLD = 4096 };
+enum { FIRST_THRESHOLD = 4096, MAX_LIBRARIES = 8192 };
 
 typedef struct {
     pm_message *sample;
@@ -19,6 +19,7 @@ struct pm_ledger {
     GQueue entries;               // oldest first
     GHashTable *objects, *blocks; // from the id to the entry
     GTree *pieces;                // keys only, in the order of their addresses
+    GArray *libraries;            // pm_mapping without its path; those that were last at an address
     size_t bytes, limit;
     uint64_t threshold; // 0 until it has been full
 };
@@ -35,6 +36,7 @@ pm_ledger *pm_ledger_new(size_t limit) {
     ledger->objects = g_hash_table_new(g_int64_hash, g_int64_equal);
     ledger->blocks = g_hash_table_new(g_int64_hash, g_int64_equal);
     ledger->pieces = g_tree_new_full(compare_pieces, NULL, g_free, NULL);
+    ledger->libraries = g_array_new(FALSE, FALSE, sizeof(pm_mapping));
     ledger->limit = limit;
     return ledger;
 }
@@ -55,13 +57,20 @@ static pm_message *take_entry(pm_ledger *ledger, entry *taken) {
     return sample;
 }
 
+void pm_ledger_clear(pm_ledger *ledger) {
+    g_tree_remove_all(ledger->pieces);
+    while (ledger->entries.head != NULL) {
+        g_free(take_entry(ledger, ledger->entries.head->data));
+    }
+    ledger->threshold = 0;
+}
+
 void pm_ledger_free(pm_ledger *ledger) {
     if (ledger == NULL) {
         return;
     }
-    while (ledger->entries.head != NULL) {
-        g_free(take_entry(ledger, ledger->entries.head->data));
-    }
+    pm_ledger_clear(ledger);
+    g_array_unref(ledger->libraries);
     g_hash_table_unref(ledger->objects);
     g_hash_table_unref(ledger->blocks);
     g_tree_unref(ledger->pieces);
@@ -179,6 +188,37 @@ void pm_ledger_apply(pm_ledger *ledger, pm_message *message) {
         drop_entry(ledger, held);
     }
     g_free(message);
+}
+
+static bool is_same_code(const pm_mapping *one, const pm_mapping *other) {
+    return one->inode == other->inode && one->major == other->major && one->minor == other->minor &&
+           one->start - one->offset == other->start - other->offset;
+}
+
+// All of the earlier library is gone, and a later one may take any part of its place.
+static void forget_library(pm_ledger *ledger, const pm_mapping *gone) {
+    for (GList *link = ledger->entries.head; link != NULL; link = link->next) {
+        pm_message_erase_addresses(((entry *)link->data)->sample, gone->start,
+                                   gone->start + gone->size);
+    }
+}
+
+void pm_ledger_note_code(pm_ledger *ledger, const pm_mapping *code) {
+    for (guint i = ledger->libraries->len; i-- > 0;) {
+        const pm_mapping *known = &g_array_index(ledger->libraries, pm_mapping, i);
+        if (known->start >= code->start + code->size || code->start >= known->start + known->size) {
+            continue;
+        }
+        if (!is_same_code(known, code)) {
+            forget_library(ledger, known);
+        }
+        g_array_remove_index_fast(ledger->libraries, i);
+    }
+    if (ledger->libraries->len < MAX_LIBRARIES) {
+        pm_mapping kept = *code;
+        kept.path = NULL;
+        g_array_append_val(ledger->libraries, kept);
+    }
 }
 
 void pm_ledger_report(pm_ledger *ledger, GQueue *samples) {

@@ -15,6 +15,11 @@ void pm_ledger_free(pm_ledger *ledger);
 bool pm_ledger_wants(const pm_message *message);
 // Takes over such a message.
 void pm_ledger_apply(pm_ledger *ledger, pm_message *message);
+// The JVM has this library's code mapped. Samples are named only when they are reported, so those
+// that are held lose their frames in any other library that was there before.
+void pm_ledger_note_code(pm_ledger *ledger, const pm_mapping *code);
+// Forgets all samples.
+void pm_ledger_clear(pm_ledger *ledger);
 // Moves the samples of what is held to `samples`, a queue of pm_message, in the order of their
 // times. Objects that no collection has dealt with yet stay.
 void pm_ledger_report(pm_ledger *ledger, GQueue *samples);

@@ -19,6 +19,8 @@ typedef struct {
 // Copies `size` bytes, which the JVM may be changing. Null when they are no message.
 pm_message *pm_message_new(const void *bytes, size_t size);
 bool pm_message_is_sample(const pm_message *message);
+// In a copy of a stack, replaces each address from `start` up to `end` by one that has no name.
+void pm_message_erase_addresses(pm_message *message, uint64_t start, uint64_t end);
 
 // The registers of a sample with a copy of its stack, by PERF_REG_* bit.
 uint64_t pm_message_register_mask(void);

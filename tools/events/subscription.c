@@ -5,6 +5,7 @@
 #include "events/ledger.h"
 #include "events/ring.h"
 #include "events/viewpoint.h"
+#include "host/maps.h"
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -135,8 +136,7 @@ static void check_losses(pm_subscription *subscription, pm_events_news *news) {
     if (releases != subscription->seen.lost_releases) {
         subscription->seen.lost_releases = releases;
         subscription->unreliable_until = (uint64_t)g_get_monotonic_time() * 1000;
-        pm_ledger_free(subscription->ledger);
-        subscription->ledger = pm_ledger_new(LEDGER_LIMIT);
+        pm_ledger_clear(subscription->ledger);
         g_ptr_array_add(news->notes,
                         g_strdup_printf("perfmap fell behind JVM %d and missed some frees, so live "
                                         "and native-memory leave out what was allocated until then",
@@ -286,9 +286,22 @@ uint64_t pm_subscription_next_time(pm_subscription *subscription, uint64_t horiz
     return first != NULL ? first->header.time : UINT64_MAX;
 }
 
+static void note_code(pm_subscription *subscription, const char *line) {
+    g_autoptr(GArray) mappings = pm_maps_parse(line, "/");
+    if (mappings->len > 0) {
+        pm_ledger_note_code(subscription->ledger, &g_array_index(mappings, pm_mapping, 0));
+    }
+}
+
 pm_message *pm_subscription_take(pm_subscription *subscription) {
-    return subscription->reported.length > 0 ? g_queue_pop_head(&subscription->reported)
-                                             : pop_message(subscription);
+    if (subscription->reported.length > 0) {
+        return g_queue_pop_head(&subscription->reported);
+    }
+    pm_message *message = pop_message(subscription);
+    if (message->header.kind == PM_MESSAGE_CODE) {
+        note_code(subscription, message->type);
+    }
+    return message;
 }
 
 bool pm_subscription_is_exhausted(const pm_subscription *subscription) {

@@ -8,6 +8,7 @@
 namespace {
 
 using Weights = std::map<uint64_t, uint64_t>; // by id
+using Words = std::vector<uint64_t>;
 
 class Ledger : public testing::Test {
   protected:
@@ -15,10 +16,12 @@ class Ledger : public testing::Test {
         pm_ledger_free(ledger);
     }
 
-    void apply(pm_event_message header) {
-        header.stack_size = header.kind == PM_MESSAGE_COPY ? sizeof(pm_event_registers) : 0;
+    // `words` are the registers of a copy, and then its stack.
+    void apply(pm_event_message header, const Words &words = Words(3)) {
+        header.stack_size = header.kind == PM_MESSAGE_COPY ? words.size() * sizeof words[0] : 0;
         std::vector<uint8_t> bytes(sizeof header + 2 + header.stack_size);
         memcpy(bytes.data(), &header, sizeof header);
+        memcpy(bytes.data() + sizeof header + 2, words.data(), header.stack_size);
         pm_message *message = pm_message_new(bytes.data(), bytes.size());
         ASSERT_NE(message, nullptr);
         ASSERT_TRUE(pm_ledger_wants(message));
@@ -74,6 +77,38 @@ TEST_F(Ledger, KeepsAnObjectUntilACollectionHasDealtWithIt) {
     object(PM_MESSAGE_SURVIVED, 3);
     object(PM_MESSAGE_FREED, 4);
     EXPECT_EQ(report(), (Weights{{3, 10}}));
+}
+
+TEST_F(Ledger, LeavesNoFrameInALibraryThatAnotherHasReplaced) {
+    auto load = [&](uint64_t start, uint64_t inode) {
+        pm_mapping code = {.start = start, .size = 0x2000, .inode = inode};
+        pm_ledger_note_code(ledger, &code);
+    };
+    auto allocate = [&](uint64_t address, const Words &words) {
+        apply(
+            {.kind = PM_MESSAGE_COPY, .event = PM_AGENT_NATIVE_MEMORY, .weight = 1, .id = address},
+            words);
+    };
+    load(0x10000, 1);
+    load(0x20000, 2);
+    allocate(16, {0, 0, 0x11800, 0x20800, 0x10800, 0x30800});
+    load(0x11000, 3);
+    load(0x20000, 2);
+    load(0x30000, 4); // the agent tells of a library a little late
+    allocate(32, {0, 0, 0x11800});
+    load(0x11000, 3);
+
+    GQueue samples = G_QUEUE_INIT;
+    pm_ledger_report(ledger, &samples);
+    std::vector<Words> stacks;
+    for (GList *link = samples.head; link != nullptr; link = link->next) {
+        const auto *sample = static_cast<pm_message *>(link->data);
+        stacks.emplace_back(sample->header.stack_size / sizeof(uint64_t));
+        memcpy(stacks.back().data(), sample->stack, sample->header.stack_size);
+    }
+    g_queue_clear_full(&samples, g_free);
+    EXPECT_THAT(stacks, testing::ElementsAre(Words{0, 0, 0x100, 0x20800, 0x100, 0x30800},
+                                             Words{0, 0, 0x11800}));
 }
 
 TEST_F(Ledger, AgreesWithATableOfPages) {
