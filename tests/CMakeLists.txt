@@ -52,6 +52,8 @@ foreach(folder IN LISTS folders)
   gtest_discover_tests(${target} TEST_PREFIX "${prefix}" NO_PRETTY_VALUES
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${timeout})
 endforeach()
+set_property(DIRECTORY APPEND
+             PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_SOURCE_DIR}/serial.cmake")
 
 pm_add_test_program(bench bench)
 add_dependencies(bench product workloads)
