@@ -2,7 +2,8 @@
 // PERFMAP_ASYNC_PROFILER to the path of its libasyncProfiler.so, with bin/asprof beside its folder.
 //
 // A cost is the CPU time of the JVM and the tool for a unit of the workload's work. Profilers take
-// turns on one running JVM, and each turn is compared with the pauses around it.
+// many turns on one running JVM, because a machine's speed drifts. Each turn is compared with the
+// pauses around it, and the figure is the median.
 #include "bench/bench.h"
 #include "support/cpu.h"
 
@@ -35,86 +36,154 @@ void with_peer(const Process &jvm, const Args &options, const std::string &path,
     run_ok(asprof() + Args{"stop", "-f", path} + options + Args{jvm.pid_text()});
 }
 
-// A JVM that answers a byte with the count of its work.
-class Worker {
-  public:
-    // Each measurement takes `window` seconds.
-    Worker(const Args &command, double warm_up, double window) : jvm_(command), window_(window) {
-        jvm_.wait_for("ready");
-        pause_for(warm_up);
-        plain_ = cost();
+double seconds_now() {
+    return static_cast<double>(g_get_monotonic_time()) / G_USEC_PER_SEC;
+}
+
+// Repeats `turn` for about that long; with --quick, it comes once.
+void repeat_for(double seconds, const std::function<void()> &turn) {
+    double end = seconds_now() + seconds;
+    do {
+        turn();
+    } while (!quick() && seconds_now() < end);
+}
+
+// The same figure from several turns.
+struct Series : std::vector<double> {
+    double median() const {
+        return (at_rank((size() - 1) / 2) + at_rank(size() / 2)) / 2;
     }
 
-    // Nanoseconds of CPU time for each unit, without a profiler.
-    double plain_cost() const {
-        return plain_;
-    }
-
-    // These give the percentage that a profiler adds.
-    double overhead_of_perfmap(const Args &options) {
-        Process tool(Args{perfmap(), "record", "-p", jvm_.pid_text(), "-o", dir_ / "out.html"} +
-                     options);
-        tool.wait_for("sampling until");
-        pause_for(1 + window_); // it holds samples back, and then loads symbols
-        double profiled = cost(&tool);
-        tool.signal(SIGINT);
-        EXPECT_EQ(tool.wait().status, 0) << tool.err();
-        return added_by(profiled);
-    }
-
-    double overhead_of_peer(const Args &options) {
-        double profiled = 0;
-        with_peer(jvm_, options, dir_ / "out.jfr", [&] { profiled = cost(); });
-        return added_by(profiled);
+    // With the range that holds the true median 19 times in 20, by the sign test; of fewer than
+    // nine turns, with their whole range.
+    std::string describe(const char *unit) const {
+        auto count = static_cast<double>(size());
+        auto outside =
+            static_cast<size_t>(std::max((count - 1) / 2 - 0.98 * std::sqrt(count), 0.0));
+        return format("%+.1f%s (%+.1f to %+.1f; %zu turns)", median(), unit, at_rank(outside),
+                      at_rank(size() - 1 - outside), size());
     }
 
   private:
-    double cost(const Process *tool = nullptr) {
-        double work = count();
-        double cpu = cpu_of(tool);
-        pause_for(window_);
-        double done = 0;
-        EXPECT_TRUE(wait_until([&] { return (done = count() - work) > 0; }));
-        return (cpu_of(tool) - cpu) * 1e9 / done;
+    double at_rank(size_t rank) const {
+        std::vector<double> sorted = *this;
+        std::sort(sorted.begin(), sorted.end());
+        return sorted.at(rank);
+    }
+};
+
+// Nanoseconds for each unit of work.
+struct Pace {
+    double cpu, wall;
+};
+
+// A JVM that answers a byte with the count of its work.
+class Worker {
+  public:
+    Worker(const Args &command, double warm_up) : jvm(command) {
+        jvm.wait_for("ready");
+        pause_for(warm_up);
     }
 
-    double added_by(double profiled) {
-        double before = plain_;
-        plain_ = cost();
-        return 100 * (2 * profiled / (before + plain_) - 1);
+    // The CPU time includes that of `tool`.
+    Pace pace_over(double seconds, const Process *tool = nullptr) {
+        Reading first = read(tool);
+        pause_for(seconds);
+        Reading last = {};
+        EXPECT_TRUE(wait_until([&] { return (last = read(tool)).work > first.work; }));
+        double scale = 1e9 / (last.work - first.work);
+        return {(last.cpu - first.cpu) * scale, (last.time - first.time) * scale};
     }
 
-    double count() {
-        size_t seen = jvm_.out().size();
-        jvm_.write("?");
-        if (!wait_until([&] { return contains(jvm_.out().substr(seen), "\n"); })) {
+    Process jvm;
+
+  private:
+    struct Reading {
+        double time, cpu, work;
+    };
+
+    // The clocks are read first, because the answer is given at once but noticed late.
+    Reading read(const Process *tool) const {
+        size_t seen = jvm.out().size();
+        double cpu = cpu_seconds(jvm.pid()) + (tool != nullptr ? cpu_seconds(tool->pid()) : 0);
+        double time = seconds_now();
+        jvm.write("?");
+        if (!wait_until([&] { return contains(jvm.out().substr(seen), "\n"); })) {
             throw std::runtime_error("the workload does not answer");
         }
-        return std::stod(jvm_.out().substr(seen));
+        return {time, cpu, std::stod(jvm.out().substr(seen))};
     }
-
-    double cpu_of(const Process *tool) const {
-        return cpu_seconds(jvm_.pid()) + (tool != nullptr ? cpu_seconds(tool->pid()) : 0);
-    }
-
-    TempDir dir_;
-    Process jvm_;
-    double window_;
-    double plain_ = 0;
 };
+
+// Starts a profiler, takes the pace over so many seconds, and stops it again.
+using Profiler = std::function<Pace(Worker &worker, double seconds)>;
+
+// The tool holds samples back and then loads symbols, so its steady cost shows only after `settle`.
+Profiler perfmap_record(const Args &options, double settle) {
+    return [=](Worker &worker, double seconds) {
+        TempDir dir;
+        Process tool(Args{perfmap(), "record", "-p", worker.jvm.pid_text(), "-o", dir / "out.txt"} +
+                     options);
+        tool.wait_for("sampling until");
+        pause_for(settle);
+        Pace pace = worker.pace_over(seconds, &tool);
+        tool.signal(SIGINT);
+        EXPECT_EQ(tool.wait().status, 0) << tool.err();
+        return pace;
+    };
+}
+
+Profiler peer_record(const Args &options) {
+    return [=](Worker &worker, double seconds) {
+        TempDir dir;
+        Pace pace = {};
+        with_peer(worker.jvm, options, dir / "out.jfr", [&] { pace = worker.pace_over(seconds); });
+        return pace;
+    };
+}
+
+// Percentages.
+struct Overhead {
+    Series cpu_added, throughput_lost;
+};
+
+// The first turn does not count, because a JVM compiles some code again for its first profiler.
+Overhead overhead_of(const Profiler &profiler, Worker &worker, double seconds) {
+    const double window = 0.5;
+    if (!quick()) {
+        profiler(worker, window);
+    }
+    Overhead overhead;
+    Pace before = worker.pace_over(window);
+    repeat_for(seconds, [&] {
+        Pace profiled = profiler(worker, window);
+        Pace after = worker.pace_over(window);
+        overhead.cpu_added.push_back(100 * (2 * profiled.cpu / (before.cpu + after.cpu) - 1));
+        overhead.throughput_lost.push_back(100 *
+                                           (1 - (before.wall + after.wall) / 2 / profiled.wall));
+        before = after;
+    });
+    return overhead;
+}
+
+// A profiler saves no time, so a cost far below zero is noise, and meets no target.
+void report_cost(const std::string &what, const Series &percent, double target) {
+    report({what, percent.describe("%"), "", "", format("under %g%%", target),
+            std::abs(percent.median()) < target});
+}
 
 // The peer goes second, because it keeps the JVM's only sampler of allocations.
 void compare_cost(const std::string &what, const std::string &scene, const Args &ours,
                   const Args &theirs) {
     Args flags = {"-XX:+UseSerialGC", "-Xmn64m", "-Djava.library.path=" + workload_classes()};
-    Worker worker(default_jdk().java(flags + Args{agentpath(), "EventCosts", scene}), 1, 0.6);
-    double cost = worker.overhead_of_perfmap(ours);
-    Row row = {what, format("%+.1f%% CPU", cost)};
+    Worker worker(default_jdk().java(flags + Args{agentpath(), "EventCosts", scene}), 1);
+    Series cost = overhead_of(perfmap_record(ours, 1.5), worker, 7).cpu_added;
+    Row row = {what, cost.describe("% CPU")};
     if (!asprof().empty()) {
-        double peer = worker.overhead_of_peer(theirs);
-        row.peer = format("async-profiler: %+.1f%%", peer);
+        Series peer = overhead_of(peer_record(theirs), worker, 3).cpu_added;
+        row.peer = "async-profiler: " + peer.describe("%");
         row.target = "no dearer";
-        row.met = cost <= peer;
+        row.met = cost.median() <= peer.median();
     }
     report(row);
 }
@@ -213,10 +282,57 @@ void compare_top(const std::string &program, const Args &command,
     }
 }
 
-Args virtual_service(const Args &flags, const std::string &rounds) {
-    return default_jdk().java(
-        flags + Args{"-XX:+UseSerialGC", "-Xms1g", "-Djdk.virtualThreadScheduler.parallelism=1",
-                     "VirtualService", std::to_string(scaled(100000)), rounds});
+Args virtual_service(const Jdk &jdk, const Args &flags, const std::string &rounds) {
+    return jdk.java(flags + Args{"-XX:+UseSerialGC", "-Xms1g",
+                                 "-Djdk.virtualThreadScheduler.parallelism=1", "VirtualService",
+                                 std::to_string(scaled(100000)), rounds});
+}
+
+// The service keeps one CPU busy. Where the tool finds no other, its CPU time is lost too.
+void measure_virtual_threads(int version) {
+    require_perf();
+    Worker worker(virtual_service(require_jdk(version), {agentpath()}, "20000"), 5);
+    Overhead overhead = overhead_of(perfmap_record({"-e", "cpu,wall"}, 1.25), worker, 75);
+    std::string what = format("`cpu,wall` on 100,000 virtual threads, JDK %d: ", version);
+    report_cost(what + "throughput lost", overhead.throughput_lost, 3);
+    report({what + "CPU time added, with the tool's", overhead.cpu_added.describe("%")});
+}
+
+// The CPU time of a request in each of two JVMs, of which only one runs at a time.
+std::array<Series, 2> alternate(const std::array<Worker *, 2> &workers, double seconds) {
+    std::array<Series, 2> costs;
+    repeat_for(seconds, [&] {
+        for (size_t i = 0; i < workers.size(); i++) {
+            workers[i]->jvm.signal(SIGCONT);
+            costs[i].push_back(workers[i]->pace_over(0.08).cpu);
+            workers[i]->jvm.signal(SIGSTOP);
+        }
+    });
+    return costs;
+}
+
+// HotSpot reports every mount to JVMTI once any agent is loaded. Empty requests show that best.
+// JVMs differ by the luck of their compilations, so each turn has a new pair.
+void measure_idle_agent(int version) {
+    Jdk jdk = require_jdk(version);
+    Series plain_cost;
+    Series added;
+    repeat_for(75, [&] {
+        Worker plain(virtual_service(jdk, {}, "0"), 1.5);
+        plain.jvm.signal(SIGSTOP);
+        Worker loaded(virtual_service(jdk, {agentpath()}, "0"), 1.5);
+        loaded.jvm.signal(SIGSTOP);
+        auto [without, with] = alternate({&plain, &loaded}, 3);
+        Series ratios;
+        for (size_t i = 0; i < with.size(); i++) {
+            ratios.push_back(with[i] / without[i]);
+        }
+        plain_cost.push_back(without.median());
+        added.push_back(100 * (ratios.median() - 1));
+    });
+    report_cost(format("The idle agent, on a virtual thread's park and wake-up of %.0f ns, JDK %d",
+                       plain_cost.median(), version),
+                added, 3);
 }
 
 } // namespace
@@ -235,30 +351,29 @@ TEST(events, costs) {
                  {"-e", "native-memory"}, {"--nativemem", "64k"});
 }
 
-// A profiler saves no time, so a cost far below zero is noise, and meets no target.
 TEST(events, together) {
     require_perf();
-    Worker worker(h2_workload({"-Dprogress=true", agentpath()}, 600000), 10, 3.5);
-    double cost = worker.overhead_of_perfmap({"-e", "cpu,wall,alloc,lock"});
-    report({"`cpu,wall,alloc,lock` on H2", format("%+.1f%% CPU", cost), "", "", "under 2%",
-            std::abs(cost) < 2});
+    Worker worker(h2_workload({"-Dprogress=true", agentpath()}, 600000), 15);
+    Overhead overhead = overhead_of(perfmap_record({"-e", "cpu,wall,alloc,lock"}, 2), worker, 66);
+    std::string what = "`cpu,wall,alloc,lock` on H2: ";
+    report_cost(what + "CPU time added, with the tool's", overhead.cpu_added, 2);
+    report({what + "throughput lost", overhead.throughput_lost.describe("%")});
 }
 
-TEST(events, virtual_threads) {
-    require_perf();
-    Worker worker(virtual_service({agentpath()}, "20000"), 2, 2);
-    double cost = worker.overhead_of_perfmap({"-e", "cpu,wall"});
-    report({"`cpu,wall` on 100,000 virtual threads", format("%+.1f%% CPU", cost), "", "",
-            "under 3%", std::abs(cost) < 3});
+TEST(events, virtual_threads_21) {
+    measure_virtual_threads(21);
 }
 
-// HotSpot reports every mount to JVMTI once any agent is loaded. Empty requests show that best.
-TEST(events, virtual_threads_idle_agent) {
-    double plain = Worker(virtual_service({}, "0"), 1.5, 1).plain_cost();
-    double loaded = Worker(virtual_service({agentpath()}, "0"), 1.5, 1).plain_cost();
-    report({"A virtual thread's park and wake-up, with the agent loaded", format("%.0f ns", loaded),
-            format("no agent: %.0f ns", plain), format("%+.0f ns", loaded - plain),
-            "nothing measurable", std::abs(loaded - plain) < 0.03 * plain});
+TEST(events, virtual_threads_25) {
+    measure_virtual_threads(25);
+}
+
+TEST(events, virtual_threads_idle_agent_21) {
+    measure_idle_agent(21);
+}
+
+TEST(events, virtual_threads_idle_agent_25) {
+    measure_idle_agent(25);
 }
 
 TEST(events, top_h2) {
