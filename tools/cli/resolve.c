@@ -1,6 +1,7 @@
 // perfmap resolve: a recording, or a text profile, to a profile in any format.
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/live_arguments.h"
 #include "cli/profile_options.h"
 #include "cli/terminal.h"
 #include "resolve/input.h"
@@ -41,9 +42,8 @@ static bool resolve(int argc, char **argv, GError **error) {
          "Weigh context switches by the time until the thread runs again", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_summary(context, "Turns a perf recording into a mixed-mode profile.");
-    g_option_context_add_main_entries(context, entries, NULL);
+    g_autoptr(GOptionContext) context =
+        pm_arguments_context(NULL, "Turns a perf recording into a mixed-mode profile.", entries);
     g_autoptr(pm_profile_options) options = pm_profile_options_new(context);
     if (!g_option_context_parse(context, &argc, &argv, error)) {
         return false;

@@ -36,10 +36,6 @@ struct pm_events {
     bool stopped, freeing;
 };
 
-GQuark pm_events_unsupported_quark(void) {
-    return g_quark_from_static_string("perfmap-events-unsupported");
-}
-
 static bool all_are_optional(const pm_events *events) {
     return (events->settings.events & ~events->settings.optional) == 0;
 }

@@ -20,10 +20,6 @@ typedef struct {
     uint64_t interval; // as in pm_events_request
 } pm_events_settings;
 
-// The error of a JVM that lacks an event which is not optional.
-#define PM_EVENTS_UNSUPPORTED (pm_events_unsupported_quark())
-GQuark pm_events_unsupported_quark(void);
-
 // Belongs to one thread, except for pm_events_attach. A thread of its own empties the JVMs' rings.
 typedef struct pm_events pm_events;
 

@@ -6,6 +6,7 @@
 #include "events/ring.h"
 #include "events/viewpoint.h"
 #include "host/maps.h"
+#include "host/system.h"
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -115,13 +116,11 @@ static bool check_lacks(pm_subscription *subscription, pm_events_news *news, GEr
     subscription->seen.lacks |= lacks;
     for (; lacks != 0; lacks &= lacks - 1) {
         pm_event_lack lack = lacks & -lacks;
-        char *sentence = pm_event_lack_explain(lack, subscription->pid);
+        g_autofree char *sentence = pm_event_lack_explain(lack, subscription->pid);
         if ((pm_event_lack_rules_out(lack) & settings->events & ~settings->optional) != 0) {
-            g_set_error_literal(error, PM_EVENTS_UNSUPPORTED, 0, sentence);
-            g_free(sentence);
-            return false;
+            return pm_fail(error, "%s", sentence);
         }
-        g_ptr_array_add(news->notes, sentence);
+        g_ptr_array_add(news->notes, g_steal_pointer(&sentence));
     }
     return true;
 }
@@ -135,7 +134,7 @@ static void check_losses(pm_subscription *subscription, pm_events_news *news) {
     uint64_t releases = load(&subscription->ring.shared->lost_releases);
     if (releases != subscription->seen.lost_releases) {
         subscription->seen.lost_releases = releases;
-        subscription->unreliable_until = (uint64_t)g_get_monotonic_time() * 1000;
+        subscription->unreliable_until = pm_system_now();
         pm_ledger_clear(subscription->ledger);
         g_ptr_array_add(news->notes,
                         g_strdup_printf("perfmap fell behind JVM %d and missed some frees, so live "
@@ -148,7 +147,7 @@ static void check_losses(pm_subscription *subscription, pm_events_news *news) {
 static bool drain(pm_subscription *subscription, GError **error) {
     GQueue fresh = G_QUEUE_INIT;
     bool intact = pm_ring_reader_drain(&subscription->ring, &fresh);
-    uint64_t now = (uint64_t)g_get_monotonic_time() * 1000;
+    uint64_t now = pm_system_now();
     pm_viewpoint_expire(subscription->viewpoint);
     for (GList *link = NULL; (link = g_queue_pop_head_link(&fresh)) != NULL;) {
         pm_message *message = link->data;

@@ -1,6 +1,9 @@
 #include "events/viewpoint.h"
 
 #include "host/process.h"
+#include "host/system.h"
+
+#include <unistd.h>
 
 struct pm_viewpoint {
     pid_t pid;
@@ -10,25 +13,12 @@ struct pm_viewpoint {
     bool expired;
 };
 
-// The first line is "monotonic SECONDS NANOSECONDS" (time_namespaces(7)).
-static int64_t read_clock_offset(const pm_process *process) {
-    g_autofree char *text =
-        process != NULL ? pm_process_read(process, "timens_offsets", NULL) : NULL;
-    char *at = text != NULL ? strchr(text, ' ') : NULL;
-    if (at == NULL) {
-        return 0;
-    }
-    int64_t seconds = g_ascii_strtoll(at, &at, 10);
-    return seconds * G_USEC_PER_SEC * 1000 + g_ascii_strtoll(at, NULL, 10);
-}
-
 pm_viewpoint *pm_viewpoint_new(pid_t pid) {
     pm_viewpoint *viewpoint = g_new0(pm_viewpoint, 1);
     viewpoint->pid = pid;
     viewpoint->process = pm_process_open(pid, NULL);
     if (viewpoint->process != NULL) {
-        g_autoptr(pm_process) tool = pm_process_open(getpid(), NULL);
-        viewpoint->clock_shift = read_clock_offset(viewpoint->process) - read_clock_offset(tool);
+        viewpoint->clock_shift = pm_system_clock_offset(pid) - pm_system_clock_offset(getpid());
     }
     viewpoint->outer_tids = g_hash_table_new(NULL, NULL);
     viewpoint->inner_tids = g_hash_table_new(NULL, NULL);

@@ -1,6 +1,5 @@
 #include "host/discovery.h"
 
-#include "base/mapped_path.h"
 #include "host/family.h"
 #include "host/maps.h"
 #include "host/process.h"
@@ -48,15 +47,6 @@ void pm_discovery_free(pm_discovery *discovery) {
     }
 }
 
-static bool has_libjvm(const GArray *mappings) {
-    for (guint i = 0; i < mappings->len; i++) {
-        if (pm_mapped_path_is_libjvm(g_array_index(mappings, pm_mapping, i).path)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // Returns whether the mapping is one of code that was not there at the last look.
 static bool remember(GHashTable *present, GHashTable *earlier, const pm_mapping *mapping) {
     if (!mapping->executable) {
@@ -72,7 +62,7 @@ static bool remember(GHashTable *present, GHashTable *earlier, const pm_mapping 
 static void look_at(const pm_discovery *discovery, watched_process *watched, uint64_t now) {
     pid_t pid = watched->process->pid;
     g_autoptr(GArray) mappings = pm_maps_read(watched->process->directory);
-    if (!has_libjvm(mappings)) {
+    if (!pm_maps_have_libjvm(mappings)) {
         watched->next_look = now + MIN((now - watched->found) / 4, LONGEST_PAUSE);
         return;
     }

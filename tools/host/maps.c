@@ -1,5 +1,7 @@
 #include "host/maps.h"
 
+#include "base/mapped_path.h"
+
 #include <limits.h>
 #include <unistd.h>
 
@@ -74,4 +76,13 @@ GArray *pm_maps_read(int directory) {
     bool readable = readlinkat(directory, "root", root, sizeof root - 1) > 0 &&
                     g_file_get_contents(path, &text, NULL, NULL);
     return pm_maps_parse(readable ? text : "", root);
+}
+
+bool pm_maps_have_libjvm(const GArray *mappings) {
+    for (guint i = 0; i < mappings->len; i++) {
+        if (pm_mapped_path_is_libjvm(g_array_index(mappings, pm_mapping, i).path)) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -12,5 +12,6 @@ G_BEGIN_DECLS
 GArray *pm_maps_read(int directory);
 // The same from the file's text. `root` is the process's root folder as the reader sees it.
 GArray *pm_maps_parse(const char *text, const char *root);
+bool pm_maps_have_libjvm(const GArray *mappings);
 
 G_END_DECLS

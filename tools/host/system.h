@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 G_BEGIN_DECLS
 
@@ -11,6 +12,9 @@ G_BEGIN_DECLS
 bool pm_system_is_capable(unsigned capability);
 // The value of the setting kernel.NAME, or `otherwise`.
 int64_t pm_system_setting(const char *name, int64_t otherwise);
+// By how many nanoseconds the time namespace of a process is ahead of the machine's
+// CLOCK_MONOTONIC.
+int64_t pm_system_clock_offset(pid_t pid);
 
 #define PM_MILLISECOND UINT64_C(1000000)
 #define PM_SECOND (1000 * PM_MILLISECOND)

@@ -1,7 +1,6 @@
 #include "jvm/jvm.h"
 
 #include "base/error.h"
-#include "base/mapped_path.h"
 #include "host/maps.h"
 #include "jvm/counters.h"
 
@@ -24,15 +23,6 @@ static const char *find_mapping(const GArray *mappings, const char *part) {
         }
     }
     return NULL;
-}
-
-static bool maps_hotspot(const GArray *mappings) {
-    for (guint i = 0; i < mappings->len; i++) {
-        if (pm_mapped_path_is_libjvm(g_array_index(mappings, pm_mapping, i).path)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 // The file is copied, not mapped, because its owner could truncate it.
@@ -173,7 +163,7 @@ pm_jvm *pm_jvm_inspect(const pm_process *process, GError **error) {
         pm_fail(error, "process %d runs OpenJ9; perfmap works with HotSpot", process->pid);
         return NULL;
     }
-    if (!maps_hotspot(mappings)) {
+    if (!pm_maps_have_libjvm(mappings)) {
         pm_fail(error, "process %d (%s) is not a JVM; 'perfmap record' lists the running ones",
                 process->pid, process->name);
         return NULL;

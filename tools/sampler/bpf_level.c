@@ -272,8 +272,8 @@ bool pm_bpf_level_attach(pm_bpf_level *level, const pm_bpf_outputs *outputs, GEr
     return true;
 }
 
-void pm_bpf_level_set_sampling(pm_bpf_level *level, bool on) {
-    __atomic_store_n(&level->skeleton->bss->sampling, on, __ATOMIC_SEQ_CST);
+void pm_bpf_level_start_sampling(pm_bpf_level *level) {
+    __atomic_store_n(&level->skeleton->bss->sampling, true, __ATOMIC_SEQ_CST);
 }
 
 void pm_bpf_level_add_process(pm_bpf_level *level, pid_t pid) {

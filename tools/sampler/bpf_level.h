@@ -24,9 +24,9 @@ typedef struct {
     pm_sampler_losses *losses;
 } pm_bpf_outputs;
 
-// From then on it reports threads and processes; samples come with pm_bpf_level_set_sampling.
+// From then on it reports threads and processes; samples come with pm_bpf_level_start_sampling.
 bool pm_bpf_level_attach(pm_bpf_level *level, const pm_bpf_outputs *outputs, GError **error);
-void pm_bpf_level_set_sampling(pm_bpf_level *level, bool on);
+void pm_bpf_level_start_sampling(pm_bpf_level *level);
 
 // For PM_SCOPE_PROCESSES. The programs add its future children by themselves.
 void pm_bpf_level_add_process(pm_bpf_level *level, pid_t pid);

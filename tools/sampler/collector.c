@@ -6,7 +6,6 @@
 #include <math.h>
 #include <unistd.h>
 
-#define SECOND UINT64_C(1000000000)
 #define NOT_STARTED UINT64_MAX
 enum {
     // Sweeps take at most one part in so many of a CPU, and more only when a high rate is asked
@@ -211,21 +210,21 @@ uint64_t pm_collector_start(pm_collector *collector) {
     }
     collector->losses.lost = 0;
     if (collector->setup.bpf != NULL) {
-        pm_bpf_level_set_sampling(collector->setup.bpf, true);
+        pm_bpf_level_start_sampling(collector->setup.bpf);
     }
     uint64_t now = pm_system_now();
     uint64_t interval = collector->setup.plan->sweep_interval;
     collector->started = now;
     collector->swept = now;
     collector->next_sweep = interval != 0 ? now + interval : UINT64_MAX;
-    collector->next_check = now + SECOND;
+    collector->next_check = now + PM_SECOND;
     return now;
 }
 
 static uint64_t own_cpu_time(void) {
     struct timespec used = {0};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
+    return (uint64_t)used.tv_sec * PM_SECOND + (uint64_t)used.tv_nsec;
 }
 
 // One dear sweep, such as the first, does not slow the next ones down. The pause varies, so that
@@ -236,7 +235,7 @@ static void sweep_on_time(pm_collector *collector) {
     sweep(collector, now, UINT64_MAX);
     uint64_t cost = own_cpu_time() - before;
     uint64_t wanted = collector->setup.plan->sweep_interval;
-    uint64_t share = SWEEP_SHARE * wanted / (SECOND / PM_SAMPLER_FREQUENCY);
+    uint64_t share = SWEEP_SHARE * wanted / (PM_SECOND / PM_SAMPLER_FREQUENCY);
     share = CLAMP(share, LEAST_SWEEP_SHARE, SWEEP_SHARE);
     uint64_t interval = MAX(wanted, MIN(cost, collector->sweep_cost) * share);
     collector->sweep_cost = cost;
@@ -245,7 +244,7 @@ static void sweep_on_time(pm_collector *collector) {
 
 static void check(pm_collector *collector, uint64_t now) {
     pm_members_check(collector->members, now, &collector->account);
-    pm_members_relieve(collector->members, now - SECOND, now);
+    pm_members_relieve(collector->members, now - PM_SECOND, now);
     if (collector->losses.mappings_lost) {
         collector->losses.mappings_lost = false;
         pm_members_describe_all(collector->members, now);
@@ -253,7 +252,7 @@ static void check(pm_collector *collector, uint64_t now) {
     if (++collector->checks % CHECKS_BETWEEN_CLOSINGS == 0) {
         pm_watches_close_ended(collector->watches);
     }
-    collector->next_check = now + SECOND;
+    collector->next_check = now + PM_SECOND;
 }
 
 uint64_t pm_collector_work(pm_collector *collector) {
@@ -325,7 +324,7 @@ static void report_shortfall(pm_collector *collector) {
     }
     g_autofree char *warning = g_strdup_printf(
         "the samples cover only %.0f%% of the %.1f s of CPU time that was used: %s",
-        100 * (double)account.sampled / used, used / SECOND, cause_of_shortfall(collector));
+        100 * (double)account.sampled / used, used / PM_SECOND, cause_of_shortfall(collector));
     g_strv_builder_add(collector->setup.warnings, warning);
 }
 

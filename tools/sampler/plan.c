@@ -12,7 +12,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define SECOND UINT64_C(1000000000)
 enum {
     SMALLEST_STACK = 512,
     STACK_UNIT = 8,
@@ -112,15 +111,15 @@ static bool choose_time_interval(const pm_sampling_plan *plan, const pm_sampler_
                              fastest, settings->frequency);
     }
     if (settings->period == 0 || counts_others) {
-        *interval = SECOND / (settings->frequency != 0 ? settings->frequency
-                                                       : MIN(PM_SAMPLER_FREQUENCY, fastest));
+        *interval = PM_SECOND / (settings->frequency != 0 ? settings->frequency
+                                                          : MIN(PM_SAMPLER_FREQUENCY, fastest));
         return true;
     }
-    if (settings->period < SECOND / fastest) {
+    if (settings->period < PM_SECOND / fastest) {
         return pm_fail_usage(error,
                              "for an event of time, -c is the nanoseconds between samples, and "
                              "needs at least %" PRIu64,
-                             SECOND / fastest);
+                             PM_SECOND / fastest);
     }
     *interval = settings->period;
     return true;
@@ -130,7 +129,7 @@ static bool choose_time_interval(const pm_sampling_plan *plan, const pm_sampler_
 static void set_rate(struct perf_event_attr *attr, const pm_sampler_settings *settings,
                      uint64_t time_interval) {
     if (pm_attr_is_clock(attr)) {
-        uint64_t own = attr->freq ? SECOND / MAX(attr->sample_freq, 1) : attr->sample_period;
+        uint64_t own = attr->freq ? PM_SECOND / MAX(attr->sample_freq, 1) : attr->sample_period;
         attr->sample_period = own != 0 ? own : time_interval;
         attr->freq = 0;
         attr->exclude_idle = 1;
@@ -142,7 +141,7 @@ static void set_rate(struct perf_event_attr *attr, const pm_sampler_settings *se
         attr->sample_period = 1;
     } else {
         attr->freq = 1;
-        attr->sample_freq = SECOND / time_interval;
+        attr->sample_freq = PM_SECOND / time_interval;
     }
 }
 
@@ -232,17 +231,6 @@ static bool check_settings(const pm_sampler_settings *settings, GError **error) 
     return true;
 }
 
-// The file's first line reads "monotonic SECONDS NANOSECONDS".
-static int64_t read_clock_offset(void) {
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents("/proc/self/timens_offsets", &text, NULL, NULL)) {
-        return 0;
-    }
-    char *at = text + strcspn(text, " ");
-    int64_t seconds = g_ascii_strtoll(at, &at, 10);
-    return seconds * (int64_t)SECOND + g_ascii_strtoll(at, NULL, 10);
-}
-
 pm_sampling_plan *pm_sampling_plan_new(const pm_sampler_settings *settings,
                                        const pm_sampler_ability *ability, GError **error) {
     if (!check_settings(settings, error)) {
@@ -254,7 +242,7 @@ pm_sampling_plan *pm_sampling_plan_new(const pm_sampler_settings *settings,
                                .counters = g_array_new(FALSE, FALSE, sizeof(pm_planned_counter)),
                                .frame_pointers = settings->frame_pointers,
                                .stack_size = stack_size / STACK_UNIT * STACK_UNIT,
-                               .clock_offset = read_clock_offset()};
+                               .clock_offset = pm_system_clock_offset(getpid())};
     for (char **name = settings->events; *name != NULL; name++) {
         if (!add_named(plan, *name, error)) {
             return NULL;
@@ -314,7 +302,7 @@ uint64_t pm_sampling_plan_rate(const pm_sampling_plan *plan) {
         if (attr->freq) {
             rate += attr->sample_freq;
         } else {
-            rate += pm_attr_is_clock(attr) ? SECOND / attr->sample_period : UNKNOWN_RATE;
+            rate += pm_attr_is_clock(attr) ? PM_SECOND / attr->sample_period : UNKNOWN_RATE;
         }
     }
     return rate;

@@ -13,7 +13,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-enum { NANOSECONDS = 1000000000, MAX_EDGES = 64, SHORTEST_SLICE = 100000 };
+enum { MAX_EDGES = 64, SHORTEST_SLICE = 100000 };
 
 typedef struct {
     pm_record_source source;
@@ -165,8 +165,7 @@ bool pm_sampler_probe(pm_sampler_ability *ability, GError **error) {
 }
 
 static void set_alarm(const pm_sampler *sampler, uint64_t time) {
-    struct itimerspec due = {
-        .it_value = {(time_t)(time / NANOSECONDS), (long)(time % NANOSECONDS)}};
+    struct itimerspec due = {.it_value = {(time_t)(time / PM_SECOND), (long)(time % PM_SECOND)}};
     timerfd_settime(sampler->alarm, TFD_TIMER_ABSTIME, &due, NULL);
 }
 

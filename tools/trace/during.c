@@ -1,6 +1,7 @@
 #include "trace/during.h"
 
 #include "base/error.h"
+#include "host/system.h"
 #include "trace/findings.h"
 #include "trace/span_reader.h"
 #include "trace/table.h"
@@ -43,10 +44,6 @@ typedef struct {
     pm_files *files;
     bool is_served; // for the present batch of records
 } stage;
-
-static uint64_t now(void) {
-    return (uint64_t)g_get_monotonic_time() * 1000;
-}
 
 static void free_jvm(void *data) {
     traced_jvm *jvm = data;
@@ -168,9 +165,9 @@ static void update_jvms(pm_during *during, uint64_t passed) {
     for (traced_jvm *jvm = NULL; g_hash_table_iter_next(&each, NULL, (void **)&jvm);) {
         pm_span_reader_catch_up(jvm->reader);
         if (jvm->gone == 0 && !has_link(during->tracer, jvm->pid)) {
-            jvm->gone = now();
+            jvm->gone = pm_system_now();
         }
-        if (jvm->gone != 0 && passed > jvm->gone + LATE_SECONDS * G_TIME_SPAN_SECOND * 1000) {
+        if (jvm->gone != 0 && passed > jvm->gone + LATE_SECONDS * PM_SECOND) {
             note_losses(during->tracer, jvm);
             g_hash_table_iter_remove(&each);
         }
@@ -190,7 +187,7 @@ static bool is_inside_call(const stage *self, const pm_record *record) {
     if (jvm == NULL) {
         return false;
     }
-    uint64_t until = during->end != 0 ? during->end : now();
+    uint64_t until = during->end != 0 ? during->end : pm_system_now();
     until = jvm->gone != 0 ? MIN(until, jvm->gone) : until;
     uint64_t virtual_thread = record->sample.labels.virtual_thread;
     jvm->has_virtual_samples |= virtual_thread != 0;
@@ -280,7 +277,7 @@ char *pm_during_listen(pm_during *during, GError **error) {
 
 void pm_during_stop(pm_during *during) {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&during->lock);
-    during->end = during->end != 0 ? during->end : now();
+    during->end = during->end != 0 ? during->end : pm_system_now();
     pm_tracer_stop(during->tracer);
 }
 
