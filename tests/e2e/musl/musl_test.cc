@@ -31,8 +31,7 @@ class Musl : public testing::Test {
 } // namespace
 
 TEST_F(Musl, VirtualThreadsHaveTheirFrozenFrames) {
-    expect_share("exact", record_command(java(virtual_frames(400))).where(is_in_task),
-                 is_exact_task, 0.995);
+    expect_share("exact", record_virtual_frames(java({}), 400), is_exact_task, 0.995);
 }
 
 TEST_F(Musl, AnAttachGivesWholeStacksAndTraces) {

@@ -165,6 +165,8 @@ TEST(TraceLive, DoesNotWaitForEverForAStoppedJvm) {
     Tracer tracer(jvm, {"TraceCalls.flaky", "TraceCalls.tiny"});
     jvm.step("thousand");
     jvm.signal(SIGSTOP);
+    std::string status = "/proc/" + jvm.pid_text() + "/status";
+    ASSERT_TRUE(wait_until([&] { return contains(read_file(status), "(stopped)"); }));
     Result result = tracer.finish();
     EXPECT_EQ(Table(result).counts("TraceCalls.flaky"), "1000/250");
     EXPECT_THAT(result.err, HasSubstr("has not restored its classes yet"));

@@ -76,6 +76,21 @@ inline bool is_in_task(const Stack &stack) {
            stack.has("[frozen frames]");
 }
 
+// The samples of its tasks, from a command line of java that takes further arguments. They start
+// once the tool samples: under `record -- java`, the first may run before it has HotSpot's layout.
+inline Folded record_virtual_frames(const Args &java, int rounds, const RunOptions &how = {}) {
+    require_root();
+    Process jvm(java + Args{agentpath(), "-Dawait=true"} + virtual_frames(rounds));
+    jvm.wait_for("ready");
+    Process tool({perfmap(), "record", "-p", jvm.pid_text(), "-F", "999", "--format", "folded"},
+                 how);
+    tool.wait_for("sampling until");
+    EXPECT_EQ(jvm.wait().status, 0) << jvm.err();
+    Result result = tool.wait();
+    EXPECT_EQ(result.status, 0) << result.err;
+    return Folded(result.out).where(is_in_task);
+}
+
 // From the virtual thread's own root through its task, and then every level down to the leaf.
 inline bool is_exact_task(const Stack &stack) {
     std::vector<std::string> names = java_frames(stack);

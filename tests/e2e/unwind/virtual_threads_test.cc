@@ -7,8 +7,7 @@ class VirtualThreads : public JdkTest {
   protected:
     // The heap is small, so that collections move the frames all the time.
     Folded record_tasks(const Args &flags, const RunOptions &how = {}) {
-        Args command = jdk.java(flags + Args{"-Xmx32m"} + virtual_frames(1500));
-        return record_command(command, {"-F", "999"}, how).where(is_in_task);
+        return record_virtual_frames(jdk.java(flags + Args{"-Xmx32m"}), 1500, how);
     }
 
     Folded perf_tasks(const Args &perf_flags) {
@@ -40,6 +39,13 @@ TEST_P(VirtualThreads, HaveTheirFrozenFrames) {
         expect_share("exact with " + collector, folded, is_exact_task, 0.995);
         EXPECT_GT(folded.share("VirtualFrames.inlined_[i]"), 0.3);
     }
+}
+
+// Those from before the tool has HotSpot's layout have the gap.
+TEST_P(VirtualThreads, HaveThemUnderACommand) {
+    Folded folded = record_command(jdk.java(virtual_frames(1000))).where(is_in_task);
+    expect_share("exact or marked", folded, is_exact_or_marked, 0.99);
+    EXPECT_GT(folded.share(is_exact_task), 0.5);
 }
 
 TEST_P(VirtualThreads, HaveThemWithoutCompressedOrFramePointers) {

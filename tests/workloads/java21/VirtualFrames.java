@@ -1,3 +1,4 @@
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
@@ -9,7 +10,8 @@ import java.util.concurrent.locks.LockSupport;
  * keeping them so takes compile commands. A task computes at its bottom and again three
  * levels above it, and makes garbage, so that collectors move its frames.
  *
- * <p>Usage: VirtualFrames ROUNDS
+ * <p>Usage: VirtualFrames ROUNDS. With -Dawait=true it prints "ready", and starts at the end of its
+ * input.
  */
 public final class VirtualFrames {
     private static final int THREADS = 16;
@@ -56,7 +58,11 @@ public final class VirtualFrames {
         }
     }
 
-    public static void main(String[] args) throws InterruptedException {
+    public static void main(String[] args) throws IOException, InterruptedException {
+        if (Boolean.getBoolean("await")) {
+            System.out.println("ready");
+            System.in.readAllBytes();
+        }
         ROUNDS_LEFT.set(Long.parseLong(args[0]));
         LockSupport.parkNanos(1); // So that no task loads the class.
         List<Thread> threads = new ArrayList<>();
