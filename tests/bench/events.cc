@@ -85,6 +85,12 @@ class Worker {
         pause_for(warm_up);
     }
 
+    // Lets it do this much work, however long that takes, and then stops it.
+    void stop_after(double work) const {
+        EXPECT_TRUE(wait_until([&] { return read(nullptr).work >= work; }));
+        jvm.signal(SIGSTOP);
+    }
+
     // The CPU time includes that of `tool`.
     Pace pace_over(double seconds, const Process *tool = nullptr) {
         Reading first = read(tool);
@@ -315,13 +321,14 @@ std::array<Series, 2> alternate(const std::array<Worker *, 2> &workers, double s
 // JVMs differ by the luck of their compilations, so each turn has a new pair.
 void measure_idle_agent(int version) {
     Jdk jdk = require_jdk(version);
+    const int warm_requests = scaled(3000000);
     Series plain_cost;
     Series added;
     repeat_for(75, [&] {
-        Worker plain(virtual_service(jdk, {}, "0"), 1.5);
-        plain.jvm.signal(SIGSTOP);
-        Worker loaded(virtual_service(jdk, {agentpath()}, "0"), 1.5);
-        loaded.jvm.signal(SIGSTOP);
+        Worker plain(virtual_service(jdk, {}, "0"), 0);
+        plain.stop_after(warm_requests);
+        Worker loaded(virtual_service(jdk, {agentpath()}, "0"), 0);
+        loaded.stop_after(warm_requests);
         auto [without, with] = alternate({&plain, &loaded}, 3);
         Series ratios;
         for (size_t i = 0; i < with.size(); i++) {
