@@ -1,13 +1,13 @@
 #include "import/text/folded.h"
 
 #include "base/cursor.h"
-#include "import/text/pool.h"
+#include "base/interner.h"
 
 enum { MAX_DEPTH = 100000, MAX_SHOWN = 40 };
 
 struct pm_folded {
     pm_lines *lines;
-    pm_pool names;
+    pm_interner names;
     // The stack before. Sorted text repeats most of it, which is then neither split nor hashed.
     GString *text;
     size_t depth;
@@ -39,20 +39,20 @@ pm_folded *pm_folded_new(pm_lines *lines) {
     pm_folded *folded = g_new0(pm_folded, 1);
     folded->lines = lines;
     folded->text = g_string_new(NULL);
-    pm_pool_init(&folded->names);
+    pm_interner_init(&folded->names);
     return folded;
 }
 
 void pm_folded_free(pm_folded *folded) {
     if (folded != NULL) {
-        pm_pool_clear(&folded->names);
+        pm_interner_clear(&folded->names);
         g_string_free(folded->text, TRUE);
         g_free(folded);
     }
 }
 
 const char *pm_folded_frame(const pm_folded *folded, uint32_t frame) {
-    return pm_pool_text(&folded->names, frame);
+    return pm_interner_text(&folded->names, frame);
 }
 
 // The length of the start that two texts share, less up to a word.
@@ -80,7 +80,7 @@ static bool split(pm_folded *folded, const char *text, size_t size, pm_folded_st
             return false;
         }
         if (end > at) {
-            folded->frames[depth] = pm_pool_add(&folded->names, text + at, end - at);
+            folded->frames[depth] = pm_interner_add(&folded->names, text + at, end - at);
             folded->ends[depth++] = (uint32_t)end;
         }
         at = end + 1;

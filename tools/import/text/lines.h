@@ -1,14 +1,12 @@
 // Reads a file or pipe line by line, in memory that does not grow with its size.
 #pragma once
 
+#include "base/interner.h"
 #include "base/lines.h"
 #include "base/source.h"
 
-// Without its line end and trailing blanks, and not terminated.
-typedef struct {
-    const char *text;
-    size_t size;
-} pm_line;
+// Without its line end and trailing blanks.
+typedef pm_piece pm_line;
 
 typedef struct {
     const char *name;

@@ -1,18 +1,18 @@
 #include "import/text/script.h"
 
-#include "import/text/pool.h"
+#include "base/interner.h"
 
 enum { MAX_DEPTH = 100000 };
 
 struct pm_script {
     pm_lines *lines;
     pm_text_kind kind;
-    pm_pool frame_lines, words;
+    pm_interner frame_lines, words;
     pm_script_facts facts;
 
     // Frame lines that were looked up together.
-    pm_line batch[PM_POOL_BATCH];
-    uint32_t batch_frames[PM_POOL_BATCH];
+    pm_line batch[PM_INTERNER_BATCH];
+    uint32_t batch_frames[PM_INTERNER_BATCH];
     size_t batch_size, batch_taken;
 
     GString *copy;  // of the line at hand, terminated
@@ -31,15 +31,15 @@ pm_script *pm_script_new(pm_lines *lines, pm_text_kind kind) {
     script->lines = lines;
     script->kind = kind;
     script->copy = g_string_new(NULL);
-    pm_pool_init(&script->frame_lines);
-    pm_pool_init(&script->words);
+    pm_interner_init(&script->frame_lines);
+    pm_interner_init(&script->words);
     return script;
 }
 
 void pm_script_free(pm_script *script) {
     if (script != NULL) {
-        pm_pool_clear(&script->frame_lines);
-        pm_pool_clear(&script->words);
+        pm_interner_clear(&script->frame_lines);
+        pm_interner_clear(&script->words);
         g_string_free(script->copy, TRUE);
         g_free(script->facts.host);
         g_free(script);
@@ -52,7 +52,8 @@ uint32_t pm_script_frame_count(const pm_script *script) {
 
 pm_script_frame pm_script_frame_at(const pm_script *script, uint32_t frame) {
     pm_script_frame parsed;
-    pm_script_frame_parse(pm_pool_text(&script->frame_lines, frame), script->kind.modules, &parsed);
+    pm_script_frame_parse(pm_interner_text(&script->frame_lines, frame), script->kind.modules,
+                          &parsed);
     return parsed;
 }
 
@@ -60,21 +61,21 @@ const pm_script_facts *pm_script_get_facts(const pm_script *script) {
     return &script->facts;
 }
 
-// The line's number as a frame, or PM_POOL_ABSENT if it is none.
+// The line's number as a frame, or PM_INTERNER_ABSENT if it is none.
 static inline uint32_t as_frame(pm_script *script, pm_line line) {
-    uint32_t frame = pm_pool_find(&script->frame_lines, line.text, line.size);
+    uint32_t frame = pm_interner_find(&script->frame_lines, line.text, line.size);
     pm_script_frame parsed;
-    if (frame != PM_POOL_ABSENT ||
+    if (frame != PM_INTERNER_ABSENT ||
         !pm_script_frame_parse(line.text, script->kind.modules, &parsed)) {
         return frame;
     }
     script->lines->cut |= script->lines->unterminated && script->kind.modules && !parsed.has_module;
-    return pm_pool_add(&script->frame_lines, line.text, line.size);
+    return pm_interner_add(&script->frame_lines, line.text, line.size);
 }
 
 static const char *keep(pm_script *script, pm_slice word) {
-    return pm_pool_text(&script->words,
-                        pm_pool_add(&script->words, word.size > 0 ? word.at : "", word.size));
+    return pm_interner_text(
+        &script->words, pm_interner_add(&script->words, word.size > 0 ? word.at : "", word.size));
 }
 
 static void begin_sample(pm_script *script, const pm_script_heading *heading) {
@@ -90,7 +91,7 @@ static void begin_sample(pm_script *script, const pm_script_heading *heading) {
     };
     if (heading->frame != NULL) {
         script->frames[0] = as_frame(script, (pm_line){heading->frame, strlen(heading->frame)});
-        script->sample.depth = script->frames[0] != PM_POOL_ABSENT;
+        script->sample.depth = script->frames[0] != PM_INTERNER_ABSENT;
     }
     // The last line is whole if it has all that the heading before it had.
     script->lines->cut |=
@@ -177,8 +178,8 @@ static bool read_other_line(pm_script *script, pm_line line) {
     }
     pm_script_heading heading = pm_script_heading_parse(line.text);
     if (!pm_script_heading_is_certain(&heading)) {
-        uint32_t frame = may_be_frame(script, line) ? as_frame(script, line) : PM_POOL_ABSENT;
-        if (frame != PM_POOL_ABSENT) {
+        uint32_t frame = may_be_frame(script, line) ? as_frame(script, line) : PM_INTERNER_ABSENT;
+        if (frame != PM_INTERNER_ABSENT) {
             add_frame(script, frame);
             return true;
         }
@@ -210,23 +211,23 @@ static bool read_other_line(pm_script *script, pm_line line) {
 
 static void read_batch(pm_script *script) {
     size_t size = 0;
-    while (size < PM_POOL_BATCH && pm_lines_continue_with(script->lines, '\t') &&
+    while (size < PM_INTERNER_BATCH && pm_lines_continue_with(script->lines, '\t') &&
            pm_lines_next_at_hand(script->lines, &script->batch[size])) {
         size++;
     }
-    pm_pool_find_all(&script->frame_lines, script->batch, size, script->batch_frames);
+    pm_interner_find_all(&script->frame_lines, script->batch, size, script->batch_frames);
     script->lines->number -= size; // messages name the line that is being dealt with
     script->batch_size = size;
     script->batch_taken = 0;
 }
 
-// Sets `frame` to the line's number as one, or to PM_POOL_ABSENT while that is not known.
+// Sets `frame` to the line's number as one, or to PM_INTERNER_ABSENT while that is not known.
 static inline bool next_line(pm_script *script, pm_line *line, uint32_t *frame) {
     if (script->batch_taken == script->batch_size) {
         read_batch(script);
     }
     if (script->batch_size == 0) {
-        *frame = PM_POOL_ABSENT;
+        *frame = PM_INTERNER_ABSENT;
         return pm_lines_next(script->lines, line);
     }
     script->lines->number++;
@@ -246,12 +247,12 @@ static bool read_line(pm_script *script, pm_line line) {
     g_string_append_len(g_string_truncate(script->copy, 0), line.text, (gssize)line.size);
     line.text = script->copy->str;
     uint32_t frame = line.size > 0 && script->open && !script->flat
-                         ? pm_pool_find(&script->frame_lines, line.text, line.size)
-                         : PM_POOL_ABSENT;
-    if (frame == PM_POOL_ABSENT && line.text[0] == '\t' && !is_indented_heading(line)) {
+                         ? pm_interner_find(&script->frame_lines, line.text, line.size)
+                         : PM_INTERNER_ABSENT;
+    if (frame == PM_INTERNER_ABSENT && line.text[0] == '\t' && !is_indented_heading(line)) {
         frame = as_frame(script, line);
     }
-    if (frame == PM_POOL_ABSENT) {
+    if (frame == PM_INTERNER_ABSENT) {
         return read_other_line(script, line);
     }
     add_frame(script, frame);
@@ -275,7 +276,7 @@ bool pm_script_next(pm_script *script, pm_script_sample *sample) {
     pm_line line;
     uint32_t frame = 0;
     while (next_line(script, &line, &frame)) {
-        if (frame != PM_POOL_ABSENT) {
+        if (frame != PM_INTERNER_ABSENT) {
             add_frame(script, frame);
         } else if (!read_line(script, line)) {
             script->ahead = (pm_line){script->copy->str, line.size};

@@ -49,7 +49,7 @@ typedef struct {
     pm_name_parser *parser;
     GHashTable *jits;
     pm_table events; // the address of a name to its index, plus one
-    pm_pool thread_keys;
+    pm_interner thread_keys;
     GArray *threads; // text_thread
     GArray *leaders; // the threads that name their process, and are still to be announced
     pm_table by_id;  // a PID and thread id to the thread last announced with them, plus one
@@ -89,7 +89,7 @@ static void warn_once(pm_recording *recording, const char *warning) {
 
 static uint32_t thread_of(script_source *self, const pm_script_sample *sample) {
     uint64_t key[] = {(uintptr_t)sample->comm, pm_table_pair(sample->pid, sample->tid)};
-    uint32_t index = pm_pool_add(&self->thread_keys, (const char *)key, sizeof key);
+    uint32_t index = pm_interner_add(&self->thread_keys, (const char *)key, sizeof key);
     if (index < self->threads->len) {
         return index;
     }
@@ -292,7 +292,7 @@ static void free_source(pm_record_source *source) {
     g_hash_table_unref(self->jits);
     pm_table_clear(&self->events);
     pm_table_clear(&self->by_id);
-    pm_pool_clear(&self->thread_keys);
+    pm_interner_clear(&self->thread_keys);
     GArray *arrays[] = {self->frames, self->threads, self->leaders, self->part, self->added};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++) {
         g_array_unref(arrays[i]);
@@ -318,7 +318,7 @@ pm_record_source *pm_script_source_new(pm_lines *lines, pm_text_kind kind,
         .added = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
     g_array_set_clear_func(self->threads, clear_thread);
-    pm_pool_init(&self->thread_keys);
+    pm_interner_init(&self->thread_keys);
     self->samples = pm_samples_new(self->script, lines);
     pm_text_symbols_init(&self->symbols, pm_samples_frames(self->samples));
     return &self->source;

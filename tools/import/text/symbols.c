@@ -14,7 +14,7 @@ static uint32_t add_symbol(pm_text_symbols *symbols, pm_text_symbol symbol) {
     uint64_t key[] = {(uintptr_t)symbol.name, (uintptr_t)symbol.module,
                       *symbol.name == '\0' && symbol.pid != 0 ? symbol.address : 0,
                       pm_table_pair(symbol.pid, (uint32_t)symbol.place << 1 | symbol.inlined)};
-    uint32_t index = pm_pool_add(&symbols->keys, (const char *)key, sizeof key);
+    uint32_t index = pm_interner_add(&symbols->keys, (const char *)key, sizeof key);
     if (index == symbols->all->len) {
         g_array_append_val(symbols->all, symbol);
     }
@@ -22,7 +22,8 @@ static uint32_t add_symbol(pm_text_symbols *symbols, pm_text_symbol symbol) {
 }
 
 static const char *keep(pm_text_symbols *symbols, pm_slice text) {
-    return pm_pool_text(&symbols->strings, pm_pool_add(&symbols->strings, text.at, text.size));
+    return pm_interner_text(&symbols->strings,
+                            pm_interner_add(&symbols->strings, text.at, text.size));
 }
 
 void pm_text_symbols_init(pm_text_symbols *symbols, const GArray *frames) {
@@ -32,15 +33,15 @@ void pm_text_symbols_init(pm_text_symbols *symbols, const GArray *frames) {
         .lines = g_array_new(FALSE, FALSE, sizeof(frame_line)),
         .stack = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
-    pm_pool_init(&symbols->keys);
-    pm_pool_init(&symbols->strings);
+    pm_interner_init(&symbols->keys);
+    pm_interner_init(&symbols->strings);
     add_symbol(symbols, (pm_text_symbol){.name = "", .module = "", .place = PM_TEXT_ANYWHERE});
     add_symbol(symbols, (pm_text_symbol){.name = PM_NAME_TRUNCATED, .module = ""});
 }
 
 void pm_text_symbols_clear(pm_text_symbols *symbols) {
-    pm_pool_clear(&symbols->keys);
-    pm_pool_clear(&symbols->strings);
+    pm_interner_clear(&symbols->keys);
+    pm_interner_clear(&symbols->strings);
     g_array_unref(symbols->all);
     g_array_unref(symbols->lines);
     g_array_unref(symbols->stack);

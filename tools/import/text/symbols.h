@@ -1,7 +1,7 @@
 // Turns the frame lines of `perf script` text into symbols, which are named afterwards, each once.
 #pragma once
 
-#include "import/text/pool.h"
+#include "base/interner.h"
 #include "import/text/script.h"
 #include "import/text/symbol_names.h"
 
@@ -15,7 +15,7 @@ typedef struct {
     GArray *all;    // pm_text_symbol
     size_t deepest; // chain
     const GArray *frames;
-    pm_pool keys, strings;
+    pm_interner keys, strings;
     GArray *lines; // what is known of each of `frames`
     GArray *stack; // of the last sample
 } pm_text_symbols;
