@@ -52,14 +52,29 @@ static pm_period_unit base_unit(const pm_profile_event *event, uint64_t *factor)
 }
 
 static void scale_event(pm_profile *profile, uint32_t event, uint64_t factor) {
-    for (guint i = 0; i < profile->counts->len; i++) {
+    for (guint i = 0; factor != 1 && i < profile->counts->len; i++) {
         pm_count *count = &g_array_index(profile->counts, pm_count, i);
         count->weight *= count->event == event ? factor : 1;
     }
+    pm_profile_event_at(profile, event)->weight *= factor;
 }
 
-static bool place_event(pm_profile *sum, const pm_profile *other, const pm_profile_event *event,
-                        event_place *place, GError **error) {
+// Assessing the sum anew would read all of it for each input.
+static void add_totals(pm_profile_event *known, const pm_profile_event *event, uint64_t factor) {
+    known->samples += event->samples;
+    known->weight += event->weight * factor;
+    known->restored += event->restored;
+    for (size_t offset = 0; offset < sizeof(pm_doubts); offset += sizeof(uint64_t)) {
+        G_STRUCT_MEMBER(uint64_t, &known->doubts, offset) +=
+            G_STRUCT_MEMBER(uint64_t, &event->doubts, offset);
+    }
+}
+
+// Finds the place of the other's event `index`. Those before it have theirs.
+static bool place_event(pm_profile *sum, const pm_profile *other, uint32_t index,
+                        event_place *places, GError **error) {
+    const pm_profile_event *event = pm_profile_event_at(other, index);
+    event_place *place = &places[index];
     place->factor = 1;
     if (!find_event(sum, other, event->name, &place->event)) {
         if (sum->events->len == PM_MAX_EVENTS) {
@@ -80,17 +95,20 @@ static bool place_event(pm_profile *sum, const pm_profile *other, const pm_profi
         return true;
     }
     known->uncounted |= event->uncounted;
-    if (count_alike(known, event)) {
-        return true;
+    if (!count_alike(known, event)) {
+        uint64_t factor = 1;
+        pm_period_unit unit = base_unit(known, &factor);
+        if (unit != base_unit(event, &place->factor)) {
+            return pm_fail(error, "cannot add up an input in %s and one in %s",
+                           pm_unit_name(known->unit), pm_unit_name(event->unit));
+        }
+        scale_event(sum, place->event, factor);
+        for (uint32_t i = 0; i < index; i++) {
+            places[i].factor *= places[i].event == place->event ? factor : 1;
+        }
+        known->unit = unit;
     }
-    uint64_t factor = 1;
-    pm_period_unit unit = base_unit(known, &factor);
-    if (unit != base_unit(event, &place->factor)) {
-        return pm_fail(error, "cannot add up an input in %s and one in %s",
-                       pm_unit_name(known->unit), pm_unit_name(event->unit));
-    }
-    scale_event(sum, place->event, factor);
-    known->unit = unit;
+    add_totals(known, event, place->factor);
     return true;
 }
 
@@ -198,7 +216,7 @@ bool pm_profile_add(pm_profile *sum, const pm_profile *other, GError **error) {
     bool was_empty = sum->counts->len == 0;
     g_autofree event_place *places = g_new0(event_place, other->events->len + 1);
     for (guint i = 0; i < other->events->len; i++) {
-        if (!place_event(sum, other, pm_profile_event_at(other, i), &places[i], error)) {
+        if (!place_event(sum, other, i, places, error)) {
             return false;
         }
     }
@@ -223,6 +241,5 @@ bool pm_profile_add(pm_profile *sum, const pm_profile *other, GError **error) {
     }
     add_collections(sum, other->collections, delay);
     add_remarks(sum, other);
-    pm_profile_assess(sum);
     return true;
 }

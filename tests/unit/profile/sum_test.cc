@@ -1,3 +1,4 @@
+#include <array>
 #include <map>
 #include <memory>
 
@@ -70,6 +71,27 @@ TEST(Sum, SamplesAtOtherRatesBecomeTime) {
     ASSERT_EQ(add(sum, make(cpu(10 * MS), {{"b", 1}})), "");
     EXPECT_EQ(weights_of(sum), (Weights{{"cpu a@5", 10 * MS}, {"cpu b@1005", 10 * MS}}));
     EXPECT_EQ(pm_profile_event_at(sum.get(), 0)->unit, PM_PERIOD_NANOSECONDS);
+}
+
+TEST(Sum, TheTotalsAreThoseOfAllItsCounts) {
+    // Two events that both go to `cpu`, of which only the second needs another unit.
+    Profile other = make(cpu(MS, "cpu-clock:u"), {{"a", 2}, {PM_NAME_UNKNOWN, 3}});
+    pm_profile_event slower = cpu(10 * MS, "cpu-clock:k");
+    pm_profile_add_event(other.get(), &slower);
+    pm_profile_add_count(other.get(),
+                         {.node = 1, .event = 1, .restored = true, .samples = 1, .weight = 4}, 0);
+    pm_profile_assess(other.get());
+
+    Profile sum = make(cpu(MS), {{PM_NAME_UNKNOWN, 1}});
+    ASSERT_EQ(add(sum, other), "");
+    const pm_profile_event *event = pm_profile_event_at(sum.get(), 0);
+    for (const char *when : {"as added", "assessed anew"}) {
+        EXPECT_EQ(
+            (std::array{event->samples, event->weight, event->restored, event->doubts.unknown}),
+            (std::array<uint64_t, 4>{4, 46 * MS, 1, 3}))
+            << when;
+        pm_profile_assess(sum.get());
+    }
 }
 
 TEST(Sum, EventsAndUnitsAreNeverMixed) {
