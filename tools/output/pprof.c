@@ -1,13 +1,13 @@
 // pprof's gzipped protobuf. Messages that follow each other are read as one, with their repeated
 // fields joined. So each sample, location and function is packed as a Profile of its own as soon as
 // it is known, and only the strings are held to the end.
+#include "profile/pprof.h"
 #include "base/table.h"
 #include "output/gzip.h"
 #include "output/location.h"
 #include "output/output.h"
 #include "output/sample_type.h"
 #include "output/summary.h"
-#include "pprof.pb-c.h"
 #include "profile/stacks.h"
 
 #include <string.h>
@@ -213,7 +213,7 @@ static thread_labels *labels_of(encoder *self, uint32_t index) {
 
 static void put_samples(encoder *self, const pm_stack *stack) {
     int64_t values[2];
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    Pprof__EncodedSample sample = PPROF__ENCODED_SAMPLE__INIT;
     sample.location_ids = encode_locations(self, stack);
     sample.n_values = (size_t)self->has_samples + self->has_values;
     sample.values = self->has_samples ? values : values + 1;
@@ -252,14 +252,15 @@ static void put_comments(encoder *self) {
     const pm_profile *profile = self->profile;
     put_comment(self, pm_summary_event_headline(profile, profile->shown));
     put_comment(self, pm_summary_event_shares(profile, profile->shown));
-    put_comment(self, g_strconcat("event: ", self->event->name, NULL));
+    put_comment(self, g_strconcat(PM_PPROF_EVENT, self->event->name, NULL));
     if (self->event->uncounted) {
-        put_comment(self, g_strdup("uncounted"));
+        put_comment(self, g_strdup(PM_PPROF_UNCOUNTED));
     }
     for (guint i = 0; i < profile->facts->len; i++) {
         pm_fact fact = g_array_index(profile->facts, pm_fact, i);
-        put_comment(self, g_strdup_printf("fact: %s: %s", pm_profile_string(profile, fact.topic),
-                                          pm_profile_string(profile, fact.text)));
+        put_comment(self,
+                    g_strdup_printf(PM_PPROF_FACT "%s: %s", pm_profile_string(profile, fact.topic),
+                                    pm_profile_string(profile, fact.text)));
     }
 }
 

@@ -37,6 +37,15 @@ const pm_measure *pm_measure_of(const pm_profile_event *event) {
     return &measures[PM_MEASURE_OTHER];
 }
 
+const char *pm_measure_event_of_type(const char *value_type) {
+    for (size_t i = 0; i < G_N_ELEMENTS(measures); i++) {
+        if (g_strcmp0(value_type, measures[i].value_type) == 0) {
+            return measures[i].event;
+        }
+    }
+    return value_type;
+}
+
 bool pm_measure_is_same(const pm_profile_event *one, const pm_profile_event *other) {
     const pm_measure *measure = pm_measure_of(one);
     if (measure->kind == PM_MEASURE_OTHER) {

@@ -31,6 +31,8 @@ typedef struct {
 
 // Never null.
 const pm_measure *pm_measure_of(const pm_profile_event *event);
+// The event whose `value_type` that is; else the type itself.
+const char *pm_measure_event_of_type(const char *value_type);
 // `cpu` and `cpu-clock` measure the same, and so do `cycles:P` and `cycles:u`.
 bool pm_measure_is_same(const pm_profile_event *one, const pm_profile_event *other);
 

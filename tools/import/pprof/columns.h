@@ -13,4 +13,4 @@ typedef struct {
 } pm_pprof_columns;
 
 // Adds the profile's events to the recording, its default first. Returns their pm_pprof_columns.
-GArray *pm_pprof_columns_find(const Input__Profile *message, pm_recording *recording);
+GArray *pm_pprof_columns_find(const Pprof__Profile *message, pm_recording *recording);

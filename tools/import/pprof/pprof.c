@@ -4,29 +4,23 @@
 #include "base/lines.h"
 #include "import/pprof/columns.h"
 #include "import/pprof/locations.h"
+#include "import/pprof/owners.h"
 
 #include <string.h>
 
-enum { MAX_SIZE = 1 << 30, MAX_COLUMNS = 256, MAX_DEPTH = 100000 };
-
-// Whose sample it is, by the labels that we write.
-typedef struct {
-    uint32_t pid, tid;
-    const char *process, *thread; // null when there is no such label
-    pm_process_labels labels;
-    bool is_virtual;
-} sample_owner;
+enum { MAX_SIZE = 1 << 30, MAX_COLUMNS = 256 };
 
 typedef struct {
     pm_record_source source;
     const char *name;
-    Input__Profile *message;
+    Pprof__Profile *message;
     GArray *columns; // pm_pprof_columns, by event
     pm_pprof_locations *locations;
+    pm_pprof_owners owners;
     size_t samples_read;
-    sample_owner owner; // of the last sample
-    GArray *stack;      // its frames
-    GArray *records;    // that it makes
+    pm_pprof_owner owner; // of the last sample
+    const GArray *stack;  // its frames
+    GArray *records;      // that it makes
     guint records_given;
 } pprof_source;
 
@@ -40,38 +34,16 @@ bool pm_pprof_recognises(const uint8_t *head, size_t size) {
     return has_small_number && memchr(tags, head[0], sizeof tags - 1) != NULL;
 }
 
-static sample_owner find_owner(const Input__Profile *message, const Input__Sample *sample) {
-    sample_owner owner = {0};
-    const struct {
-        const char *key, **text;
-    } texts[] = {{"process", &owner.process},        {"thread", &owner.thread},
-                 {"service", &owner.labels.service}, {"container", &owner.labels.container},
-                 {"pod", &owner.labels.pod},         {"unit", &owner.labels.unit}};
-    for (size_t i = 0; i < sample->n_labels; i++) {
-        const Input__Label *label = sample->labels[i];
-        const char *key = pm_pprof_string(message, label->key);
-        if (label->text == 0) {
-            owner.pid = strcmp(key, "pid") == 0 ? (uint32_t)label->number : owner.pid;
-            owner.tid = strcmp(key, "tid") == 0 ? (uint32_t)label->number : owner.tid;
-            owner.is_virtual |= strcmp(key, "virtual") == 0;
-        }
-        for (size_t j = 0; label->text != 0 && j < G_N_ELEMENTS(texts); j++) {
-            if (strcmp(key, texts[j].key) == 0) {
-                *texts[j].text = pm_pprof_string(message, label->text);
-            }
-        }
-    }
-    return owner;
-}
-
-static Input__Sample *unpack_sample(const Input__Profile *message, size_t index) {
-    return input__sample__unpack(NULL, message->samples[index].len, message->samples[index].data);
+static Pprof__Sample *unpack_sample(const Pprof__Profile *message, size_t index) {
+    return pprof__sample__unpack(NULL, message->samples[index].len, message->samples[index].data);
 }
 
 // Ours name each sample's process, unless they were made of folded text.
-static bool has_owners(const Input__Profile *message) {
-    g_autoptr(Input__Sample) first = message->n_samples > 0 ? unpack_sample(message, 0) : NULL;
-    return first != NULL && find_owner(message, first).process != NULL;
+static bool has_owners(pprof_source *self) {
+    const Pprof__Profile *message = self->message;
+    g_autoptr(Pprof__Sample) first = message->n_samples > 0 ? unpack_sample(message, 0) : NULL;
+    const pm_pprof_owner *owner = first != NULL ? pm_pprof_owners_find(&self->owners, first) : NULL;
+    return owner != NULL && owner->process != NULL;
 }
 
 static void add_record(pprof_source *self, pm_record record) {
@@ -84,8 +56,8 @@ static void add_name(pprof_source *self, uint32_t pid, uint32_t tid, const char 
 }
 
 // Equal strings are one string of the table, so their addresses can be compared.
-static void announce(pprof_source *self, const sample_owner *owner) {
-    const sample_owner *last = &self->owner;
+static void announce(pprof_source *self, const pm_pprof_owner *owner) {
+    const pm_pprof_owner *last = &self->owner;
     bool same_process = owner->pid == last->pid && owner->process == last->process &&
                         memcmp(&owner->labels, &last->labels, sizeof owner->labels) == 0;
     if (!same_process && owner->process != NULL) {
@@ -98,19 +70,6 @@ static void announce(pprof_source *self, const sample_owner *owner) {
         add_name(self, owner->pid, owner->tid, owner->thread);
     }
     self->owner = *owner;
-}
-
-static bool read_stack(pprof_source *self, const Input__Sample *sample) {
-    g_array_set_size(self->stack, 0);
-    for (size_t i = sample->n_location_ids; i > 0; i--) {
-        pm_frame_role role = MIN(self->stack->len, PM_AS_CODE);
-        if (!pm_pprof_locations_append(self->locations, sample->location_ids[i - 1], role,
-                                       self->stack) ||
-            self->stack->len > MAX_DEPTH) {
-            return false;
-        }
-    }
-    return true;
 }
 
 // The resolver makes the frames of the process and the thread anew, as its options say.
@@ -130,7 +89,7 @@ static guint count_root_frames(const pprof_source *self) {
     return is_thread ? 2 : 1;
 }
 
-static bool add_samples(pprof_source *self, const Input__Sample *sample, GError **error) {
+static bool add_samples(pprof_source *self, const Pprof__Sample *sample, GError **error) {
     guint roots = count_root_frames(self);
     pm_record record = {
         .kind = PM_RECORD_SAMPLE,
@@ -164,17 +123,27 @@ static bool add_samples(pprof_source *self, const Input__Sample *sample, GError 
     return true;
 }
 
-static bool read_sample(pprof_source *self, GError **error) {
-    const Input__Profile *message = self->message;
-    g_autoptr(Input__Sample) sample = unpack_sample(message, self->samples_read++);
-    if (sample == NULL || sample->n_values != message->n_sample_types ||
-        !read_stack(self, sample)) {
-        return pm_fail(error, "%s: sample %zu of the pprof profile is damaged", self->name,
-                       self->samples_read);
+// Returns false for a damaged sample.
+static bool take_sample(pprof_source *self, const Pprof__Sample *sample) {
+    if (sample == NULL || sample->n_values != self->message->n_sample_types) {
+        return false;
     }
     if (!self->source.recording->folded) {
-        sample_owner owner = find_owner(message, sample);
-        announce(self, &owner);
+        const pm_pprof_owner *owner = pm_pprof_owners_find(&self->owners, sample);
+        if (owner == NULL) {
+            return false;
+        }
+        announce(self, owner);
+    }
+    self->stack = pm_pprof_locations_stack(self->locations, sample);
+    return self->stack != NULL;
+}
+
+static bool read_sample(pprof_source *self, GError **error) {
+    g_autoptr(Pprof__Sample) sample = unpack_sample(self->message, self->samples_read++);
+    if (!take_sample(self, sample)) {
+        return pm_fail(error, "%s: sample %zu of the pprof profile is damaged", self->name,
+                       self->samples_read);
     }
     return add_samples(self, sample, error);
 }
@@ -200,26 +169,26 @@ static void free_source(pm_record_source *source) {
     pprof_source *self = (pprof_source *)source;
     pm_pprof_locations_free(self->locations);
     g_array_unref(self->columns);
-    g_array_unref(self->stack);
+    pm_pprof_owners_clear(&self->owners);
     g_array_unref(self->records);
-    input__profile__free_unpacked(self->message, NULL);
+    pprof__profile__free_unpacked(self->message, NULL);
     pm_recording_free(source->recording);
     g_free(self);
 }
 
-static Input__Profile *read_message(int fd, const uint8_t *head, size_t head_size, const char *name,
+static Pprof__Profile *read_message(int fd, const uint8_t *head, size_t head_size, const char *name,
                                     GError **error) {
     g_autoptr(GString) bytes = g_string_new_len((const char *)head, (gssize)head_size);
     if (!pm_read_rest(fd, -1, bytes, MAX_SIZE, name, error)) {
         return NULL;
     }
-    Input__Profile *message = input__profile__unpack(NULL, bytes->len, (const uint8_t *)bytes->str);
+    Pprof__Profile *message = pprof__profile__unpack(NULL, bytes->len, (const uint8_t *)bytes->str);
     if (message != NULL && message->n_strings > 0 && message->n_sample_types > 0 &&
         message->n_sample_types <= MAX_COLUMNS) {
         return message;
     }
     if (message != NULL) {
-        input__profile__free_unpacked(message, NULL);
+        pprof__profile__free_unpacked(message, NULL);
     }
     pm_fail(error, "%s is a pprof profile that is cut short or damaged, or other binary data",
             name);
@@ -228,27 +197,27 @@ static Input__Profile *read_message(int fd, const uint8_t *head, size_t head_siz
 
 pm_record_source *pm_pprof_open(int fd, const uint8_t *head, size_t head_size, const char *name,
                                 unsigned detail, GError **error) {
-    Input__Profile *message = read_message(fd, head, head_size, name, error);
+    Pprof__Profile *message = read_message(fd, head, head_size, name, error);
     if (message == NULL) {
         return NULL;
     }
     pm_recording *recording = pm_recording_new();
     recording->recorder = PM_RECORDER_UNKNOWN;
-    recording->folded = !has_owners(message);
     pprof_source *self = g_new(pprof_source, 1);
     *self = (pprof_source){.source = {recording, next, free_source},
                            .name = name,
                            .message = message,
                            .columns = pm_pprof_columns_find(message, recording),
                            .locations = pm_pprof_locations_new(message, recording, detail),
-                           .stack = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                            .records = g_array_new(FALSE, FALSE, sizeof(pm_record))};
+    pm_pprof_owners_init(&self->owners, message);
+    recording->folded = !has_owners(self);
     return &self->source;
 }
 
 void pm_pprof_describe(const pm_record_source *source, pm_profile *profile) {
-    static const char prefix[] = "fact: ";
-    const Input__Profile *message = ((const pprof_source *)source)->message;
+    static const char prefix[] = PM_PPROF_FACT;
+    const Pprof__Profile *message = ((const pprof_source *)source)->message;
     profile->start_time = MAX(message->start_time, 0);
     profile->duration = (uint64_t)MAX(message->duration, 0);
     for (size_t i = 0; i < message->n_comments; i++) {
