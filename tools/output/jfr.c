@@ -30,6 +30,7 @@ typedef struct {
     const pm_profile *profile;
     const pm_labels *labels;
     pm_jfr_constants *constants;
+    pm_jfr_stacks *traces;
     series *series; // by event
     GString *out, *event;
     uint64_t allocations;
@@ -227,7 +228,7 @@ static void put_stack(writer *self, const pm_stack *stack, const GArray *path) {
         constants.class_name = class_named_by(self->labels, constants.steps[constants.count - 1]);
         constants.count -= constants.class_name != NULL;
     }
-    constants.trace = pm_jfr_constants_add_stack(self->constants, constants.steps, constants.count);
+    constants.trace = pm_jfr_stacks_add(self->traces, constants.steps, constants.count);
     for (uint32_t i = 0; i < stack->part_count; i++) {
         put_part(self, &constants, &stack->parts[i]);
     }
@@ -244,13 +245,17 @@ static void put_collections(writer *self) {
     }
 }
 
-static void fill_header(const writer *self, size_t constants_offset, size_t metadata_offset) {
+static void fill_header(const writer *self, uint64_t constants_offset, uint64_t metadata_offset,
+                        uint64_t size) {
     const uint32_t version = GUINT32_TO_BE(VERSION);
     const uint32_t features = GUINT32_TO_BE(COMPRESSED_NUMBERS);
     // The last but one is the tick at the start.
-    const uint64_t fields[] = {self->out->len,          constants_offset,
-                               metadata_offset,         (uint64_t)self->profile->start_time,
-                               self->profile->duration, 0,
+    const uint64_t fields[] = {size,
+                               constants_offset,
+                               metadata_offset,
+                               (uint64_t)self->profile->start_time,
+                               self->profile->duration,
+                               0,
                                TICKS_PER_SECOND};
     char *at = mempcpy(self->out->str, "FLR", sizeof "FLR");
     at = mempcpy(at, &version, sizeof version);
@@ -259,6 +264,19 @@ static void fill_header(const writer *self, size_t constants_offset, size_t meta
         at = mempcpy(at, &field, sizeof field);
     }
     memcpy(at, &features, sizeof features);
+}
+
+// `out` has the events so far.
+static void write_file(const writer *self, pm_sink *sink) {
+    uint64_t constants_offset = self->out->len;
+    pm_jfr_constants_put(self->constants, self->traces, self->out);
+    uint64_t metadata_offset = self->out->len + pm_jfr_stacks_size(self->traces);
+    g_autoptr(GString) metadata = g_string_new(NULL);
+    pm_jfr_put_metadata(metadata);
+    fill_header(self, constants_offset, metadata_offset, metadata_offset + metadata->len);
+    pm_sink_write(sink, self->out->str, self->out->len);
+    pm_jfr_stacks_write(self->traces, sink);
+    pm_sink_write(sink, metadata->str, metadata->len);
 }
 
 void pm_write_jfr(const pm_report *report, pm_sink *sink) {
@@ -272,18 +290,14 @@ void pm_write_jfr(const pm_report *report, pm_sink *sink) {
                    .series = all,
                    .out = out,
                    .event = event};
+    self.traces = pm_jfr_stacks_new(self.labels, pm_jfr_constants_put_frame, self.constants);
     g_autoptr(GArray) path = g_array_sized_new(false, false, sizeof(pm_step), 1);
     for (const pm_stack *stack = NULL; (stack = pm_stacks_next(stacks));) {
         g_array_append_vals(g_array_set_size(path, stack->shared), stack->steps, stack->added);
         put_stack(&self, stack, path);
     }
     put_collections(&self);
-
-    size_t constants_offset = out->len;
-    pm_jfr_constants_put(self.constants, out);
+    write_file(&self, sink);
+    pm_jfr_stacks_free(self.traces);
     pm_jfr_constants_free(self.constants);
-    size_t metadata_offset = out->len;
-    pm_jfr_put_metadata(out);
-    fill_header(&self, constants_offset, metadata_offset);
-    pm_sink_write(sink, out->str, out->len);
 }

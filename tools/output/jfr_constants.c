@@ -222,22 +222,12 @@ static unsigned frame_type(const pm_label *frame) {
     }
 }
 
-uint32_t pm_jfr_constants_add_stack(pm_jfr_constants *constants, const pm_step *steps,
-                                    size_t count) {
-    const pm_labels *labels = constants->labels;
-    pool *stacks = &constants->pools[PM_JFR_STACK_TRACE];
-    uint32_t id = start_entry(stacks);
-    const char *outermost =
-        count > 0 ? pm_labels_string(labels, labels->items[steps[0].label].name) : "";
-    pm_jfr_put_number(stacks->entries, strcmp(outermost, PM_NAME_TRUNCATED) == 0);
-    pm_jfr_put_number(stacks->entries, count);
-    while (count-- > 0) {
-        const pm_label *frame = &labels->items[steps[count].label];
-        const uint64_t fields[] = {pm_jfr_constants_add_method(constants, steps[count].label),
-                                   frame->line, 0, frame_type(frame)};
-        pm_jfr_put_numbers(stacks->entries, fields, G_N_ELEMENTS(fields));
-    }
-    return id;
+void pm_jfr_constants_put_frame(uint32_t label, GString *out, void *constants) {
+    pm_jfr_constants *self = constants;
+    const pm_label *frame = &self->labels->items[label];
+    const uint64_t fields[] = {pm_jfr_constants_add_method(self, label), frame->line, 0,
+                               frame_type(frame)};
+    pm_jfr_put_numbers(out, fields, G_N_ELEMENTS(fields));
 }
 
 uint32_t pm_jfr_constants_add_object(pm_jfr_constants *constants, uint32_t class_id) {
@@ -249,9 +239,10 @@ uint32_t pm_jfr_constants_add_object(pm_jfr_constants *constants, uint32_t class
     return id;
 }
 
-void pm_jfr_constants_put(const pm_jfr_constants *constants, GString *out) {
+void pm_jfr_constants_put(const pm_jfr_constants *constants, const pm_jfr_stacks *stacks,
+                          GString *out) {
     g_autoptr(GString) event = g_string_new(NULL);
-    uint64_t used = 0;
+    uint64_t used = pm_jfr_stacks_count(stacks) > 0;
     for (pm_jfr_type which = 0; which < PM_JFR_TYPE_COUNT; which++) {
         used += constants->pools[which].count > 0;
     }
@@ -266,6 +257,10 @@ void pm_jfr_constants_put(const pm_jfr_constants *constants, GString *out) {
             g_string_append_len(event, each->entries->str, (gssize)each->entries->len);
         }
     }
-    pm_jfr_put_size(out, event->len);
+    if (pm_jfr_stacks_count(stacks) > 0) {
+        pm_jfr_put_number(event, PM_JFR_STACK_TRACE);
+        pm_jfr_put_number(event, pm_jfr_stacks_count(stacks));
+    }
+    pm_jfr_put_size(out, event->len + pm_jfr_stacks_size(stacks));
     g_string_append_len(out, event->str, (gssize)event->len);
 }

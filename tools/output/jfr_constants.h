@@ -1,7 +1,7 @@
 // The constant pools of a Flight Recorder file, which its events refer to by id. Id 0 is null.
 #pragma once
 
-#include "profile/stacks.h"
+#include "output/jfr_stacks.h"
 
 typedef struct pm_jfr_constants pm_jfr_constants;
 
@@ -18,10 +18,11 @@ uint32_t pm_jfr_constants_add_thread(pm_jfr_constants *constants, uint32_t threa
 // The name is as in Java's source: `a.B` or `byte[]`.
 uint32_t pm_jfr_constants_add_class(pm_jfr_constants *constants, const char *name);
 uint32_t pm_jfr_constants_add_method(pm_jfr_constants *constants, uint32_t label);
-// The steps are outermost first. Neither of these two looks for an equal one.
-uint32_t pm_jfr_constants_add_stack(pm_jfr_constants *constants, const pm_step *steps,
-                                    size_t count);
+// This one does not look for an equal one.
 uint32_t pm_jfr_constants_add_object(pm_jfr_constants *constants, uint32_t class_id);
 
-// Appends the event that holds them all.
-void pm_jfr_constants_put(const pm_jfr_constants *constants, GString *out);
+// Appends the frame's fields, for a pm_jfr_frame_encoder.
+void pm_jfr_constants_put_frame(uint32_t label, GString *out, void *constants);
+// Appends the event that holds all pools, but for its end: the entries of `stacks` must follow.
+void pm_jfr_constants_put(const pm_jfr_constants *constants, const pm_jfr_stacks *stacks,
+                          GString *out);
