@@ -10,6 +10,7 @@
 #define SAMPLE_OVERHEAD 48
 #define LOCATION_ID_SIZE 3
 #define MAX_RESOURCE_ATTRIBUTES 7
+#define SAMPLES_CHUNK_SIZE (1 << 16)
 
 // The samples of one process and event, in the current request.
 typedef struct {
@@ -17,18 +18,30 @@ typedef struct {
     GArray *samples; // ProtobufCBinaryData
 } series;
 
+// What all samples of a thread have in the current request.
+typedef struct {
+    int32_t indices[2];
+    uint32_t count;
+    uint32_t request; // the number of the one that they are for
+} thread_attributes;
+
 typedef struct {
     const pm_report *report;
     const pm_labels *labels;
     const GArray *threads;
-    uint32_t *process_of; // by thread: the first thread of its process
+    uint32_t *process_of;          // by thread: the first thread of its process
+    thread_attributes *attributes; // by thread
+    GString *packed;               // the sample being added
     pm_otlp_limits limits;
     pm_otlp_receiver receive;
     void *data;
 
+    uint32_t request; // from 1
     pm_otlp_dictionary *dictionary;
     GTree *series;
-    GPtrArray *garbage; // GBytes that the request points into
+    // What the request points into.
+    GPtrArray *messages;
+    GStringChunk *samples;
     size_t sample_count, sample_bytes;
 } encoder;
 
@@ -71,7 +84,7 @@ static void free_series(void *data) {
 // A copy that lives until the request is packed.
 static void *keep(encoder *self, const void *value, size_t size) {
     void *copy = g_memdup2(value, size);
-    g_ptr_array_add(self->garbage, g_bytes_new_take(copy, size));
+    g_ptr_array_add(self->messages, copy);
     return copy;
 }
 
@@ -169,7 +182,9 @@ static Otlp__ResourceProfiles *make_process(encoder *self, GTreeNode **at) {
 static void start_request(encoder *self) {
     self->dictionary = pm_otlp_dictionary_new(self->labels, self->report->style);
     self->series = g_tree_new_full(compare_series, NULL, free_series, NULL);
-    self->garbage = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    self->messages = g_ptr_array_new_with_free_func(g_free);
+    self->samples = g_string_chunk_new(SAMPLES_CHUNK_SIZE);
+    self->request++;
     self->sample_count = self->sample_bytes = 0;
 }
 
@@ -184,12 +199,14 @@ static void end_request(encoder *self) {
         request.n_resources = processes->len;
         request.resources = (Otlp__ResourceProfiles **)processes->pdata;
         request.dictionary = &dictionary;
-        g_autoptr(GBytes) packed = pm_otlp_pack(&request.base);
+        g_autoptr(GBytes) packed =
+            g_string_free_to_bytes(pm_otlp_pack(&request.base, g_string_new(NULL)));
         self->receive(packed, self->data);
     }
     pm_otlp_dictionary_free(self->dictionary);
     g_tree_unref(self->series);
-    g_ptr_array_unref(self->garbage);
+    g_ptr_array_unref(self->messages);
+    g_string_chunk_free(self->samples);
 }
 
 static series *series_of(encoder *self, const pm_part *part) {
@@ -203,27 +220,36 @@ static series *series_of(encoder *self, const pm_part *part) {
     return found;
 }
 
-static void add_sample(encoder *self, int32_t stack, const pm_part *part, uint64_t weight) {
-    const pm_thread *thread = thread_at(self, part->thread);
-    int32_t attributes[2];
-    Otlp__Sample sample = OTLP__SAMPLE__INIT;
-    sample.stack = stack;
-    sample.attributes = attributes;
+static thread_attributes *attributes_of(encoder *self, uint32_t index) {
+    thread_attributes *known = &self->attributes[index];
+    if (known->request == self->request) {
+        return known;
+    }
+    *known = (thread_attributes){.request = self->request};
+    const pm_thread *thread = thread_at(self, index);
     if (thread->name != 0) {
         Otlp__Value name = pm_otlp_text(pm_labels_string(self->labels, thread->name));
-        attributes[sample.n_attributes++] =
+        known->indices[known->count++] =
             pm_otlp_dictionary_add_attribute(self->dictionary, "thread.name", name);
     }
     if (thread->tid != 0) {
-        attributes[sample.n_attributes++] = pm_otlp_dictionary_add_attribute(
+        known->indices[known->count++] = pm_otlp_dictionary_add_attribute(
             self->dictionary, "thread.id", pm_otlp_number(thread->tid));
     }
+    return known;
+}
+
+static void add_sample(encoder *self, int32_t stack, const pm_part *part, uint64_t weight) {
+    thread_attributes *attributes = attributes_of(self, part->thread);
+    Otlp__Sample sample = OTLP__SAMPLE__INIT;
+    sample.stack = stack;
+    sample.n_attributes = attributes->count;
+    sample.attributes = attributes->indices;
     sample.n_values = 1;
     sample.values = &(int64_t){(int64_t)weight};
-    GBytes *packed = pm_otlp_pack(&sample.base);
-    g_ptr_array_add(self->garbage, packed);
-    ProtobufCBinaryData data = {0};
-    data.data = (uint8_t *)g_bytes_get_data(packed, &data.len);
+    const GString *packed = pm_otlp_pack(&sample.base, self->packed);
+    char *kept = g_string_chunk_insert_len(self->samples, packed->str, (gssize)packed->len);
+    ProtobufCBinaryData data = {packed->len, (uint8_t *)kept};
     g_array_append_val(series_of(self, part)->samples, data);
 }
 
@@ -236,6 +262,7 @@ static bool is_full(const encoder *self) {
 static void add_stack(encoder *self, const pm_stack *stack, const GArray *path) {
     const pm_step *steps = &g_array_index(path, pm_step, 0);
     size_t skipped = path->len > 1 && steps[0].kind == PM_FRAME_PROCESS ? 1 : 0;
+    size_t shared = MAX(stack->shared, skipped) - skipped;
     int32_t index = -1;
     uint64_t weight = 0;
     const pm_part *end = stack->parts + stack->part_count;
@@ -251,7 +278,7 @@ static void add_stack(encoder *self, const pm_stack *stack, const GArray *path) 
         }
         if (index < 0) {
             index = pm_otlp_dictionary_add_stack(self->dictionary, steps + skipped,
-                                                 path->len - skipped);
+                                                 path->len - skipped, shared);
         }
         add_sample(self, index, part, weight);
         self->sample_count++;
@@ -263,9 +290,14 @@ static void add_stack(encoder *self, const pm_stack *stack, const GArray *path) 
 void pm_otlp_encode(const pm_report *report, pm_otlp_limits limits, pm_otlp_receiver receive,
                     void *data) {
     g_autoptr(pm_stacks) stacks = pm_report_all_stacks(report);
+    g_autofree thread_attributes *attributes =
+        g_new0(thread_attributes, pm_stacks_threads(stacks)->len);
+    g_autoptr(GString) packed = g_string_new(NULL);
     encoder self = {.report = report,
                     .labels = pm_stacks_labels(stacks),
                     .threads = pm_stacks_threads(stacks),
+                    .attributes = attributes,
+                    .packed = packed,
                     .limits = limits,
                     .receive = receive,
                     .data = data};

@@ -1,5 +1,6 @@
 #include "output/otlp_dictionary.h"
 
+#include "base/interner.h"
 #include "output/location.h"
 #include "profile/role.h"
 
@@ -13,8 +14,8 @@
 enum { MAPPINGS, LOCATIONS, FUNCTIONS, LINKS, STRINGS, ATTRIBUTES, STACKS, TABLE_COUNT };
 
 typedef struct {
-    GArray *entries;     // ProtobufCBinaryData, which point into the keys of `indices`
-    GHashTable *indices; // by GBytes
+    GArray *entries; // ProtobufCBinaryData, which point into `indices`
+    pm_interner indices;
 } table;
 
 struct pm_otlp_dictionary {
@@ -22,8 +23,10 @@ struct pm_otlp_dictionary {
     unsigned style;
     table tables[TABLE_COUNT];
     size_t size;
-    pm_tree chains;
-    pm_table location_of_chain;
+    GString *packed; // the message being added
+    pm_location_encoder *locations;
+    size_t last_depth;          // of the last stack
+    int32_t *function_of_label; // 0 until it is added
 };
 
 Otlp__Value pm_otlp_text(const char *text) {
@@ -40,65 +43,39 @@ Otlp__Value pm_otlp_number(int64_t number) {
     return value;
 }
 
-GBytes *pm_otlp_pack(const ProtobufCMessage *message) {
-    uint8_t *packed = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
-    return g_bytes_new_take(packed, protobuf_c_message_pack(message, packed));
+GString *pm_otlp_pack(const ProtobufCMessage *message, GString *out) {
+    g_string_set_size(out, protobuf_c_message_get_packed_size(message));
+    protobuf_c_message_pack(message, (uint8_t *)out->str);
+    return out;
 }
 
-// Takes the entry.
-static int32_t intern(pm_otlp_dictionary *self, int which, GBytes *entry) {
+static int32_t intern(pm_otlp_dictionary *self, int which, const char *bytes, size_t size) {
     table *into = &self->tables[which];
-    void *index = NULL;
-    if (g_hash_table_lookup_extended(into->indices, entry, NULL, &index)) {
-        g_bytes_unref(entry);
-        return GPOINTER_TO_INT(index);
+    uint32_t index = pm_interner_add(&into->indices, bytes, size);
+    if (index == into->entries->len) {
+        ProtobufCBinaryData entry = {size, (uint8_t *)pm_interner_text(&into->indices, index)};
+        g_array_append_val(into->entries, entry);
+        self->size += size + ENTRY_OVERHEAD;
     }
-    ProtobufCBinaryData data = {0};
-    data.data = (uint8_t *)g_bytes_get_data(entry, &data.len);
-    g_hash_table_insert(into->indices, entry, GUINT_TO_POINTER(into->entries->len));
-    g_array_append_val(into->entries, data);
-    self->size += data.len + ENTRY_OVERHEAD;
-    return (int32_t)into->entries->len - 1;
+    return (int32_t)index;
+}
+
+static int32_t add_message(pm_otlp_dictionary *self, int which, const ProtobufCMessage *message) {
+    const GString *packed = pm_otlp_pack(message, self->packed);
+    return intern(self, which, packed->str, packed->len);
 }
 
 // The format prefers ids of the right length, all zero, to empty ones.
-static GBytes *no_link(void) {
+static void add_no_link(pm_otlp_dictionary *self) {
     uint8_t zeros[TRACE_ID_SIZE] = {0};
     Otlp__Link link = OTLP__LINK__INIT;
     link.trace_id = (ProtobufCBinaryData){TRACE_ID_SIZE, zeros};
     link.span_id = (ProtobufCBinaryData){SPAN_ID_SIZE, zeros};
-    return pm_otlp_pack(&link.base);
-}
-
-pm_otlp_dictionary *pm_otlp_dictionary_new(const pm_labels *labels, unsigned style) {
-    pm_otlp_dictionary *self = g_new0(pm_otlp_dictionary, 1);
-    self->labels = labels;
-    self->style = style;
-    pm_tree_init(&self->chains);
-    for (int i = 0; i < TABLE_COUNT; i++) {
-        self->tables[i].entries = g_array_new(false, false, sizeof(ProtobufCBinaryData));
-        self->tables[i].indices =
-            g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-        intern(self, i, i == LINKS ? no_link() : g_bytes_new_static("", 0));
-    }
-    return self;
-}
-
-void pm_otlp_dictionary_free(pm_otlp_dictionary *dictionary) {
-    if (dictionary == NULL) {
-        return;
-    }
-    for (int i = 0; i < TABLE_COUNT; i++) {
-        g_array_unref(dictionary->tables[i].entries);
-        g_hash_table_unref(dictionary->tables[i].indices);
-    }
-    pm_tree_clear(&dictionary->chains);
-    pm_table_clear(&dictionary->location_of_chain);
-    g_free(dictionary);
+    add_message(self, LINKS, &link.base);
 }
 
 int32_t pm_otlp_dictionary_add_string(pm_otlp_dictionary *dictionary, const char *text) {
-    return intern(dictionary, STRINGS, g_bytes_new(text, strlen(text)));
+    return intern(dictionary, STRINGS, text, strlen(text));
 }
 
 int32_t pm_otlp_dictionary_add_attribute(pm_otlp_dictionary *dictionary, const char *key,
@@ -106,7 +83,7 @@ int32_t pm_otlp_dictionary_add_attribute(pm_otlp_dictionary *dictionary, const c
     Otlp__Attribute attribute = OTLP__ATTRIBUTE__INIT;
     attribute.key = pm_otlp_dictionary_add_string(dictionary, key);
     attribute.value = &value;
-    return intern(dictionary, ATTRIBUTES, pm_otlp_pack(&attribute.base));
+    return add_message(dictionary, ATTRIBUTES, &attribute.base);
 }
 
 static int32_t add_function(pm_otlp_dictionary *self, const pm_label *label) {
@@ -115,13 +92,13 @@ static int32_t add_function(pm_otlp_dictionary *self, const pm_label *label) {
     function.name = pm_otlp_dictionary_add_string(self, name);
     function.file =
         pm_otlp_dictionary_add_string(self, pm_labels_string(self->labels, label->file));
-    return intern(self, FUNCTIONS, pm_otlp_pack(&function.base));
+    return add_message(self, FUNCTIONS, &function.base);
 }
 
 static int32_t add_mapping(pm_otlp_dictionary *self, const pm_label *label) {
     Otlp__Mapping mapping = OTLP__MAPPING__INIT;
     mapping.file = pm_otlp_dictionary_add_string(self, pm_location_module(self->labels, label));
-    return intern(self, MAPPINGS, pm_otlp_pack(&mapping.base));
+    return add_message(self, MAPPINGS, &mapping.base);
 }
 
 // In the words of OpenTelemetry's semantic conventions; null for what is no code.
@@ -135,23 +112,26 @@ static const char *frame_type(pm_frame_kind kind) {
     return kind == PM_FRAME_KERNEL ? "kernel" : NULL;
 }
 
-static int32_t add_location(pm_otlp_dictionary *self, uint32_t chain) {
-    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    const pm_label *label = NULL;
-    do {
-        pm_node node = pm_tree_node(&self->chains, chain);
-        label = &self->labels->items[node.frame];
-        Otlp__Line line = OTLP__LINE__INIT;
-        line.function = add_function(self, label);
-        line.line = label->line;
-        g_ptr_array_add(lines, g_memdup2(&line, sizeof line));
-        chain = node.parent;
-    } while (chain != PM_ROOT);
+static uint32_t add_location(const uint32_t *labels, size_t count, void *data) {
+    pm_otlp_dictionary *self = data;
+    g_autofree Otlp__Line *lines = g_new(Otlp__Line, count);
+    g_autofree Otlp__Line **list = g_new(Otlp__Line *, count);
+    for (size_t i = 0; i < count; i++) {
+        const pm_label *frame = &self->labels->items[labels[i]];
+        if (self->function_of_label[labels[i]] == 0) {
+            self->function_of_label[labels[i]] = add_function(self, frame);
+        }
+        lines[i] = (Otlp__Line)OTLP__LINE__INIT;
+        lines[i].function = self->function_of_label[labels[i]];
+        lines[i].line = frame->line;
+        list[i] = &lines[i];
+    }
 
+    const pm_label *label = &self->labels->items[labels[count - 1]];
     Otlp__Location location = OTLP__LOCATION__INIT;
     location.mapping = add_mapping(self, label);
-    location.n_lines = lines->len;
-    location.lines = (Otlp__Line **)lines->pdata;
+    location.n_lines = count;
+    location.lines = list;
     const char *type = frame_type(label->kind);
     int32_t attribute = 0;
     if (type != NULL) {
@@ -160,34 +140,50 @@ static int32_t add_location(pm_otlp_dictionary *self, uint32_t chain) {
         location.n_attributes = 1;
         location.attributes = &attribute;
     }
-    return intern(self, LOCATIONS, pm_otlp_pack(&location.base));
+    return (uint32_t)add_message(self, LOCATIONS, &location.base);
 }
 
-static int32_t location_of(pm_otlp_dictionary *self, uint32_t chain) {
-    uint32_t *index = pm_table_at(&self->location_of_chain, chain);
-    if (*index == 0) {
-        *index = (uint32_t)add_location(self, chain);
+pm_otlp_dictionary *pm_otlp_dictionary_new(const pm_labels *labels, unsigned style) {
+    pm_otlp_dictionary *self = g_new0(pm_otlp_dictionary, 1);
+    self->labels = labels;
+    self->style = style;
+    self->packed = g_string_new(NULL);
+    self->locations = pm_location_encoder_new(labels, add_location, self);
+    self->function_of_label = g_new0(int32_t, labels->count);
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        self->tables[i].entries = g_array_new(false, false, sizeof(ProtobufCBinaryData));
+        pm_interner_init(&self->tables[i].indices);
+        if (i == LINKS) {
+            add_no_link(self);
+        } else {
+            intern(self, i, "", 0);
+        }
     }
-    return (int32_t)*index;
+    return self;
+}
+
+void pm_otlp_dictionary_free(pm_otlp_dictionary *dictionary) {
+    if (dictionary == NULL) {
+        return;
+    }
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        g_array_unref(dictionary->tables[i].entries);
+        pm_interner_clear(&dictionary->tables[i].indices);
+    }
+    g_string_free(dictionary->packed, true);
+    pm_location_encoder_free(dictionary->locations);
+    g_free(dictionary->function_of_label);
+    g_free(dictionary);
 }
 
 int32_t pm_otlp_dictionary_add_stack(pm_otlp_dictionary *dictionary, const pm_step *steps,
-                                     size_t count) {
-    g_autofree int32_t *locations = g_new(int32_t, count + 1);
-    size_t first = count;
-    uint32_t chain = PM_ROOT;
-    for (size_t i = 0; i < count; i++) {
-        chain = pm_tree_child(&dictionary->chains, chain, steps[i].label);
-        if (i + 1 == count ||
-            !pm_location_continues(dictionary->labels, &dictionary->chains, chain, steps[i + 1])) {
-            locations[--first] = location_of(dictionary, chain);
-            chain = PM_ROOT;
-        }
-    }
+                                     size_t count, size_t shared) {
+    shared = MIN(shared, dictionary->last_depth);
+    dictionary->last_depth = count;
     Otlp__Stack stack = OTLP__STACK__INIT;
-    stack.n_locations = count - first;
-    stack.locations = locations + first;
-    return intern(dictionary, STACKS, pm_otlp_pack(&stack.base));
+    stack.locations =
+        pm_location_encode(dictionary->locations, shared, steps + shared, count - shared);
+    return add_message(dictionary, STACKS, &stack.base);
 }
 
 size_t pm_otlp_dictionary_size(const pm_otlp_dictionary *dictionary) {

@@ -15,9 +15,9 @@ void pm_otlp_dictionary_free(pm_otlp_dictionary *dictionary);
 int32_t pm_otlp_dictionary_add_string(pm_otlp_dictionary *dictionary, const char *text);
 int32_t pm_otlp_dictionary_add_attribute(pm_otlp_dictionary *dictionary, const char *key,
                                          Otlp__Value value);
-// The steps are outermost first.
+// The steps are outermost first. The first `shared` are those of the last stack, if there was one.
 int32_t pm_otlp_dictionary_add_stack(pm_otlp_dictionary *dictionary, const pm_step *steps,
-                                     size_t count);
+                                     size_t count, size_t shared);
 
 // About its packed size.
 size_t pm_otlp_dictionary_size(const pm_otlp_dictionary *dictionary);
@@ -27,4 +27,5 @@ Otlp__Dictionary pm_otlp_dictionary_message(const pm_otlp_dictionary *dictionary
 // The value borrows the text.
 Otlp__Value pm_otlp_text(const char *text);
 Otlp__Value pm_otlp_number(int64_t number);
-GBytes *pm_otlp_pack(const ProtobufCMessage *message);
+// Replaces the content of `out`, and returns it.
+GString *pm_otlp_pack(const ProtobufCMessage *message, GString *out);

@@ -15,13 +15,6 @@
 #define LABELS_PER_SAMPLE 9
 #define LABEL_ROOM (3 * (1 + PM_MAX_VARINT))
 #define SAMPLE_ROOM 512 // for all of a packed sample but its locations
-#define MAX_ID_SIZE 5
-
-// The state after some of a stack's frames.
-typedef struct {
-    uint32_t chain; // the physical frame so far, with what is inlined in it: a node of `chains`
-    size_t callers; // the size of the encoded locations before it
-} level;
 
 typedef struct {
     uint8_t packed[LABELS_PER_SAMPLE][LABEL_ROOM];
@@ -38,16 +31,13 @@ typedef struct {
 
     GPtrArray *strings;
     GHashTable *string_ids;
-    pm_tree chains;
-    GArray *location_ids; // uint32_t by chain; 0 until it is written
+    pm_location_encoder *locations;
     uint32_t location_count;
     pm_table functions, mappings;
     uint32_t *function_of_label;
     uint32_t function_count, mapping_count;
     thread_labels *of_thread;
 
-    GArray *levels;
-    GByteArray *encoded; // location ids, growing from the end towards the start
     const pm_profile_event *event;
     pm_sample_type type;
     bool has_samples, has_values; // the two columns
@@ -104,80 +94,30 @@ static uint32_t add_function(encoder *self, const pm_label *label) {
     return *id;
 }
 
-static void add_location(encoder *self, uint32_t chain, uint32_t id) {
-    size_t count = 0;
-    for (uint32_t at = chain; at != PM_ROOT; at = pm_tree_node(&self->chains, at).parent) {
-        count++;
-    }
+static uint32_t add_location(const uint32_t *labels, size_t count, void *data) {
+    encoder *self = data;
     g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
     g_autofree Pprof__Line **list = g_new(Pprof__Line *, count);
-    Pprof__Location location = PPROF__LOCATION__INIT;
     for (size_t i = 0; i < count; i++) {
-        pm_node node = pm_tree_node(&self->chains, chain);
-        const pm_label *label = &self->labels->items[node.frame];
-        if (self->function_of_label[node.frame] == 0) {
-            self->function_of_label[node.frame] = add_function(self, label);
+        const pm_label *label = &self->labels->items[labels[i]];
+        if (self->function_of_label[labels[i]] == 0) {
+            self->function_of_label[labels[i]] = add_function(self, label);
         }
         lines[i] = (Pprof__Line)PPROF__LINE__INIT;
-        lines[i].function_id = self->function_of_label[node.frame];
+        lines[i].function_id = self->function_of_label[labels[i]];
         lines[i].line = label->line;
         list[i] = &lines[i];
-        chain = node.parent;
-        if (chain == PM_ROOT) {
-            location.mapping_id = mapping_id(self, label);
-        }
     }
-    location.id = id;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = ++self->location_count;
+    location.mapping_id = mapping_id(self, &self->labels->items[labels[count - 1]]);
     location.n_lines = count;
     location.lines = list;
     Pprof__Profile piece = PPROF__PROFILE__INIT;
     piece.n_locations = 1;
     piece.locations = &(Pprof__Location *){&location};
     put(self, &piece);
-}
-
-// Encodes the level's location in front of its callers, and returns the size of them all.
-static size_t encode_location(encoder *self, level at) {
-    if (at.chain == PM_ROOT) {
-        return 0;
-    }
-    if (at.chain >= self->location_ids->len) {
-        g_array_set_size(self->location_ids, self->chains.nodes->len * 2);
-    }
-    uint32_t *id = &g_array_index(self->location_ids, uint32_t, at.chain);
-    if (*id == 0) {
-        *id = ++self->location_count;
-        add_location(self, at.chain, *id);
-    }
-    size_t size = at.callers + (g_bit_storage(*id) + 6) / 7;
-    pm_varint_put(self->encoded->data + self->encoded->len - size, *id);
-    return size;
-}
-
-static void make_room(encoder *self, size_t depth) {
-    g_array_set_size(self->levels, (guint)depth + 1);
-    guint old = self->encoded->len;
-    if (old < depth * MAX_ID_SIZE) {
-        g_byte_array_set_size(self->encoded, (guint)(2 * depth * MAX_ID_SIZE));
-        memmove(self->encoded->data + self->encoded->len - old, self->encoded->data, old);
-    }
-}
-
-static ProtobufCBinaryData encode_locations(encoder *self, const pm_stack *stack) {
-    if (stack->shared + stack->added >= self->levels->len) {
-        make_room(self, (size_t)stack->shared + stack->added);
-    }
-    level *levels = &g_array_index(self->levels, level, stack->shared);
-    for (uint32_t i = 0; i < stack->added; i++) {
-        level next = levels[i];
-        if (!pm_location_continues(self->labels, &self->chains, next.chain, stack->steps[i])) {
-            next = (level){PM_ROOT, encode_location(self, next)};
-        }
-        next.chain = pm_tree_child(&self->chains, next.chain, stack->steps[i].label);
-        levels[i + 1] = next;
-    }
-    size_t size = encode_location(self, levels[stack->added]);
-    return (ProtobufCBinaryData){size, self->encoded->data + self->encoded->len - size};
+    return self->location_count;
 }
 
 static void add_label(encoder *self, thread_labels *labels, const char *key, uint32_t text,
@@ -214,7 +154,8 @@ static thread_labels *labels_of(encoder *self, uint32_t index) {
 static void put_samples(encoder *self, const pm_stack *stack) {
     int64_t values[2];
     Pprof__EncodedSample sample = PPROF__ENCODED_SAMPLE__INIT;
-    sample.location_ids = encode_locations(self, stack);
+    sample.location_ids =
+        pm_location_encode(self->locations, stack->shared, stack->steps, stack->added);
     sample.n_values = (size_t)self->has_samples + self->has_values;
     sample.values = self->has_samples ? values : values + 1;
     Pprof__OneSample piece = PPROF__ONE_SAMPLE__INIT;
@@ -287,14 +228,11 @@ static void put_description(encoder *self) {
 static void clear_encoder(encoder *self) {
     g_hash_table_unref(self->string_ids);
     g_ptr_array_unref(self->strings);
-    pm_tree_clear(&self->chains);
-    g_array_unref(self->location_ids);
+    pm_location_encoder_free(self->locations);
     pm_table_clear(&self->functions);
     pm_table_clear(&self->mappings);
     g_free(self->function_of_label);
     g_free(self->of_thread);
-    g_array_unref(self->levels);
-    g_byte_array_unref(self->encoded);
 }
 
 void pm_write_pprof(const pm_report *report, pm_sink *sink) {
@@ -307,17 +245,14 @@ void pm_write_pprof(const pm_report *report, pm_sink *sink) {
         .style = report->style,
         .strings = g_ptr_array_new_with_free_func(g_free),
         .string_ids = g_hash_table_new(g_str_hash, g_str_equal),
-        .location_ids = g_array_new(false, true, sizeof(uint32_t)),
         .function_of_label = g_new0(uint32_t, pm_stacks_labels(stacks)->count),
         .of_thread = g_new0(thread_labels, pm_stacks_threads(stacks)->len),
-        .levels = g_array_new(false, true, sizeof(level)),
-        .encoded = g_byte_array_sized_new(1),
         .event = event,
         .type = pm_sample_type_of(event),
         .has_samples = event->unit == PM_PERIOD_SAMPLES || !event->uncounted,
         .has_values = event->unit != PM_PERIOD_SAMPLES || event->period != 0,
     };
-    pm_tree_init(&self.chains);
+    self.locations = pm_location_encoder_new(self.labels, add_location, &self);
     pm_gzip_init(&self.gzip);
     string_id(&self, "");
     for (const pm_stack *stack = NULL; (stack = pm_stacks_next(stacks));) {
