@@ -48,10 +48,6 @@ static inline const pm_piece *piece_at(const pm_interner *interner, uint32_t num
     return &g_array_index(interner->pieces, pm_piece, number);
 }
 
-static inline bool are_equal(const pm_piece *piece, const char *text, size_t size) {
-    return piece->size == size && memcmp(piece->text, text, size) == 0;
-}
-
 // Leaves `key` at the text's key, or at the free one that it would get. Of several texts with
 // the same ends, the first has their hash as its key and the others that of their whole.
 static inline uint32_t search(const pm_interner *interner, const char *text, size_t size,
@@ -62,7 +58,7 @@ static inline uint32_t search(const pm_interner *interner, const char *text, siz
         if (value == 0) {
             return PM_INTERNER_ABSENT;
         }
-        if (are_equal(piece_at(interner, value - 1), text, size)) {
+        if (pm_interner_is(interner, value - 1, (pm_piece){text, size})) {
             return value - 1;
         }
         *key = first ? ~hash_of(text, size) : *key + 1;
@@ -96,8 +92,7 @@ void pm_interner_find_all(const pm_interner *interner, const pm_piece *texts, si
         }
     }
     for (size_t i = 0; i < count; i++) {
-        if (numbers[i] != PM_INTERNER_ABSENT &&
-            !are_equal(piece_at(interner, numbers[i]), texts[i].text, texts[i].size)) {
+        if (numbers[i] != PM_INTERNER_ABSENT && !pm_interner_is(interner, numbers[i], texts[i])) {
             numbers[i] = pm_interner_find(interner, texts[i].text, texts[i].size);
         }
     }

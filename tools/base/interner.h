@@ -4,6 +4,9 @@
 
 #include "base/table.h"
 
+#include <stdbool.h>
+#include <string.h>
+
 G_BEGIN_DECLS
 
 // Not terminated.
@@ -19,7 +22,7 @@ typedef struct {
 } pm_interner;
 
 #define PM_INTERNER_ABSENT UINT32_MAX
-#define PM_INTERNER_BATCH 64
+#define PM_INTERNER_BATCH 128
 
 void pm_interner_init(pm_interner *interner);
 void pm_interner_clear(pm_interner *interner);
@@ -39,6 +42,15 @@ static inline pm_piece pm_interner_piece(const pm_interner *interner, uint32_t n
 
 static inline const char *pm_interner_text(const pm_interner *interner, uint32_t number) {
     return pm_interner_piece(interner, number).text;
+}
+
+// Whether the piece has this number, which may be PM_INTERNER_ABSENT.
+static inline bool pm_interner_is(const pm_interner *interner, uint32_t number, pm_piece piece) {
+    if (number == PM_INTERNER_ABSENT) {
+        return false;
+    }
+    pm_piece known = pm_interner_piece(interner, number);
+    return known.size == piece.size && memcmp(known.text, piece.text, piece.size) == 0;
 }
 
 G_END_DECLS

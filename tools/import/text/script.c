@@ -2,7 +2,13 @@
 
 #include "base/interner.h"
 
-enum { MAX_DEPTH = 100000 };
+enum { MAX_DEPTH = 100000, THREAD_SLOTS = 16 };
+
+// The frames of the batch that a thread had last. They end where the array does.
+typedef struct {
+    uint32_t frames[PM_INTERNER_BATCH];
+    size_t count;
+} last_batch;
 
 struct pm_script {
     pm_lines *lines;
@@ -12,8 +18,9 @@ struct pm_script {
 
     // Frame lines that were looked up together.
     pm_line batch[PM_INTERNER_BATCH];
-    uint32_t batch_frames[PM_INTERNER_BATCH];
+    const uint32_t *batch_frames;
     size_t batch_size, batch_taken;
+    last_batch last_batches[THREAD_SLOTS]; // by thread id
 
     GString *copy;  // of the line at hand, terminated
     pm_line ahead;  // a line that ended a sample, and is still to be dealt with; or null
@@ -209,13 +216,31 @@ static bool read_other_line(pm_script *script, pm_line line) {
     return true;
 }
 
+// A stack mostly ends as its thread's last one did, and comparing lines is cheaper than hashing
+// them.
+static void find_batch(pm_script *script, size_t size) {
+    last_batch *last = &script->last_batches[script->sample.tid % THREAD_SLOTS];
+    uint32_t *end = last->frames + PM_INTERNER_BATCH;
+    size_t shared = 0;
+    while (shared < MIN(size, last->count) &&
+           pm_interner_is(&script->frame_lines, *(end - shared - 1),
+                          script->batch[size - shared - 1])) {
+        shared++;
+    }
+    pm_interner_find_all(&script->frame_lines, script->batch, size - shared, end - size);
+    last->count = size;
+    script->batch_frames = end - size;
+}
+
 static void read_batch(pm_script *script) {
     size_t size = 0;
     while (size < PM_INTERNER_BATCH && pm_lines_continue_with(script->lines, '\t') &&
            pm_lines_next_at_hand(script->lines, &script->batch[size])) {
         size++;
     }
-    pm_interner_find_all(&script->frame_lines, script->batch, size, script->batch_frames);
+    if (size > 0) {
+        find_batch(script, size);
+    }
     script->lines->number -= size; // messages name the line that is being dealt with
     script->batch_size = size;
     script->batch_taken = 0;
