@@ -44,8 +44,11 @@ std::string foreign_profile(int64_t bytes = 4096) {
     return profile;
 }
 
+// Two things that no profile keeps are ruled out: the longer period of a late tick, by -c, and the
+// evidence from which each set of options restores skipped callers, by stack copies.
 TEST(PprofInput, OursGivesBackTheProfile) {
-    Recording recording(default_jdk().java({agentpath(), "Layers", "700"}));
+    Recording recording(default_jdk().java({agentpath(), "Layers", "700"}),
+                        {"--call-graph", "dwarf", "-e", "cpu-clock", "-c", "1000000"});
     TempDir dir;
     Args from_recording{"-i", recording.path};
     std::string pprof = dir / "profile.pb.gz";
