@@ -122,6 +122,8 @@ void pm_html_append_facts(GString *json, const pm_report *report, const GArray *
     append_flag(json, "byLine", (report->style & PM_BY_LINE) != 0);
     append_flag(json, "byTier", (report->style & PM_BY_TIER) != 0);
     append_flag(json, "compared", report->baseline != NULL);
+    g_string_append(json, "\"faintest\":" G_STRINGIFY(PM_CHANGE_FAINTEST) ",");
+    g_string_append(json, "\"likelyChange\":" G_STRINGIFY(PM_CHANGE_LIKELY) ",");
     guint shown = 0;
     g_string_append(json, "\"events\":[");
     for (guint i = 0; i < events->len; i++) {

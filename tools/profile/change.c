@@ -10,8 +10,6 @@
 #define SMALLEST_BURST 0.003
 #define LARGEST_BURST 0.005
 
-#define FAINTEST 0.3
-
 // Kish's effective sample size: a few heavy samples are noisier than their number suggests.
 static double effective_samples(const pm_profile *profile, uint32_t event) {
     double squares = 0;
@@ -68,7 +66,7 @@ double pm_change_strength(const pm_change *change) {
     if (size_of(change) <= change->noise) {
         return 0;
     }
-    return MAX(cbrt(size_of(change) / MAX(change->after, change->before)), FAINTEST);
+    return MAX(cbrt(size_of(change) / MAX(change->after, change->before)), PM_CHANGE_FAINTEST);
 }
 
 // Self alone would miss a method that calls more, and total alone would put every caller beside the
@@ -77,7 +75,7 @@ double pm_change_strength(const pm_change *change) {
 double pm_change_score(const pm_change *self, const pm_change *total) {
     double own = self->after - self->before;
     double sure = own > 0 ? 2 : -2;
-    bool likely = size_of(self) > MAX(self->noise / 2, LARGEST_BURST);
+    bool likely = size_of(self) > MAX(self->noise / 2, PM_CHANGE_LIKELY);
     return own + (likely ? sure : (total->after - total->before) / 2);
 }
 

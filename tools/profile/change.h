@@ -27,6 +27,11 @@ typedef struct {
     bool real; // beyond sampling noise
 } pm_change;
 
+// The page's filters change every share, so page/change.js works out strength and score itself,
+// with these numbers: the least strength beyond noise, and the least change of self that is likely.
+#define PM_CHANGE_FAINTEST 0.3
+#define PM_CHANGE_LIKELY 0.005
+
 pm_change pm_change_of(const pm_totals *totals, const uint64_t weights[PM_SIDES]);
 // How strong a change's colour is, up to 1. It grows with the changed part of the whole box, and is
 // 0 for noise.

@@ -1,6 +1,7 @@
 // Comparisons.
 import assert from "node:assert/strict";
-import { scenario } from "./scenario.mjs";
+import { readFileSync } from "node:fs";
+import { folder, scenario } from "./scenario.mjs";
 
 const GREY = [224, 227, 233, 255];
 
@@ -37,6 +38,13 @@ await scenario(
     assert.deepEqual(await visit.rows("#methods"), rows);
   },
 );
+
+await scenario("its table is in the order of the text table", "diff-ranks.html", async (visit) => {
+  const [, table] = readFileSync(`${folder}/diff-ranks.txt`, "utf8").split("METHOD\n");
+  const names = (await visit.rows("#methods")).map((row) => row.split(" ")[0]);
+  assert.deepEqual(names, table.match(/\w+$/gm));
+  assert.deepEqual(names, ["often", "own", "calls", "slight", "rest"]);
+});
 
 await scenario("noise is grey, however large", "diff-few.html", async (visit) => {
   for (const across of [0.2, 0.7, 0.994]) {

@@ -10,6 +10,17 @@ static Profile many_samples(uint64_t young) {
     return young > 0 ? profile.add({java("main"), java("young")}, young) : profile;
 }
 
+// In a million samples: `own` grows by itself, `calls` through what it calls, and `slight` by less
+// than is likely to be real. `rest` makes up for them.
+static Profile ranked(uint64_t growth) {
+    return Profile()
+        .add({java("own")}, 100000 + 6 * growth)
+        .add({java("slight")}, 100000 + 4 * growth)
+        .add({java("calls")}, 100000)
+        .add({java("calls"), java("often")}, 100000 + 30 * growth)
+        .add({java("rest")}, 600000 - 40 * growth);
+}
+
 TEST_P(InBrowser, EveryInteractionWorks) {
     TempDir dir;
     const std::pair<std::string, Profile> pages[] = {
@@ -25,6 +36,8 @@ TEST_P(InBrowser, EveryInteractionWorks) {
     dir.write("diff-many.html", many_samples(4500).compare("html", many_samples(0)));
     dir.write("diff-weights.html", after_profile().uncounted().compare("html", before_profile()));
     dir.write("diff-events.html", service_profile().compare("html", service_profile()));
+    dir.write("diff-ranks.html", ranked(1000).compare("html", ranked(0)));
+    dir.write("diff-ranks.txt", ranked(1000).compare("text", ranked(0)));
     Result result = run(in_browser(GetParam(), "page.mjs") + Args{dir.path(), hostile_name},
                         {.env = {"HOME=" + dir.path()}, .timeout = 850});
     EXPECT_EQ(result.status, 0) << result.out << result.err;

@@ -1,14 +1,12 @@
 // One change in a comparison. What is noise is decided in profile/change.c, and looked up here.
 
-const FAINTEST = 0.3;
-const LIKELY_CHANGE = 0.005;
-
 export class Change {
   /**
    * @param {import("./scope.js").Scope} scope
    * @param {import("./sums.js").Amount} amount
    */
   constructor(scope, amount) {
+    this.facts = scope.profile.facts;
     this.before = scope.shareBefore(amount);
     this.after = scope.share(amount);
     this.growth = this.after - this.before;
@@ -34,7 +32,7 @@ export class Change {
   /** Of its colour, from 0 to 1, as in the SVG. */
   get strength() {
     const changed = Math.abs(this.growth) / Math.max(this.before, this.after);
-    return this.stands ? Math.max(Math.cbrt(changed), FAINTEST) : 0;
+    return this.stands ? Math.max(Math.cbrt(changed), this.facts.faintest) : 0;
   }
 
   /** "new", "gone" or nothing. */
@@ -50,7 +48,7 @@ export class Change {
    * @param {Change} total
    */
   score(total) {
-    const likely = Math.abs(this.growth) > Math.max(this.noise / 2, LIKELY_CHANGE);
+    const likely = Math.abs(this.growth) > Math.max(this.noise / 2, this.facts.likelyChange);
     return this.growth + (likely ? 2 * Math.sign(this.growth) : total.growth / 2);
   }
 }

@@ -34,6 +34,8 @@ import { KINDS, ROOT_KIND } from "./palette.js";
  * @property {boolean} byLine
  * @property {boolean} byTier
  * @property {boolean} compared
+ * @property {number} faintest See profile/change.h.
+ * @property {number} likelyChange
  * @property {Measure[]} events
  * @property {number} shown The event to start with.
  *
