@@ -10,7 +10,7 @@ using namespace bench;
 TEST(outputs, formats) {
     Input recording = input("javac");
     Cost folded = measure(recording.resolve());
-    for (const char *name : {"html", "svg", "pprof", "text"}) {
+    for (const char *name : {"html", "svg", "pprof", "text", "jfr", "otlp"}) {
         compare(format("`resolve --format %s`, javac at 25 kHz", name),
                 measure(recording.resolve({"--format", name})), "folded", folded, {.cost = 1.5});
     }

@@ -116,6 +116,48 @@ TEST(readers, text) {
             measure({peer, "--all", script}), {.speedup = 40});
 }
 
+TEST(readers, wrapped_text) {
+    Input plain = h2("plain");
+    TempDir dir;
+    save(plain.resolve(), dir / "folded");
+    save({"gzip", "-1", "-c", dir / "folded"}, dir / "gzip");
+    save({"iconv", "-f", "UTF-8", "-t", "UTF-16", dir / "folded"}, dir / "UTF-16");
+    for (const std::string kind : {"gzip", "UTF-16"}) {
+        save(Args{"cat"} + Args(10, dir / kind), dir / "tenfold");
+        compare_growth(title("folded text in " + kind, dir / "tenfold"),
+                       resolve_other(plain, dir / "tenfold"), resolve_other(plain, dir / kind));
+    }
+}
+
+// Each interval has other stacks, so the sum grows with their number.
+TEST(readers, intervals) {
+    TempDir dir;
+    int count = scaled(2000);
+    for (int interval = 0; interval < count; interval++) {
+        std::string stacks;
+        for (int i = 0; i < 500; i++) {
+            stacks += format("java;a.B.m%d_[j];a.C.m%d_[j];a.D.m%d_[i] 1\n", interval / 50,
+                             interval % 50, i);
+        }
+        dir.write(format("all/%04d", interval), stacks);
+        if (interval < count / 10) {
+            dir.write(format("tenth/%04d", interval), stacks);
+        }
+    }
+    compare_growth(format("`resolve`, a folder of %d intervals", count),
+                   {perfmap(), "resolve", "-i", dir / "all"},
+                   {perfmap(), "resolve", "-i", dir / "tenth"});
+}
+
+TEST(readers, pprof) {
+    Input plain = h2("plain");
+    TempDir dir;
+    std::string path = dir / "profile.pb.gz";
+    run_ok(plain.resolve({"-o", path}));
+    compare(title("pprof", path), measure(resolve_other(plain, path)), "its recording",
+            measure(plain.resolve()), {.cost = 1});
+}
+
 // Repeating a round's samples also multiplies the ring buffer that it stands for, and two rounds
 // are needed at a time. So this starts from a recording with perf's default ring.
 TEST(readers, two_gigabytes) {
