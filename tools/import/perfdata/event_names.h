@@ -1,4 +1,4 @@
-// perf's names for events. The parts that other folders need are declared in reader.h.
+// perf's names for events.
 #pragma once
 
 #include "import/perfdata/attrs.h"

@@ -1,8 +1,8 @@
 // The perf.data that `record --save` writes, and how it is read.
 //
 // It is perf's pipe format, compressed, so perf reads it too. Its attributes have PM_SAVED_MAGIC in
-// `config1`. Its records are in the order in
-// which they were resolved. A sample's raw data holds what the kernel's samples lack:
+// `config1`. Its records are in the order in which they were resolved. A sample's raw data holds
+// what the kernel's samples lack:
 //
 //   u8 form, flags, thread state, frozen cause; u32 kernel depth, inner tid; u64 count, virtual
 //   thread; the leaf and the virtual thread's name, each terminated

@@ -15,12 +15,12 @@ struct pm_folded {
     uint32_t ends[MAX_DEPTH]; // where each frame ends in `text`
 };
 
-// The end of the characters from `at` that are in `set`.
-static const char *span(const char *at, const char *end, const char *set) {
-    while (at < end && *at != '\0' && strchr(set, *at) != NULL) {
-        at++;
+static size_t indent_of(const char *text, size_t size) {
+    size_t indent = 0;
+    while (indent < size && (text[indent] == ' ' || text[indent] == '\t')) {
+        indent++;
     }
-    return at;
+    return indent;
 }
 
 pm_folded_line pm_folded_line_parse(const char *line, size_t size) {
@@ -115,7 +115,7 @@ bool pm_folded_next(pm_folded *folded, pm_folded_stack *stack) {
             continue;
         }
         pm_folded_line parsed = pm_folded_line_parse(line.text, line.size);
-        size_t indent = (size_t)(span(line.text, line.text + parsed.size, " \t") - line.text);
+        size_t indent = indent_of(line.text, parsed.size);
         pm_folded_count count = parsed.count;
         if (count.form == PM_COUNT_ABSENT || count.form == PM_COUNT_UNUSABLE) {
             reject(folded->lines, line, parsed);
