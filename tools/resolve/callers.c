@@ -17,6 +17,7 @@ struct pm_callers {
     const pm_location_table *locations;
     const pm_calls *calls;
     uint32_t *called;  // by location: the one function that it calls, 0 or SEVERAL
+    uint32_t *calling; // by function: the one function that calls it, 0 or SEVERAL
     uint32_t *example; // by function: a location in it, in code with inlined frames if there is any
     pm_table route_index; // (function, callee) to 1 + an index of `routes`
     GArray *routes;
@@ -53,6 +54,10 @@ static void see_route(pm_callers *callers, uint32_t location, uint32_t callee) {
     known->common = common;
 }
 
+static void see_function(uint32_t *sole, uint32_t function) {
+    *sole = *sole == 0 || *sole == function ? function : SEVERAL;
+}
+
 static void learn(pm_callers *callers) {
     const pm_table *seen = &callers->calls->seen;
     g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -63,9 +68,12 @@ static void learn(pm_callers *callers) {
     }
     const uint64_t *pair = (const uint64_t *)(void *)pairs->data;
     for (guint i = 0; i < pairs->len; i++) {
-        uint32_t *called = &callers->called[pair[i] >> 32];
-        if ((uint32_t)pair[i] != 0) {
-            *called = *called == 0 ? (uint32_t)pair[i] : SEVERAL;
+        uint32_t site = (uint32_t)(pair[i] >> 32);
+        uint32_t callee = (uint32_t)pair[i];
+        if (callee != 0) {
+            see_function(&callers->called[site], callee);
+            see_function(&callers->calling[callee],
+                         pm_location_at(callers->locations, site)->function);
         }
     }
     g_autofree bool *missing = g_new0(bool, callers->profile->strings->len);
@@ -100,6 +108,7 @@ pm_callers *pm_callers_new(pm_profile *profile, const pm_location_table *locatio
                             .locations = locations,
                             .calls = calls,
                             .called = g_new0(uint32_t, locations->all->len),
+                            .calling = g_new0(uint32_t, profile->strings->len),
                             .example = g_new0(uint32_t, profile->strings->len),
                             .routes = g_array_new(FALSE, FALSE, sizeof(route))};
     callers->unknown_caller = pm_profile_add_frame(profile, &unknown);
@@ -110,6 +119,7 @@ pm_callers *pm_callers_new(pm_profile *profile, const pm_location_table *locatio
 void pm_callers_free(pm_callers *callers) {
     if (callers != NULL) {
         g_free(callers->called);
+        g_free(callers->calling);
         g_free(callers->example);
         pm_table_clear(&callers->route_index);
         g_array_unref(callers->routes);
@@ -138,6 +148,20 @@ static uint32_t add_route(pm_callers *callers, uint32_t parent, const route *thr
                           : parent;
 }
 
+// Whether the one function that `site` was seen to call can be trusted to have called `callee`.
+static bool is_borne_out(const pm_callers *callers, uint32_t site, pm_step_id callee,
+                         bool has_route) {
+    uint32_t function = pm_location_at(callers->locations, pm_step_location(callee))->function;
+    uint32_t calling = callers->calling[function];
+    if (calling == callers->called[site]) {
+        return true;
+    }
+    bool has_only_other_callers =
+        pm_step_sort(callee) == PM_STEP_JAVA && calling != 0 && !has_route;
+    return pm_location_at(callers->locations, site)->calls == PM_CALLS_CONVINCING &&
+           !has_only_other_callers;
+}
+
 uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, pm_step_id gap,
                          pm_step_id callee, bool *restored) {
     uint32_t function = pm_location_at(callers->locations, pm_step_location(callee))->function;
@@ -150,7 +174,7 @@ uint32_t pm_callers_fill(pm_callers *callers, uint32_t parent, pm_step_id site, 
         }
         known = called != function && through != NULL;
     }
-    if (!known) {
+    if (!known || !is_borne_out(callers, pm_step_location(site), callee, through != NULL)) {
         return pm_tree_append(&callers->profile->tree, parent, callers->unknown_caller);
     }
     *restored = true;

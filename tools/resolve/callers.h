@@ -2,7 +2,9 @@
 //
 // A sample in a prologue, an epilogue or a frameless function goes straight from that function to
 // the call site in its caller's caller. When the other samples show one function being called from
-// that site, it is the missing one. Otherwise the gap is shown as `[unknown caller]`.
+// that site, it is the candidate. A site with few samples may have other callees, so the candidate
+// is taken only if the site was seen often, or if it is the only function seen to call the sampled
+// one. Otherwise the gap is shown as `[unknown caller]`.
 #pragma once
 
 #include "profile/profile.h"
@@ -11,7 +13,7 @@
 
 G_BEGIN_DECLS
 
-enum { PM_CALLS_PENDING = 16 };
+enum { PM_CALLS_PENDING = 16, PM_CALLS_CONVINCING = 32 };
 
 // The evidence: which functions each call site was seen to call. All zero is none.
 typedef struct {
@@ -33,6 +35,7 @@ static inline void pm_calls_push(pm_calls *calls, uint64_t key) {
 static inline void pm_calls_see(pm_calls *calls, pm_location_table *locations, uint32_t site,
                                 uint32_t function) {
     pm_location *known = pm_location_at(locations, site);
+    known->calls += function != 0 && known->calls < PM_CALLS_CONVINCING;
     if (known->callee != function && known->count > 0) {
         known->callee = function;
         pm_calls_push(calls, pm_table_pair(site, function));

@@ -10,8 +10,9 @@ enum { PM_FRAMES_AT_HAND = 5 };
 
 // Half a cache line, which for most locations holds all that a sample needs.
 typedef struct {
-    uint32_t count : 31;  // 0 for a gap, and for a location that is named only at the end
+    uint32_t count : 23;  // 0 for a gap, and for a location that is named only at the end
     uint32_t inlines : 1; // its code has inlined frames, here or elsewhere
+    uint32_t calls : 8;   // how many were seen from here, up to PM_CALLS_CONVINCING
     uint32_t function;    // the name of the first frame: the same at any tier and address
     uint32_t callee;      // the function last seen called from here; see callers.h
     uint32_t frames[PM_FRAMES_AT_HAND]; // outermost first; when there are more, [0] says where

@@ -98,7 +98,6 @@ TEST_P(MainJob, ARestoredCallerIsTheRealCaller) {
                         {"-g", "-F", "2999"});
     const std::regex relay(R"((Relays\$\w+)\.(leaf|pass)_\[j\])");
     uint64_t with_caller = 0;
-    uint64_t with_false_caller = 0;
     for (const Stack &stack : recording.resolve({"--weight", "samples"}).stacks) {
         std::smatch match;
         if (!std::regex_match(stack.frames.back(), match, relay)) {
@@ -106,12 +105,11 @@ TEST_P(MainJob, ARestoredCallerIsTheRealCaller) {
         }
         const std::string &caller = stack.frames[stack.frames.size() - 2];
         if (caller[0] != '[') {
-            std::string real = match[2] == "leaf" ? match.str(1) + ".pass_[j]" : "Relays.round_[j]";
-            (caller == real ? with_caller : with_false_caller) += stack.weight;
+            EXPECT_EQ(caller, match[2] == "leaf" ? match.str(1) + ".pass_[j]" : "Relays.round_[j]")
+                << stack.text();
+            with_caller += stack.weight;
         }
     }
-    // A call site with few samples can seem to have one callee when it has several.
-    EXPECT_LE(with_false_caller * 100, with_caller);
     // perf's own chains show how many of those callers were there to begin with.
     uint64_t in_chains = 0;
     for (const Chain &chain : perf_chains(recording.path)) {

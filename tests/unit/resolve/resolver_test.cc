@@ -3,6 +3,7 @@
 #include "unit/resolve/scene.h"
 
 #include "resolve/address_space.h"
+#include "resolve/callers.h"
 
 namespace {
 
@@ -38,12 +39,22 @@ TEST_F(Chains, AChainAtTheKernelsLimitIsTruncated) {
 
 TEST_F(Chains, TheOneCandidateForASkippedCallerIsRestored) {
     start({"LA;::a", "LB;::b", "LC;::c", "vtable stub"});
-    sample({START, at(0), at(3)});
-    sample({START, at(0), at(1), at(2)});
+    for (int i = 0; i < PM_CALLS_CONVINCING; i++) {
+        sample({START, at(0), at(3)});
+        sample({START, at(0), at(1), at(2)});
+    }
     Profile profile = take();
-    EXPECT_EQ(lines_of(profile.get()),
-              (Lines{{rooted("A.a;B.b;vtable stub"), 1}, {rooted("A.a;B.b;C.c"), 1}}));
-    EXPECT_EQ(shown_event(profile.get()).restored, 1U);
+    EXPECT_EQ(lines_of(profile.get()), (Lines{{rooted("A.a;B.b;vtable stub"), PM_CALLS_CONVINCING},
+                                              {rooted("A.a;B.b;C.c"), PM_CALLS_CONVINCING}}));
+    EXPECT_EQ(shown_event(profile.get()).restored, PM_CALLS_CONVINCING);
+}
+
+TEST_F(Chains, ACandidateThatWasSeldomSeenMayBeOneOfSeveral) {
+    start({"LA;::a", "LB;::b", "vtable stub"});
+    sample({START, at(0), at(1)});
+    sample({START, at(0), at(2)});
+    EXPECT_EQ(lines_of(take().get()),
+              (Lines{{rooted("A.a;B.b"), 1}, {rooted("A.a;[unknown caller];vtable stub"), 1}}));
 }
 
 TEST_F(Chains, NoCandidateOrSeveralLeaveTheCallerUnknown) {
