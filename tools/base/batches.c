@@ -8,7 +8,7 @@ struct pm_batches {
 
     GMutex lock; // guards the rest
     GCond changed;
-    size_t sent, received, returned;
+    size_t sent, received, returned, awaited;
     bool closed, stopped;
 };
 
@@ -56,6 +56,14 @@ void pm_batches_send(pm_batches *batches) {
     }
 }
 
+void pm_batches_await(pm_batches *batches, size_t count) {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batches->lock);
+    batches->awaited = count;
+    while (batches->returned < count && !batches->stopped) {
+        g_cond_wait(&batches->changed, &batches->lock);
+    }
+}
+
 void pm_batches_close(pm_batches *batches) {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batches->lock);
     batches->closed = true;
@@ -66,7 +74,8 @@ void *pm_batches_receive(pm_batches *batches) {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&batches->lock);
     batches->returned = batches->received;
     // Waking the producer for every free batch would cost a context switch each.
-    if (batches->sent - batches->returned == batches->count / 2) {
+    if (batches->sent - batches->returned == batches->count / 2 ||
+        batches->returned == batches->awaited) {
         g_cond_signal(&batches->changed);
     }
     while (batches->received == batches->sent && !batches->closed) {

@@ -20,6 +20,8 @@ void pm_batches_free(pm_batches *batches);
 void *pm_batches_reserve(pm_batches *batches);
 // Sends the batch that was reserved.
 void pm_batches_send(pm_batches *batches);
+// Waits until the consumer has handed back the first `count` batches, which must have been sent.
+void pm_batches_await(pm_batches *batches, size_t count);
 // Says that no more will be sent.
 void pm_batches_close(pm_batches *batches);
 

@@ -337,6 +337,7 @@ bool pm_code_fits(pm_jit *jit, const pm_code *code, uint32_t offset, bool is_cal
     if (!code->is_checked || (offset == 0 && !is_call)) {
         return true;
     }
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = pm_jit_lock(jit);
     const pm_flow_graph *graph = &evidence_of(jit, code)->graph;
     uint32_t end = offset + is_call;
     const pm_graph_instruction *before = &graph->instructions[pm_flow_graph_find(graph, end - 1)];

@@ -81,8 +81,11 @@ struct pm_jit {
     GPtrArray *owners;    // scratch
     unsigned blind_spots; // one bit for each kind that has been reported
 
-    GHashTable *methods_by_address, *methods_by_name; // methods.c
-    GArray *frames;                                   // frames.c
+    GMutex lock;                 // see pm_jit_lock; it also guards `warnings` and `scratch`
+    GHashTable *methods_by_name; // methods.c, like the next two
+    pm_table methods_by_address; // to the latest of `addressed`, from 1
+    GArray *addressed;
+    GArray *frames; // frames.c
 };
 
 // jit.c
@@ -119,6 +122,8 @@ void pm_section_add_strings(pm_section *section, pm_cursor record);
 bool pm_section_add_class(pm_section *section, pm_cursor record);
 // Never null: a number that no record explains gives a method named `[unknown]`.
 const pm_method *pm_section_method(pm_jit *jit, pm_section *section, uint32_t number);
+// Empties the index by address, which is built again when it is next needed.
+void pm_methods_forget_addresses(pm_jit *jit);
 uint32_t pm_method_number(const pm_method *method);
 
 // threads.c

@@ -173,7 +173,7 @@ pm_jit *pm_jit_open(int fd, const char *name, GError **error) {
     jit->threads = pm_threads_new();
     jit->bucket_items = g_array_new(FALSE, FALSE, sizeof(pm_bucket_item));
     jit->owners = g_ptr_array_new();
-    jit->methods_by_address = g_hash_table_new(NULL, NULL);
+    g_mutex_init(&jit->lock);
     jit->methods_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     jit->frames = g_array_new(FALSE, FALSE, sizeof(pm_java_frame));
     return open_file(jit, fd, error) ? g_steal_pointer(&jit) : NULL;
@@ -186,7 +186,8 @@ void pm_jit_free(pm_jit *jit) {
     close_file(jit);
     g_array_unref(jit->frames);
     g_hash_table_unref(jit->methods_by_name);
-    g_hash_table_unref(jit->methods_by_address);
+    pm_methods_forget_addresses(jit);
+    g_mutex_clear(&jit->lock);
     g_ptr_array_unref(jit->owners);
     pm_table_clear(&jit->buckets);
     g_array_unref(jit->bucket_items);
@@ -257,10 +258,11 @@ void pm_jit_forget(pm_jit *jit, uint64_t time) {
     }
     g_ptr_array_remove_range(jit->sections, 0, gone);
     pm_timeline_rebuild(jit);
-    g_hash_table_remove_all(jit->methods_by_address);
-    for (guint i = 0; i < jit->sections->len; i++) {
-        ((pm_section *)jit->sections->pdata[i])->indexed_classes = 0;
-    }
+    pm_methods_forget_addresses(jit);
+}
+
+GMutexLocker *pm_jit_lock(pm_jit *jit) {
+    return g_mutex_locker_new(&jit->lock);
 }
 
 const pm_jit_identity *pm_jit_get_identity(const pm_jit *jit) {
@@ -283,6 +285,11 @@ const GArray *pm_jit_get_collections(const pm_jit *jit) {
     return jit->collections;
 }
 
+static int compare_warnings(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+// They are kept sorted, so that their order does not depend on which thread came first.
 void pm_jit_warn(pm_jit *jit, const char *format, ...) {
     va_list args;
     va_start(args, format);
@@ -290,5 +297,6 @@ void pm_jit_warn(pm_jit *jit, const char *format, ...) {
     va_end(args);
     if (!g_ptr_array_find_with_equal_func(jit->warnings, warning, g_str_equal, NULL)) {
         g_ptr_array_add(jit->warnings, g_steal_pointer(&warning));
+        g_ptr_array_sort(jit->warnings, compare_warnings);
     }
 }

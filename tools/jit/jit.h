@@ -1,7 +1,8 @@
 // One process's generated code over time, from a journal, a map or a jitdump.
 //
 // Times are the process's CLOCK_MONOTONIC in nanoseconds. Codes and methods belong to the pm_jit,
-// and keep their address until pm_jit_forget drops them. A pm_jit belongs to one thread at a time.
+// and keep their address until pm_jit_forget drops them. A pm_jit belongs to one thread at a time,
+// except as pm_jit_lock says.
 #pragma once
 
 #include <glib.h>
@@ -106,6 +107,11 @@ pm_code_match pm_jit_find(pm_jit *jit, uint64_t address, uint64_t time);
 // Before an attach, other code may have been where the agent later found some. Then the answer is
 // ambiguous unless the address fits the code that was found.
 pm_code_match pm_jit_find_frame(pm_jit *jit, uint64_t address, uint64_t time, bool is_call);
+
+// Frames and methods are decoded at first use. A second thread may ask for them, with the functions
+// from here to pm_method_line, while the first neither reads more nor forgets. Then each thread
+// holds this lock as it calls those and uses their frames, but not for any other function.
+GMutexLocker *pm_jit_lock(pm_jit *jit);
 // The Java frames at `offset` in a PM_CODE_METHOD (doc/inlining.md), valid until the next call.
 // For a return address, pass the offset less one.
 pm_inlined_stack pm_jit_inlined_stack(pm_jit *jit, const pm_code *code, uint32_t offset,

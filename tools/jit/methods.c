@@ -107,13 +107,22 @@ typedef struct {
     pm_cursor body;
     uint64_t address;
     uint16_t line;
+    pm_line_entry *lines; // null when they are not wanted
     uint32_t line_count;
 } class_decoder;
 
-static void decode_method(class_record *type, class_decoder *decoder, pm_method *method) {
+static class_decoder start_class(pm_section *section, class_record *type) {
+    split_strings(section);
+    class_decoder decoder = {.body = type->body};
+    type->signature = pm_cursor_string(&decoder.body);
+    type->source = read_string(section, &decoder.body);
+    return decoder;
+}
+
+static void decode_method(const pm_section *section, class_decoder *decoder, pm_method *method) {
     pm_cursor *body = &decoder->body;
-    method->name = read_string(type->section, body);
-    method->descriptor = read_string(type->section, body);
+    method->name = read_string(section, body);
+    method->descriptor = read_string(section, body);
     uint64_t step = (uint64_t)pm_cursor_zigzag(body);
     if (step != 0) {
         decoder->address += step;
@@ -129,27 +138,30 @@ static void decode_method(class_record *type, class_decoder *decoder, pm_method 
         if (body->failed) {
             break;
         }
-        type->lines[decoder->line_count++] = entry;
-        method->line_count++;
+        if (decoder->lines != NULL) {
+            decoder->lines[decoder->line_count++] = entry;
+            method->line_count++;
+        }
     }
     decoder->line = entry.line;
+}
+
+static void warn_of_damage(pm_jit *jit) {
+    pm_jit_warn(jit, "%s: the record of a class is damaged", jit->name);
 }
 
 static void decode_class(pm_jit *jit, pm_section *section, class_record *type) {
     if (type->methods != NULL) {
         return;
     }
-    split_strings(section);
-    class_decoder decoder = {.body = type->body};
-    type->signature = pm_cursor_string(&decoder.body);
-    type->source = read_string(section, &decoder.body);
+    class_decoder decoder = start_class(section, type);
     type->methods = g_new0(pm_method, type->count);
-    type->lines = g_new(pm_line_entry, pm_cursor_left(&decoder.body) / 2 + 1);
+    type->lines = decoder.lines = g_new(pm_line_entry, pm_cursor_left(&decoder.body) / 2 + 1);
     for (uint32_t i = 0; i < type->count; i++) {
         pm_method method = {.type = type, .number = type->first + i};
-        decode_method(type, &decoder, &method);
+        decode_method(section, &decoder, &method);
         if (decoder.body.failed) {
-            pm_jit_warn(jit, "%s: the record of a class is damaged", jit->name);
+            warn_of_damage(jit);
             return;
         }
         type->methods[i] = method;
@@ -234,22 +246,51 @@ uint32_t pm_method_line(const pm_method *method, int64_t bci) {
                : 0;
 }
 
+// A method in the index by address. Most are never asked for, so their classes stay undecoded.
+typedef struct {
+    pm_section *section;
+    uint32_t number;
+    uint32_t earlier; // at the same address, from 1
+} addressed_method;
+
+static void index_class(pm_jit *jit, pm_section *section, class_record *type) {
+    class_decoder decoder = start_class(section, type);
+    for (uint32_t i = 0; i < type->count && !decoder.body.failed; i++) {
+        pm_method method = {0};
+        decode_method(section, &decoder, &method);
+        if (method.address != 0 && !decoder.body.failed) {
+            uint32_t *latest = pm_table_at(&jit->methods_by_address, method.address);
+            addressed_method added = {section, type->first + i, *latest};
+            *latest = g_array_append_val(jit->addressed, added)->len;
+        }
+    }
+    if (decoder.body.failed) {
+        warn_of_damage(jit);
+    }
+}
+
 static void index_section(pm_jit *jit, pm_section *section) {
     for (; section->indexed_classes < section->classes->len; section->indexed_classes++) {
         class_record *type = section->classes->pdata[section->indexed_classes];
-        decode_class(jit, section, type);
-        for (pm_method *method = type->methods; method < type->methods + type->count; method++) {
-            if (method->address != 0) {
-                void *key = GSIZE_TO_POINTER(method->address);
-                method->earlier = g_hash_table_lookup(jit->methods_by_address, key);
-                g_hash_table_insert(jit->methods_by_address, key, method);
-            }
+        if (pm_cursor_left(&type->body) > 0) {
+            index_class(jit, section, type);
         }
+    }
+}
+
+void pm_methods_forget_addresses(pm_jit *jit) {
+    pm_table_clear(&jit->methods_by_address);
+    g_clear_pointer(&jit->addressed, g_array_unref);
+    for (guint i = 0; i < jit->sections->len; i++) {
+        ((pm_section *)jit->sections->pdata[i])->indexed_classes = 0;
     }
 }
 
 // Sections are read in order, so the unindexed ones are the last.
 static void index_addresses(pm_jit *jit) {
+    if (jit->addressed == NULL) {
+        jit->addressed = g_array_new(FALSE, FALSE, sizeof(addressed_method));
+    }
     guint first = jit->sections->len;
     while (first > 0 &&
            ((const pm_section *)jit->sections->pdata[first - 1])->indexed_classes == 0) {
@@ -258,6 +299,25 @@ static void index_addresses(pm_jit *jit) {
     for (guint i = first > 0 ? first - 1 : 0; i < jit->sections->len; i++) {
         index_section(jit, jit->sections->pdata[i]);
     }
+}
+
+// The latest method at an address, with the earlier ones linked to it; or null.
+static const pm_method *find_latest(pm_jit *jit, uint64_t address) {
+    index_addresses(jit);
+    const pm_method *latest = NULL;
+    const pm_method **link = &latest;
+    for (uint32_t place = pm_table_get(&jit->methods_by_address, address); place != 0;) {
+        addressed_method found = g_array_index(jit->addressed, addressed_method, place - 1);
+        decode_class(jit, found.section, class_of(found.section, found.number));
+        pm_method *method = found.section->methods->pdata[found.number];
+        if (method != NULL) {
+            *link = method;
+            link = &method->earlier;
+        }
+        place = found.earlier;
+    }
+    *link = NULL;
+    return latest;
 }
 
 static bool is_same_method(const pm_method *a, const pm_method *b) {
@@ -294,8 +354,8 @@ static uint64_t last_use(const pm_method *method, const pm_method *next) {
 }
 
 pm_method_match pm_jit_find_method(pm_jit *jit, uint64_t address, uint64_t time) {
-    index_addresses(jit);
-    const pm_method *last = g_hash_table_lookup(jit->methods_by_address, GSIZE_TO_POINTER(address));
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = pm_jit_lock(jit);
+    const pm_method *last = find_latest(jit, address);
     if (last == NULL) {
         return match_of(NULL, 0, PM_NEVER);
     }

@@ -258,6 +258,7 @@ static void report_blind_spot(pm_jit *jit, const pm_code_match *match, uint64_t 
     };
     if (spot != NONE && (jit->blind_spots & 1U << spot) == 0) {
         jit->blind_spots |= 1U << spot;
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = pm_jit_lock(jit);
         pm_jit_warn(jit, "%s: %s", jit->name, reasons[spot]);
     }
 }

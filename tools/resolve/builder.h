@@ -3,9 +3,6 @@
 // Most of a stack goes straight into the profile. Its tail, from the first gap or kernel frame on,
 // waits in a side tree until the end: a gap needs the evidence of all samples, and kernel symbols
 // take long to read.
-//
-// Until pm_builder_finish, a builder touches only the profile's nodes and counts, so another thread
-// may add strings, frames and threads meanwhile.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,5 +1,7 @@
 #include "resolve/java_frames.h"
 
+#include "unwind/unwind.h"
+
 struct pm_java_frames {
     pm_profile *profile;
     pm_table plain;        // a pm_method or pm_code, by address, to its frame without any detail
@@ -96,29 +98,42 @@ static void append_other_code(pm_java_frames *java, const pm_code *code, GArray 
     g_array_append_vals(frames, frame, 1);
 }
 
-void pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code, uint32_t offset,
-                            GArray *frames) {
-    if (code->kind != PM_CODE_METHOD) {
-        append_other_code(java, code, frames);
-    } else if (java->profile->detail & PM_DETAIL_NO_INLINE) {
-        pm_java_frames_of_outermost(java, jit, code, offset, frames);
-    } else {
-        pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset, keeps_lines(java));
-        append_methods(java, jit, stack.frames, stack.count, PM_FRAME_COMPILED, code->tier, frames);
-        if (stack.is_undecided) {
-            append_inlined_code(java, frames);
-        }
+static void append_compiled(const pm_java_place *place, GArray *frames) {
+    pm_java_frames *java = place->known;
+    pm_jit *jit = place->jit;
+    const pm_code *code = place->code;
+    uint32_t offset =
+        place->is_timed ? pm_jit_offset_before(jit, code, place->offset) : place->offset;
+    bool only_outermost = (java->profile->detail & PM_DETAIL_NO_INLINE) != 0 ||
+                          (place->is_leaf && pm_is_in_outermost_method(jit, code, offset));
+    if (only_outermost && !keeps_lines(java)) {
+        pm_java_frame frame = {pm_jit_outermost(jit, code), 0};
+        append_methods(java, jit, &frame, 1, PM_FRAME_COMPILED, code->tier, frames);
+        return;
+    }
+    pm_inlined_stack stack = pm_jit_inlined_stack(jit, code, offset, keeps_lines(java));
+    append_methods(java, jit, stack.frames, only_outermost ? 1 : stack.count, PM_FRAME_COMPILED,
+                   code->tier, frames);
+    if (stack.is_undecided && !only_outermost) {
+        append_inlined_code(java, frames);
     }
 }
 
-void pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                 uint32_t offset, GArray *frames) {
-    pm_java_frame frame = keeps_lines(java) ? *pm_jit_inlined_stack(jit, code, offset, true).frames
-                                            : (pm_java_frame){pm_jit_outermost(jit, code), 0};
-    append_methods(java, jit, &frame, 1, PM_FRAME_COMPILED, code->tier, frames);
-}
-
-void pm_java_frames_of_method(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
-                              pm_frame_kind kind, GArray *frames) {
-    append_methods(java, jit, &frame, 1, kind, 0, frames);
+bool pm_java_frames_append(const pm_java_place *place, GArray *frames) {
+    pm_java_frames *java = place->known;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = pm_jit_lock(place->jit);
+    if (place->code == NULL) {
+        pm_java_frame frame = {place->method,
+                               place->bci >= 0 ? pm_method_line(place->method, place->bci) : 0};
+        pm_frame_kind kind = place->is_interpreted ? PM_FRAME_INTERPRETED : PM_FRAME_JAVA;
+        append_methods(java, place->jit, &frame, 1, kind, 0, frames);
+        return false;
+    }
+    if (place->code->kind != PM_CODE_METHOD) {
+        append_other_code(java, place->code, frames);
+        return false;
+    }
+    append_compiled(place, frames);
+    return !(java->profile->detail & PM_DETAIL_NO_INLINE) &&
+           pm_jit_has_inlined(place->jit, place->code);
 }

@@ -17,16 +17,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_java_frames, pm_java_frames_free)
 // The frame for a whole piece of code of this kind and name.
 pm_frame_spec pm_java_frames_spec(pm_code_kind kind, const char *name);
 
-// Each of these appends frame ids (uint32_t) to `frames`, outermost first.
+// A place in generated code of any kind, or in a method that is known without its code.
+typedef struct {
+    pm_java_frames *known;
+    pm_jit *jit;
+    const pm_code *code; // null when there is a method
+    const pm_method *method;
+    uint32_t offset; // in the code; for a return address, less one
+    int32_t bci;     // in the method; negative when unknown
+    bool is_leaf;    // the innermost of its stack
+    bool is_timed;   // and a timer interrupted it
+    bool is_interpreted;
+} pm_java_place;
 
-// The frames at `offset` in any kind of code. For a return address, pass the offset less one.
-void pm_java_frames_of_code(pm_java_frames *java, pm_jit *jit, const pm_code *code, uint32_t offset,
-                            GArray *frames);
-// A compiled method without the frames that are inlined at `offset`.
-void pm_java_frames_of_outermost(pm_java_frames *java, pm_jit *jit, const pm_code *code,
-                                 uint32_t offset, GArray *frames);
-// A method that is known without its code.
-void pm_java_frames_of_method(pm_java_frames *java, pm_jit *jit, pm_java_frame frame,
-                              pm_frame_kind kind, GArray *frames);
+// Appends the place's frame ids (uint32_t) to `frames`, outermost first. Returns whether its code
+// has inlined frames, there or elsewhere. It may run beside the jit's own thread: see pm_jit_lock.
+bool pm_java_frames_append(const pm_java_place *place, GArray *frames);
 
 G_END_DECLS

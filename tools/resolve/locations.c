@@ -6,96 +6,84 @@
 
 #define MAX_LOCATIONS (1U << (32 - PM_STEP_SHIFT))
 
-// The native method through which a carrier thread enters a virtual one.
-static const char virtual_entry[] = "jdk.internal.vm.Continuation.enterSpecial";
-
 struct pm_locations {
-    pm_profile *profile;
+    unsigned detail;
     pm_builder_thread *builder;
     pm_names *names;
     pm_unwinder *unwinder;
     uint32_t count;
-    GArray *frames; // of the location being named
-    bool inlines;   // its code has inlined frames somewhere
-    bool is_leaf;   // and it calls nothing
-    // Most locations are leaves, and only a call site must be told from others with the same
-    // frames.
-    pm_tree leaf_frames;
-    GArray *leaves;   // pm_step_id, by node of that; 0 until there is one
     pm_table modules; // to a number from 1
     uint32_t module_count;
-    pm_table natives, kernel, owners, labels;
-    GArray *named; // pm_step_id, by frame of the recording; 0 until it is needed
+    pm_table natives, kernel, labels;
+    // By the symbol's address, or a module's that has none. Only a call site must be told from
+    // others with the same name.
+    pm_table native_leaves;
+    GHashTable *owners; // pm_owner * to its step
+    GArray *named;      // pm_step_id, by frame of the recording; 0 until it is needed
 };
 
 static const pm_validity FOR_EVER = {.last = UINT64_MAX};
 
-// Defines a location by the frames collected for it.
-static void define(pm_locations *locations, uint32_t location) {
-    GArray *frames = locations->frames;
-    const uint32_t *ids = (const uint32_t *)(void *)frames->data;
-    pm_definition definition = {location, frames->len, 0, locations->inlines};
-    if (frames->len > 0) {
-        definition.function = g_array_index(locations->profile->frames, pm_frame, ids[0]).name;
-    }
-    pm_builder_thread_define(locations->builder, &definition, ids);
-    frames->len = 0;
-    locations->inlines = false;
-}
-
-static pm_step_id add_new(pm_locations *locations) {
+// `ticket` may be null.
+static pm_step_id add(pm_locations *locations, pm_place place, size_t *ticket) {
     if (locations->count == MAX_LOCATIONS) {
-        locations->frames->len = 0;
         pm_names_note(locations->names, "too many distinct addresses; later ones have no names");
         return PM_STEP_UNMAPPED;
     }
-    define(locations, locations->count);
-    return locations->count++ << PM_STEP_SHIFT;
+    place.location = locations->count++;
+    size_t given = pm_builder_thread_define(locations->builder, &place);
+    if (ticket != NULL) {
+        *ticket = given;
+    }
+    return place.location << PM_STEP_SHIFT;
 }
 
-static pm_step_id add(pm_locations *locations) {
-    if (!locations->is_leaf) {
-        return add_new(locations);
-    }
-    uint32_t node = PM_ROOT;
-    for (guint i = 0; i < locations->frames->len; i++) {
-        uint32_t frame = g_array_index(locations->frames, uint32_t, i);
-        node = pm_tree_child(&locations->leaf_frames, node, frame << 1 | locations->inlines);
-    }
-    if (node >= locations->leaves->len) {
-        g_array_set_size(locations->leaves, node + 1);
-    }
-    pm_step_id *step = &g_array_index(locations->leaves, pm_step_id, node);
-    if (*step == 0) {
-        *step = add_new(locations);
-    }
-    locations->frames->len = 0;
-    locations->inlines = false;
-    return *step;
+static pm_step_id add_empty(pm_locations *locations) {
+    return add(locations, (pm_place){.kind = PM_PLACE_NONE}, NULL);
 }
 
-static pm_step_id add_frame(pm_locations *locations, uint32_t frame) {
-    g_array_append_val(locations->frames, frame);
-    return add(locations);
+static pm_step_id add_frame(pm_locations *locations, pm_frame_spec frame) {
+    return add(locations, (pm_place){.kind = PM_PLACE_FRAME, .frame = frame}, NULL);
 }
 
+// `name` is a string constant.
 static pm_step_id add_mark(pm_locations *locations, const char *name) {
-    return add_frame(locations, pm_names_of_mark(locations->names, name));
+    return add_frame(locations, (pm_frame_spec){.name = name, .kind = PM_FRAME_MARK});
 }
 
-pm_locations *pm_locations_new(pm_profile *profile, pm_builder_thread *builder, pm_names *names,
+static pm_step_id add_java(pm_locations *locations, pm_process_cache *cache, pm_java_place java) {
+    pm_runtime *runtime = cache->process->runtime;
+    java.known = cache->java;
+    java.jit = pm_runtime_jit(runtime);
+    return add(locations, (pm_place){.kind = PM_PLACE_JAVA, .java = java}, &runtime->ticket);
+}
+
+// Their texts are kept ones, so equal texts have one address.
+static guint hash_owner(const void *key) {
+    const pm_owner *owner = key;
+    return (g_direct_hash(owner->name) ^ g_direct_hash(owner->process_name)) + owner->pid * 31 +
+           owner->tid;
+}
+
+static gboolean equal_owners(const void *left, const void *right) {
+    const pm_owner *a = left;
+    const pm_owner *b = right;
+    return a->pid == b->pid && a->tid == b->tid && a->is_virtual == b->is_virtual &&
+           a->process_name == b->process_name && a->name == b->name && a->service == b->service &&
+           a->container == b->container && a->pod == b->pod && a->unit == b->unit;
+}
+
+pm_locations *pm_locations_new(unsigned detail, pm_builder_thread *builder, pm_names *names,
                                pm_unwinder *unwinder) {
     pm_locations *locations = g_new(pm_locations, 1);
     *locations = (pm_locations){
-        .profile = profile,
+        .detail = detail,
         .builder = builder,
         .names = names,
         .unwinder = unwinder,
-        .frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .owners = g_hash_table_new_full(hash_owner, equal_owners, g_free, NULL),
         .named = g_array_new(FALSE, TRUE, sizeof(pm_step_id)),
-        .leaves = g_array_new(FALSE, TRUE, sizeof(pm_step_id)),
     };
-    pm_tree_init(&locations->leaf_frames);
     // In the order of step.h.
     static const char *const fixed[] = {
         NULL, PM_NAME_UNKNOWN, PM_NAME_TRUNCATED, "[guest]", NULL, NULL, NULL};
@@ -103,7 +91,7 @@ pm_locations *pm_locations_new(pm_profile *profile, pm_builder_thread *builder, 
         if (fixed[i] != NULL) {
             add_mark(locations, fixed[i]);
         } else {
-            add(locations);
+            add_empty(locations);
         }
     }
     return locations;
@@ -113,31 +101,36 @@ void pm_locations_free(pm_locations *locations) {
     if (locations == NULL) {
         return;
     }
-    g_array_unref(locations->frames);
     g_array_unref(locations->named);
-    g_array_unref(locations->leaves);
-    pm_tree_clear(&locations->leaf_frames);
+    g_hash_table_unref(locations->owners);
     pm_table_clear(&locations->modules);
     pm_table_clear(&locations->natives);
+    pm_table_clear(&locations->native_leaves);
     pm_table_clear(&locations->kernel);
-    pm_table_clear(&locations->owners);
     pm_table_clear(&locations->labels);
     g_free(locations);
 }
 
-// Adds the Java frames that were collected.
-static pm_step_id add_java(pm_locations *locations) {
-    uint32_t outermost = g_array_index(locations->frames, uint32_t, 0);
-    const pm_frame *frame = &g_array_index(locations->profile->frames, pm_frame, outermost);
-    bool is_entry =
-        !locations->is_leaf &&
-        g_str_has_prefix(pm_profile_string(locations->profile, frame->name), virtual_entry);
-    return add(locations) | (is_entry ? PM_STEP_VIRTUAL_ENTRY : PM_STEP_JAVA);
+static pm_step_id name_native(pm_locations *locations, pm_module *module, uint64_t offset,
+                              pm_address_role role) {
+    const char *symbol = pm_module_symbol(module, offset);
+    if (symbol == NULL) {
+        pm_names_note(locations->names, pm_module_problem(module));
+    }
+    if (!(role & PM_ADDRESS_LEAF)) {
+        return add_frame(locations, pm_names_of_native(locations->names, module, symbol));
+    }
+    uintptr_t source = symbol != NULL ? (uintptr_t)symbol : (uintptr_t)module;
+    pm_step_id *step = pm_table_at(&locations->native_leaves, source);
+    if (*step == 0) {
+        *step = add_frame(locations, pm_names_of_native(locations->names, module, symbol));
+    }
+    return *step;
 }
 
 static pm_step_id add_native(pm_locations *locations, pm_module *module, uint64_t offset,
                              pm_address_role role) {
-    pm_step_id step = add_frame(locations, pm_names_of_native(locations->names, module, offset));
+    pm_step_id step = name_native(locations, module, offset, role);
     if (!(role & PM_ADDRESS_CHAINED)) {
         return step;
     }
@@ -176,21 +169,20 @@ static pm_step_id find_native(pm_locations *locations, pm_module *module, uint64
 
 static pm_step_id name_code(pm_locations *locations, pm_process_cache *cache, const pm_code *code,
                             uint32_t offset, pm_address_role role) {
-    pm_jit *jit = pm_runtime_jit(cache->process->runtime);
     bool leaf = (role & PM_ADDRESS_LEAF) != 0;
     if (!leaf && pm_is_virtual_gap(code)) {
         return add_mark(locations, PM_NAME_FROZEN) | PM_STEP_FROZEN;
     }
-    uint32_t worked = role & PM_ADDRESS_TIMED ? pm_jit_offset_before(jit, code, offset) : offset;
-    if (leaf && pm_is_in_outermost_method(jit, code, worked)) {
-        pm_java_frames_of_outermost(cache->java, jit, code, worked, locations->frames);
-    } else {
-        pm_java_frames_of_code(cache->java, jit, code, worked, locations->frames);
+    pm_step_id step = add_java(locations, cache,
+                               (pm_java_place){.code = code,
+                                               .offset = offset,
+                                               .is_leaf = leaf,
+                                               .is_timed = (role & PM_ADDRESS_TIMED) != 0});
+    if (code->kind == PM_CODE_STUB) {
+        return step | PM_STEP_JVM;
     }
-    locations->inlines = code->kind == PM_CODE_METHOD &&
-                         !(locations->profile->detail & PM_DETAIL_NO_INLINE) &&
-                         pm_jit_has_inlined(jit, code);
-    return code->kind == PM_CODE_STUB ? add(locations) | PM_STEP_JVM : add_java(locations);
+    bool is_entry = !leaf && pm_is_virtual_entry(pm_runtime_jit(cache->process->runtime), code);
+    return step | (is_entry ? PM_STEP_VIRTUAL_ENTRY : PM_STEP_JAVA);
 }
 
 static pm_step_id add_code(pm_locations *locations, pm_process_cache *cache, const pm_code *code,
@@ -268,13 +260,11 @@ pm_step_id pm_locations_find(pm_locations *locations, pm_moment moment, uint64_t
     pm_module *module = pm_region_binary(region);
     pm_validity validity = FOR_EVER;
     pm_step_id step = 0;
-    locations->is_leaf = (role & PM_ADDRESS_LEAF) != 0;
     if (module == NULL) {
         step = find_generated(locations, moment, address, role, region != NULL, &validity);
     } else if ((step = pm_process_cache_find_same(moment.cache, table, key, &validity)) == 0) {
         step = find_native(locations, module, address - region->start + region->offset, role);
     }
-    locations->is_leaf = false;
     // Junk is not remembered: there is no end to it, and its address may be mapped later.
     if (step != PM_STEP_UNMAPPED && key != UINT64_MAX) {
         pm_process_cache_put(moment.cache, table, key, step, &validity);
@@ -291,17 +281,15 @@ static pm_step_id add_method(pm_locations *locations, pm_process_cache *cache,
         pm_names_note(locations->names, runtime->problem);
         return add_mark(locations, interpreted ? PM_NAME_INTERPRETED : PM_NAME_UNKNOWN);
     }
-    int32_t bci = pm_word_call(word).bci;
-    pm_java_frame frame = {method, bci >= 0 ? pm_method_line(method, bci) : 0};
-    pm_java_frames_of_method(cache->java, pm_runtime_jit(runtime), frame,
-                             interpreted ? PM_FRAME_INTERPRETED : PM_FRAME_JAVA, locations->frames);
-    return add_java(locations);
+    pm_java_place place = {
+        .method = method, .bci = pm_word_call(word).bci, .is_interpreted = interpreted};
+    return add_java(locations, cache, place) | PM_STEP_JAVA;
 }
 
 pm_step_id pm_locations_of_method(pm_locations *locations, pm_moment moment, uint64_t word,
                                   uint64_t *last) {
     pm_process_cache *cache = moment.cache;
-    word = locations->profile->detail & PM_DETAIL_LINES ? word : pm_word_without_bci(word);
+    word = locations->detail & PM_DETAIL_LINES ? word : pm_word_without_bci(word);
     pm_step_id step = pm_process_cache_get(cache, &cache->methods, word, moment.time, last);
     if (step != 0) {
         return step;
@@ -324,7 +312,7 @@ pm_step_id pm_locations_of_method(pm_locations *locations, pm_moment moment, uin
 pm_step_id pm_locations_of_kernel(pm_locations *locations, uint64_t address) {
     pm_step_id *step = pm_table_at(&locations->kernel, address);
     if (*step == 0) {
-        *step = add(locations);
+        *step = add_empty(locations);
     }
     return *step;
 }
@@ -332,17 +320,20 @@ pm_step_id pm_locations_of_kernel(pm_locations *locations, uint64_t address) {
 static pm_step_id add_named(pm_locations *locations, const pm_frame_spec *spec) {
     bool is_inlined =
         spec->kind == PM_FRAME_INLINED || strcmp(spec->name, PM_NAME_INLINED_CODE) == 0;
-    if (is_inlined && locations->profile->detail & PM_DETAIL_NO_INLINE) {
+    if (is_inlined && locations->detail & PM_DETAIL_NO_INLINE) {
         return PM_STEP_HIDDEN;
     }
-    uint32_t frame = pm_profile_add_frame(locations->profile, spec);
-    g_array_append_val(locations->frames, frame);
+    pm_step_id step = add_frame(locations, *spec);
     if (strcmp(spec->name, PM_NAME_FROZEN) == 0) {
-        return add(locations) | PM_STEP_FROZEN;
+        return step | PM_STEP_FROZEN;
     }
     bool is_java = spec->kind == PM_FRAME_COMPILED || spec->kind == PM_FRAME_INTERPRETED ||
                    strcmp(spec->name, PM_NAME_INTERPRETED) == 0;
-    return is_java ? add_java(locations) : add(locations);
+    if (!is_java) {
+        return step;
+    }
+    return step |
+           (g_str_has_prefix(spec->name, PM_VIRTUAL_ENTRY) ? PM_STEP_VIRTUAL_ENTRY : PM_STEP_JAVA);
 }
 
 pm_step_id pm_locations_of_named(pm_locations *locations, const pm_recording *recording,
@@ -358,34 +349,38 @@ pm_step_id pm_locations_of_named(pm_locations *locations, const pm_recording *re
 }
 
 pm_step_id pm_locations_of_label(pm_locations *locations, const char *label) {
-    pm_step_id *step =
-        pm_table_at(&locations->labels, pm_profile_add_string(locations->profile, label));
+    const char *kept = pm_names_keep(locations->names, label);
+    pm_step_id *step = pm_table_at(&locations->labels, (uintptr_t)kept);
     if (*step == 0) {
-        pm_frame_spec spec = {.name = label, .kind = PM_FRAME_LABEL};
-        *step =
-            add_frame(locations, pm_profile_add_frame(locations->profile, &spec)) | PM_STEP_LABEL;
+        *step = add_frame(locations, (pm_frame_spec){.name = kept, .kind = PM_FRAME_LABEL}) |
+                PM_STEP_LABEL;
     }
     return *step;
 }
 
-pm_step_id pm_locations_of_owner(pm_locations *locations, uint32_t thread) {
-    pm_step_id *step = pm_table_at(&locations->owners, thread);
-    if (*step == 0) {
-        uint32_t frames[PM_MAX_ROOT_FRAMES];
-        g_array_append_vals(locations->frames, frames,
-                            pm_profile_root_frames(locations->profile, thread, frames));
-        *step = add(locations);
+pm_step_id pm_locations_of_owner(pm_locations *locations, pm_owner *owner) {
+    const char **texts[] = {&owner->process_name, &owner->name, &owner->service,
+                            &owner->container,    &owner->pod,  &owner->unit};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        *texts[i] = pm_names_keep(locations->names, *texts[i]);
     }
-    return *step;
+    pm_step_id step = GPOINTER_TO_UINT(g_hash_table_lookup(locations->owners, owner));
+    if (step == 0) {
+        pm_owner *kept = g_memdup2(owner, sizeof *owner);
+        step = add(locations, (pm_place){.kind = PM_PLACE_OWNER, .owner = kept}, NULL);
+        g_hash_table_insert(locations->owners, kept, GUINT_TO_POINTER(step));
+    }
+    return step;
 }
 
 void pm_locations_finish(pm_locations *locations) {
     for (uint32_t i = 0; i < locations->kernel.capacity; i++) {
         pm_table_slot slot = locations->kernel.slots[i];
         if (slot.value > PM_STEP_UNMAPPED) {
-            uint32_t frame = pm_names_of_kernel(locations->names, slot.key);
-            g_array_append_val(locations->frames, frame);
-            define(locations, pm_step_location(slot.value));
+            pm_place place = {.kind = PM_PLACE_FRAME,
+                              .location = pm_step_location(slot.value),
+                              .frame = pm_names_of_kernel(locations->names, slot.key)};
+            pm_builder_thread_define(locations->builder, &place);
         }
     }
 }

@@ -1,4 +1,4 @@
-// Finds and names one profile's locations (step.h), each once, and defines them to its builder.
+// Finds one profile's locations (step.h), each once, and hands them to the thread that names them.
 #pragma once
 
 #include "record/walked.h"
@@ -10,8 +10,8 @@ G_BEGIN_DECLS
 
 typedef struct pm_locations pm_locations;
 
-// All arguments are borrowed.
-pm_locations *pm_locations_new(pm_profile *profile, pm_builder_thread *builder, pm_names *names,
+// `detail` is the profile's. The other arguments are borrowed.
+pm_locations *pm_locations_new(unsigned detail, pm_builder_thread *builder, pm_names *names,
                                pm_unwinder *unwinder);
 void pm_locations_free(pm_locations *locations);
 
@@ -60,8 +60,8 @@ pm_step_id pm_locations_of_kernel(pm_locations *locations, uint64_t address);
 pm_step_id pm_locations_of_named(pm_locations *locations, const pm_recording *recording,
                                  uint32_t frame);
 pm_step_id pm_locations_of_label(pm_locations *locations, const char *label);
-// The root of the stacks of one of the profile's threads.
-pm_step_id pm_locations_of_owner(pm_locations *locations, uint32_t thread);
+// The root of a thread's stacks. Replaces the owner's texts by copies that last.
+pm_step_id pm_locations_of_owner(pm_locations *locations, pm_owner *owner);
 
 // Names the kernel's locations, which wait until the end for their symbols.
 void pm_locations_finish(pm_locations *locations);

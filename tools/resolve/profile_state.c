@@ -6,27 +6,21 @@
 // How long a thread's Java name is trusted before the journal is asked again.
 enum { THREAD_NAME_AGE = 1000000 };
 
-// A thread of the profile, and the step that its stacks start with.
-typedef struct {
-    uint32_t thread;
-    pm_step_id step; // 0 when it must be found again
-} owner;
-
 typedef struct {
     uint64_t serial;  // of the pm_task that this is about
     uint32_t renames; // of its process
     pm_process_cache *cache;
-    owner own;
-    uint64_t named_at; // when `own` was found
-    owner unnamed_virtual;
+    // The steps that its stacks start with; 0 until they are found.
+    pm_step_id own, unnamed_virtual;
+    const char *name;  // with which `own` was found
+    uint64_t named_at; // and when that was last checked
 } thread_cache;
 
 struct pm_profile_state {
     pm_profile_setup setup;
     pm_profile *profile;
     pm_names *names;
-    pm_builder *builder;
-    pm_builder_thread *builder_thread;
+    pm_builder_thread *builder;
     pm_locations *locations;
     pm_paths *paths;
     pm_findings *findings;
@@ -41,10 +35,9 @@ pm_profile_state *pm_profile_state_new(const pm_profile_setup *setup) {
     unsigned own_detail = setup->recording->folded ? PM_DETAIL_LINES | PM_DETAIL_KINDS : 0;
     state->profile = pm_profile_new(setup->detail | own_detail);
     state->names = pm_names_new(state->profile, setup->kernel, setup->kernel_code);
-    state->builder = pm_builder_new(state->profile);
-    state->builder_thread = pm_builder_thread_new(state->builder);
+    state->builder = pm_builder_thread_new(state->profile);
     state->locations =
-        pm_locations_new(state->profile, state->builder_thread, state->names, setup->unwinder);
+        pm_locations_new(state->profile->detail, state->builder, state->names, setup->unwinder);
     state->paths = pm_paths_new(state->locations, setup->recording);
     state->findings = pm_findings_new(setup->recording, state->profile);
     state->processes =
@@ -57,13 +50,12 @@ void pm_profile_state_free(pm_profile_state *state) {
     if (state == NULL) {
         return;
     }
-    pm_builder_thread_join(state->builder_thread);
+    pm_builder_thread_free(state->builder);
     g_array_unref(state->threads);
     g_hash_table_unref(state->processes);
     pm_findings_free(state->findings);
     pm_paths_free(state->paths);
     pm_locations_free(state->locations);
-    pm_builder_free(state->builder);
     pm_names_free(state->names);
     pm_profile_free(state->profile);
     g_free(state);
@@ -99,56 +91,65 @@ static bool tells_threads_apart(const pm_profile_state *state) {
     return (state->profile->detail & (PM_DETAIL_THREADS | PM_DETAIL_OWNERS)) != 0;
 }
 
-static uint32_t add_text(pm_profile *profile, const char *text) {
-    return text != NULL ? pm_profile_add_string(profile, text) : 0;
-}
-
 // `name` is null unless threads are told apart.
-static owner add_owner(pm_profile_state *state, const pm_sample *sample, const pm_task *task,
-                       const char *name, bool is_virtual) {
-    pm_profile *profile = state->profile;
+static pm_owner describe_owner(const pm_profile_state *state, const pm_sample *sample,
+                               const pm_task *task, const char *name) {
     const pm_recorded_process *process = task->process;
     // A text may know no more of a process than the names of some of its threads.
     bool by_comm = sample->form == PM_STACK_NAMES && !process->has_own_name;
-    pm_thread thread = {.process_name = add_text(profile, by_comm ? task->comm : process->name)};
-    if (name != NULL || profile->detail & PM_DETAIL_PIDS) {
-        thread.pid = process->pid;
+    pm_owner owner = {.process_name = by_comm ? task->comm : process->name, .name = name};
+    if (name != NULL || state->profile->detail & PM_DETAIL_PIDS) {
+        owner.pid = process->pid;
     }
     if (name != NULL) {
-        thread.tid = is_virtual ? 0 : task->tid;
-        thread.is_virtual = is_virtual;
-        thread.name = add_text(profile, name);
-        thread.service = add_text(profile, process->service);
-        thread.container = add_text(profile, process->container);
-        thread.pod = add_text(profile, process->pod);
-        thread.unit = add_text(profile, process->unit);
+        owner.tid = task->tid;
+        owner.service = process->service;
+        owner.container = process->container;
+        owner.pod = process->pod;
+        owner.unit = process->unit;
     }
-    uint32_t id = pm_profile_intern_thread(profile, &thread);
-    return (owner){id, pm_locations_of_owner(state->locations, id)};
+    return owner;
 }
 
-static owner find_virtual_owner(pm_profile_state *state, thread_cache *thread,
-                                const pm_sample *sample, const pm_task *task) {
+static pm_step_id add_virtual_owner(pm_profile_state *state, const pm_sample *sample,
+                                    const pm_task *task, const char *name) {
+    pm_owner owner = describe_owner(state, sample, task, name);
+    owner.tid = 0;
+    owner.is_virtual = true;
+    return pm_locations_of_owner(state->locations, &owner);
+}
+
+static pm_step_id find_virtual_owner(pm_profile_state *state, thread_cache *thread,
+                                     const pm_sample *sample, const pm_task *task) {
     const char *name = sample->labels.virtual_name;
     if (name != NULL && *name != '\0') {
-        return add_owner(state, sample, task, name, true);
+        return add_virtual_owner(state, sample, task, name);
     }
-    if (thread->unnamed_virtual.step == 0) {
-        thread->unnamed_virtual = add_owner(state, sample, task, PM_NAME_VIRTUAL_THREADS, true);
+    if (thread->unnamed_virtual == 0) {
+        thread->unnamed_virtual = add_virtual_owner(state, sample, task, PM_NAME_VIRTUAL_THREADS);
     }
     return thread->unnamed_virtual;
 }
 
-// The root of the thread's stacks, under the names that it and its process have now.
-static owner find_owner(pm_profile_state *state, thread_cache *thread, const pm_sampled *sampled,
-                        pm_task *task, bool is_virtual) {
+static void name_thread(pm_profile_state *state, thread_cache *thread, const pm_sample *sample,
+                        const pm_task *task, const char *name) {
+    if (thread->own == 0 || g_strcmp0(name, thread->name) != 0) {
+        pm_owner owner = describe_owner(state, sample, task, name);
+        thread->own = pm_locations_of_owner(state->locations, &owner);
+        thread->name = owner.name;
+    }
+}
+
+// The root of the thread's stacks, under the names that it and its process have now; 0 for none.
+static pm_step_id find_owner(pm_profile_state *state, thread_cache *thread,
+                             const pm_sampled *sampled, pm_task *task, bool is_virtual) {
     const pm_sample *sample = sampled->sample;
     if (state->setup.recording->folded) {
-        return (owner){0};
+        return 0;
     }
     if (!tells_threads_apart(state)) {
-        if (thread->own.step == 0) {
-            thread->own = add_owner(state, sample, task, NULL, false);
+        if (thread->own == 0) {
+            name_thread(state, thread, sample, task, NULL);
         }
         return thread->own;
     }
@@ -156,14 +157,9 @@ static owner find_owner(pm_profile_state *state, thread_cache *thread, const pm_
         return find_virtual_owner(state, thread, sample, task);
     }
     uint64_t time = sampled->moment.time;
-    if (thread->own.step == 0 || time - thread->named_at >= THREAD_NAME_AGE) {
-        const char *name = pm_tasks_thread_name(state->setup.tasks, task, time);
-        const pm_thread *known =
-            &g_array_index(state->profile->threads, pm_thread, thread->own.thread);
-        if (thread->own.step == 0 ||
-            strcmp(name, pm_profile_string(state->profile, known->name)) != 0) {
-            thread->own = add_owner(state, sample, task, name, false);
-        }
+    if (thread->own == 0 || time - thread->named_at >= THREAD_NAME_AGE) {
+        name_thread(state, thread, sample, task,
+                    pm_tasks_thread_name(state->setup.tasks, task, time));
         thread->named_at = time;
     }
     return thread->own;
@@ -183,20 +179,25 @@ void pm_profile_state_add(pm_profile_state *state, const pm_record *record, pm_t
                    sample->findings.copy_too_short)) {
         pm_findings_add_cut(state->findings, sample, facts, weighed->samples);
     }
-    owner root = find_owner(state, thread, &sampled, task, facts.is_virtual);
-    pm_counted_path counted = {.thread = root.thread,
+    pm_step_id owner = find_owner(state, thread, &sampled, task, facts.is_virtual);
+    pm_counted_path counted = {.thread = pm_step_location(owner),
                                .event = (uint16_t)sample->event,
                                .state = (uint8_t)sample->labels.state,
                                .time = weighed->time,
                                .samples = weighed->samples,
                                .weight = weighed->weight};
-    const pm_step_id *steps = pm_paths_describe(state->paths, root.step, &counted.path);
-    pm_builder_thread_add(state->builder_thread, &counted, steps);
+    const pm_step_id *steps = pm_paths_describe(state->paths, owner, &counted.path);
+    pm_builder_thread_add(state->builder, &counted, steps);
+}
+
+void pm_profile_state_release_journals(pm_profile_state *state) {
+    pm_builder_thread_await(state->builder, SIZE_MAX);
 }
 
 void pm_profile_state_forget(pm_profile_state *state, const pm_recorded_process *process) {
     const pm_process_cache *cache = g_hash_table_lookup(state->processes, process);
     if (cache != NULL) {
+        pm_builder_thread_await(state->builder, process->runtime->ticket);
         pm_findings_add_process(state->findings, cache, pm_weighing_start(state->setup.weighing));
         g_hash_table_remove(state->processes, process);
     }
@@ -219,8 +220,7 @@ pm_profile *pm_profile_state_finish(pm_profile_state *state, GError **error) {
     for (const GList *link = processes; link != NULL; link = link->next) {
         pm_profile_state_forget(state, link->data);
     }
-    g_clear_pointer(&state->builder_thread, pm_builder_thread_join);
-    pm_builder_finish(state->builder);
+    pm_builder_thread_finish(state->builder);
 
     uint64_t start = pm_weighing_start(state->setup.weighing);
     if (!pm_weighing_finish(state->setup.weighing, state->profile, error)) {

@@ -29,6 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pm_profile_state, pm_profile_state_free)
 // on the clock of its process's runtime.
 void pm_profile_state_add(pm_profile_state *state, const pm_record *record, pm_task *task,
                           uint64_t time, const pm_weighed *weighed);
+// Returns once no other thread uses a journal, until the next sample is added.
+void pm_profile_state_release_journals(pm_profile_state *state);
 // Lets go of a process that is about to be freed.
 void pm_profile_state_forget(pm_profile_state *state, const pm_recorded_process *process);
 // Completes the profile and gives it to the caller. After that the state can only be freed.

@@ -24,6 +24,7 @@ struct pm_findings {
     pm_profile *profile;
     GArray *cuts;      // by the recording's event
     GArray *pauses;    // pm_span, from the profile's start
+    GPtrArray *jvms;   // their homes
     bool has_warm_jvm; // one whose agent came late
 };
 
@@ -32,6 +33,7 @@ pm_findings *pm_findings_new(const pm_recording *recording, pm_profile *profile)
     *findings = (pm_findings){.recording = recording,
                               .profile = profile,
                               .cuts = g_array_new(FALSE, TRUE, sizeof(cuts)),
+                              .jvms = g_ptr_array_new_with_free_func(g_free),
                               .pauses = g_array_new(FALSE, FALSE, sizeof(pm_span))};
     return findings;
 }
@@ -40,6 +42,7 @@ void pm_findings_free(pm_findings *findings) {
     if (findings != NULL) {
         g_array_unref(findings->cuts);
         g_array_unref(findings->pauses);
+        g_ptr_array_unref(findings->jvms);
         g_free(findings);
     }
 }
@@ -70,14 +73,16 @@ static void add_pauses(pm_findings *findings, const pm_jit *jit, uint64_t start)
 }
 
 // The library is HOME/lib/server/libjvm.so, or HOME/jre/lib/amd64/server/libjvm.so in JDK 8.
-static void describe_jvm(pm_profile *profile, const char *library) {
+static void add_jvm(pm_findings *findings, const char *library) {
     g_autofree char *home = g_strndup(library, pm_mapped_path_length(library));
     char *end = g_strrstr(home, "/jre/lib/");
     end = end != NULL ? end : g_strrstr(home, "/lib/");
     if (end != NULL && end > home) {
         *end = '\0';
     }
-    pm_profile_describe(profile, PM_TOPIC_JVM, "%s", home);
+    if (!g_ptr_array_find_with_equal_func(findings->jvms, home, g_str_equal, NULL)) {
+        g_ptr_array_add(findings->jvms, g_steal_pointer(&home));
+    }
 }
 
 static void note_no_frame_pointers(const pm_findings *findings) {
@@ -92,7 +97,7 @@ void pm_findings_add_process(pm_findings *findings, const pm_process_cache *cach
     pm_profile *profile = findings->profile;
     const pm_recorded_process *process = cache->process;
     if (process->jvm_path != NULL) {
-        describe_jvm(profile, process->jvm_path);
+        add_jvm(findings, process->jvm_path);
     }
     const pm_runtime *runtime = process->runtime;
     const pm_jit *jit = pm_runtime_jit(runtime);
@@ -232,6 +237,9 @@ void pm_findings_report(pm_findings *findings, const pm_weighing *weighing, uint
     const pm_recording *recording = findings->recording;
     pm_profile *profile = findings->profile;
     profile->recorder = recording->recorder;
+    for (guint i = 0; i < findings->jvms->len; i++) {
+        pm_profile_describe(profile, PM_TOPIC_JVM, "%s", (const char *)findings->jvms->pdata[i]);
+    }
     if (recording->command != NULL) {
         pm_profile_describe(profile, PM_TOPIC_COMMAND, "%s", recording->command);
     }

@@ -285,6 +285,9 @@ void pm_resolver_refresh(pm_resolver *resolver) {
     if (resolver->taken) {
         forget_taken(resolver);
     }
+    if (resolver->state != NULL) {
+        pm_profile_state_release_journals(resolver->state);
+    }
     pm_tasks_refresh(resolver->tasks);
     if (resolver->options.save != NULL) {
         pm_perfdata_writer_flush(resolver->options.save);

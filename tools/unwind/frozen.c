@@ -15,17 +15,19 @@ static bool is_in_method(const pm_walker *walker, const pm_walked_frame *frame, 
                          const char *name) {
     pm_jit *jit = walker->target->jit;
     const pm_method *method = NULL;
+    const pm_code *code = NULL;
     if (frame->method_address != 0) {
         method = pm_sites_find_method(walker->sites, walker->target, frame->method_address)
                      ->match.method;
     } else {
-        const pm_code *code = pm_jit_find(jit, frame->address, walker->target->time).code;
-        if (code != NULL && code->kind == PM_CODE_METHOD) {
-            size_t count = 0;
-            const pm_java_frame *frames =
-                pm_jit_frames(jit, code, (uint32_t)(frame->address - code->start), &count);
-            method = frames[innermost ? count - 1 : 0].method;
-        }
+        code = pm_jit_find(jit, frame->address, walker->target->time).code;
+    }
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = pm_jit_lock(jit);
+    if (code != NULL && code->kind == PM_CODE_METHOD) {
+        size_t count = 0;
+        const pm_java_frame *frames =
+            pm_jit_frames(jit, code, (uint32_t)(frame->address - code->start), &count);
+        method = frames[innermost ? count - 1 : 0].method;
     }
     return method != NULL && strcmp(pm_method_name(jit, method, false), name) == 0;
 }

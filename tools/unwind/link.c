@@ -96,12 +96,8 @@ bool pm_is_call_in_code(const pm_code *code, uint32_t offset) {
         return facts.phase == PM_PHASE_BODY;
     }
     pm_instruction call;
-    return facts.kind == 0 || facts.kind == PM_FACTS_INTERPRETER || pm_code_thaws(code) ||
+    return facts.kind == 0 || facts.kind == PM_FACTS_INTERPRETER || pm_is_virtual_gap(code) ||
            pm_disasm_call_before(&facts.code, offset + 1, &call);
-}
-
-bool pm_is_virtual_gap(const pm_code *code) {
-    return pm_code_thaws(code);
 }
 
 pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code *code,
@@ -112,7 +108,7 @@ pm_link pm_link_of_code(pm_unwinder *unwinder, const pm_jit *jit, const pm_code 
         return link_without_facts(identity, code);
     }
     // The outermost thawed frame is linked to the one that entered the virtual thread.
-    if (pm_code_thaws(code)) {
+    if (pm_is_virtual_gap(code)) {
         return identity->frame_pointers && !leaf ? PM_LINK_OWN : PM_LINK_BROKEN;
     }
     if (!leaf && !pm_is_call_in_code(code, offset)) {

@@ -105,20 +105,23 @@ static bool is_named(const pm_code *code, const char *part) {
     return code->name != NULL && strstr(code->name, part) != NULL;
 }
 
-bool pm_code_thaws(const pm_code *code) {
+bool pm_is_virtual_gap(const pm_code *code) {
     return code->kind == PM_CODE_STUB &&
            (is_named(code, "return barrier") || is_named(code, "returnBarrier") ||
             is_named(code, "Cont thaw") || is_named(code, "cont_thaw"));
 }
 
-// Both are native methods, whose wrappers HotSpot writes by hand.
-static void describe_continuation(pm_site *site, pm_jit *jit, const pm_code *code) {
-    if (code->kind == PM_CODE_METHOD && code->tier == 0) {
-        size_t count = 0;
-        const char *name = pm_method_name(jit, pm_jit_frames(jit, code, 0, &count)->method, false);
-        site->enters = strcmp(name, "jdk.internal.vm.Continuation.enterSpecial") == 0;
-        site->yields = strcmp(name, "jdk.internal.vm.Continuation.doYield") == 0;
+// The methods that are asked about are native ones, whose wrappers have no tier.
+static bool wraps_native_method(pm_jit *jit, const pm_code *code, const char *name) {
+    if (code->kind != PM_CODE_METHOD || code->tier != 0) {
+        return false;
     }
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = pm_jit_lock(jit);
+    return strcmp(pm_method_name(jit, pm_jit_outermost(jit, code), false), name) == 0;
+}
+
+bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code) {
+    return wraps_native_method(jit, code, PM_VIRTUAL_ENTRY);
 }
 
 // Code that is known only from a map can be passed as the kernel would, where it keeps the frame
@@ -141,8 +144,9 @@ static void describe_generated(pm_sites *sites, pm_site *site, pm_jit *jit, cons
     site->frame_size = facts.frame_size;
     if (facts.kind == PM_FACTS_METHOD) {
         describe_method(sites, site, &facts, is_top);
-        describe_continuation(site, jit, code);
-    } else if (pm_code_thaws(code)) {
+        site->enters = pm_is_virtual_entry(jit, code);
+        site->yields = wraps_native_method(jit, code, "jdk.internal.vm.Continuation.doYield");
+    } else if (pm_is_virtual_gap(code)) {
         site->kind = PM_SITE_BARRIER;
     } else if (facts.kind == 0) {
         describe_without_facts(sites, site, jit, code);

@@ -61,9 +61,6 @@ pm_cfi *pm_sites_cfi(pm_sites *sites, pm_module *module);
 // The rule at an instruction of generated code that is not a compiled method.
 pm_rule pm_sites_stub_rule(pm_sites *sites, const pm_facts *facts, uint32_t offset, bool is_top);
 
-// Whether the code is one of the stubs that thaw a virtual thread's frames.
-bool pm_code_thaws(const pm_code *code);
-
 // `is_top` is true for an interrupted instruction, and false for a return address. The results
 // are valid until the next look-up.
 const pm_site *pm_sites_find(pm_sites *sites, const pm_unwind_target *target, uint64_t address,

@@ -68,6 +68,10 @@ bool pm_is_in_outermost_method(pm_jit *jit, const pm_code *code, uint32_t offset
 // For frame-pointer chains, which run on from a virtual thread into its carrier. Whether an outer
 // frame in this code stands for frames that are on the heap; the carrier's come next.
 bool pm_is_virtual_gap(const pm_code *code);
+// The native method through which a carrier thread enters a virtual one, and whether this is its
+// code.
+#define PM_VIRTUAL_ENTRY "jdk.internal.vm.Continuation.enterSpecial"
+bool pm_is_virtual_entry(pm_jit *jit, const pm_code *code);
 
 // The return address that a frame-pointer chain has skipped, if the sample's registers have it:
 // AArch64 keeps it in the link register. Else 0. Only for a leaf whose link is PM_LINK_CALLERS.

@@ -40,10 +40,20 @@ pm_unwind_target fake_target(pm_jit *jit) {
     return (pm_unwind_target){.jit = jit, .time = 1, .find_module = find_no_module};
 }
 
+GMutexLocker *pm_jit_lock(pm_jit *jit) {
+    static GMutex lock;
+    (void)jit;
+    return g_mutex_locker_new(&lock);
+}
+
+const pm_method *pm_jit_outermost(pm_jit *jit, const pm_code *code) {
+    return &jit->compiled[code - jit->codes];
+}
+
 const pm_java_frame *pm_jit_frames(pm_jit *jit, const pm_code *code, uint32_t offset,
                                    size_t *count) {
     (void)offset;
-    jit->frame.method = &jit->compiled[code - jit->codes];
+    jit->frame.method = pm_jit_outermost(jit, code);
     *count = 1;
     return &jit->frame;
 }

@@ -1,0 +1,34 @@
+// What a location stands for, as it passes from the thread that finds it to the one that names it.
+#pragma once
+
+#include "resolve/java_frames.h"
+
+G_BEGIN_DECLS
+
+// A thread of the profile: pm_thread, with texts in place of their ids. Null is unknown.
+typedef struct {
+    const char *process_name, *name;
+    const char *service, *container, *pod, *unit;
+    uint32_t pid, tid;
+    bool is_virtual;
+} pm_owner;
+
+typedef enum {
+    PM_PLACE_NONE, // a gap, or a location that is defined again later
+    PM_PLACE_FRAME,
+    PM_PLACE_JAVA,
+    PM_PLACE_OWNER,
+} pm_place_kind;
+
+// All that it points to stays unchanged until it has been named.
+typedef struct {
+    pm_place_kind kind;
+    uint32_t location;
+    union {
+        pm_frame_spec frame;
+        pm_java_place java;
+        const pm_owner *owner;
+    };
+} pm_place;
+
+G_END_DECLS
