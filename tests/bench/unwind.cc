@@ -22,10 +22,10 @@ TEST(unwind, javac) {
     TempDir output;
     Args command =
         javac_workload({agentpath()}, output.path(), quick() ? "org/w3c/dom/events" : "");
-    compare_with_perf("javac", input("javac-copies", stack_copies(2000), command), {.speedup = 5});
+    compare_with_perf("javac", input("javac-copies", stack_copies(2000), command), {.speedup = 10});
 }
 
 TEST(unwind, h2) {
     Args command = h2_workload({agentpath(), "-XX:-PreserveFramePointer"}, scaled(4000));
-    compare_with_perf("H2", input("h2-copies", stack_copies(2000), command), {.speedup = 2});
+    compare_with_perf("H2", input("h2-copies", stack_copies(2000), command), {.speedup = 10});
 }

@@ -12,6 +12,10 @@ G_BEGIN_DECLS
 // Asks for huge pages, if the block is large enough to gain from them.
 void pm_memory_advise_huge(void *block, size_t size);
 
+// For a command that soon ends: asks for huge pages for the small blocks too, and keeps the memory
+// that is freed for the next block.
+void pm_memory_prefer_speed(void);
+
 // Zeroed room for a table that is read before it is written, for g_free.
 void *pm_memory_new_table(size_t count, size_t size);
 

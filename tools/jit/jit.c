@@ -223,9 +223,10 @@ bool pm_jit_is_superseded(const pm_jit *jit) {
 
 bool pm_jit_continue(pm_jit *jit, int fd, GError **error) {
     pm_jit_refresh(jit);
-    struct stat old, new;
-    bool same = fstat(jit->fd, &old) == 0 && fstat(fd, &new) == 0 &&
-                old.st_dev == new.st_dev &&old.st_ino == new.st_ino;
+    struct stat held;
+    struct stat given;
+    bool same = fstat(jit->fd, &held) == 0 && fstat(fd, &given) == 0 &&
+                held.st_dev == given.st_dev && held.st_ino == given.st_ino;
     if (same && jit->identity.source == PM_JIT_JOURNAL) {
         close(fd); // the new file is not there yet
         return true;

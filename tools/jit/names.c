@@ -1,7 +1,6 @@
 #include "jit/names.h"
 
 #include "perfmap/unwind.h"
-
 #include "perfmap/utf8.h"
 
 #include <string.h>

@@ -2,9 +2,8 @@
 // hints, and C2 strews two kinds of false ones over a method:
 //
 // - From JDK 17 on, every node that is made after a call has been inlined late, such as each copy
-// in
-//   an unrolled loop, gets the position of that call (callGenerator.cpp sets the default notes, and
-//   nothing resets them).
+//   in an unrolled loop, gets the position of that call (callGenerator.cpp sets the default notes,
+//   and nothing resets them).
 // - From JDK 11 on, the node for the current thread keeps the position of its first use. It has no
 //   bytes and is repeated at every use, so its record lands on whatever instruction comes before.
 //

@@ -60,7 +60,7 @@ static void parse_line(pm_kallsyms *kallsyms, pm_cursor line) {
         return;
     }
     const uint8_t *name = line.at;
-    while (line.at<line.end && * line.at> ' ') {
+    while (pm_cursor_left(&line) > 0 && *line.at > ' ') {
         line.at++;
     }
     const uint8_t *name_end = line.at;

@@ -17,7 +17,11 @@ struct pm_symbols {
     size_t count, capacity;
     uint64_t lowest, highest;
     uint32_t *enclosing; // for each symbol, the nearest earlier sized one that holds its start
-    GHashTable *names;   // pm_symbol * to its spelling
+    // By equal parts of the addresses from `lowest` to `highest`, and one more: how many symbols
+    // start before that part. A search of them all would wait for memory at each step.
+    uint32_t *before;
+    unsigned part_bits;
+    GHashTable *names; // pm_symbol * to its spelling
 };
 
 pm_symbols *pm_symbols_new(void) {
@@ -33,6 +37,7 @@ void pm_symbols_free(pm_symbols *symbols) {
     }
     g_free(symbols->all);
     g_free(symbols->enclosing);
+    g_free(symbols->before);
     g_hash_table_unref(symbols->names);
     g_free(symbols);
 }
@@ -96,8 +101,30 @@ static bool holds(const pm_symbol *symbol, uint64_t address) {
     return address - symbol->start < symbol->size;
 }
 
+static size_t part_of(const pm_symbols *symbols, uint64_t address) {
+    return (MIN(address, symbols->highest) - symbols->lowest) >> symbols->part_bits;
+}
+
+static void index_parts(pm_symbols *symbols) {
+    while (part_of(symbols, UINT64_MAX) > symbols->count) {
+        symbols->part_bits++;
+    }
+    size_t parts = part_of(symbols, UINT64_MAX) + 1;
+    symbols->before = g_new0(uint32_t, parts + 1);
+    for (size_t i = 0; i < symbols->count; i++) {
+        symbols->before[part_of(symbols, symbols->all[i].start) + 1]++;
+    }
+    for (size_t part = 0; part < parts; part++) {
+        symbols->before[part + 1] += symbols->before[part];
+    }
+}
+
 void pm_symbols_sort(pm_symbols *symbols) {
+    if (symbols->count == 0) {
+        return;
+    }
     sort_by_start(symbols);
+    index_parts(symbols);
     symbols->enclosing = g_new(uint32_t, symbols->count);
     uint32_t open = NO_SYMBOL;
     for (uint32_t i = 0; i < symbols->count; i++) {
@@ -173,17 +200,18 @@ static const pm_symbol *find_unsized(const pm_symbols *symbols, uint32_t last, u
 }
 
 const pm_symbol *pm_symbols_find(const pm_symbols *symbols, uint64_t address) {
-    size_t low = 0;
-    for (size_t high = symbols->count; low < high;) {
+    if (symbols->count == 0 || address < symbols->lowest) {
+        return NULL;
+    }
+    const uint32_t *before = &symbols->before[part_of(symbols, address)];
+    size_t low = before[0];
+    for (size_t high = before[1]; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (symbols->all[middle].start <= address) {
             low = middle + 1;
         } else {
             high = middle;
         }
-    }
-    if (low == 0) {
-        return NULL;
     }
     // A label inside a function is part of it, and says nothing of what follows the function.
     uint32_t last = (uint32_t)low - 1;

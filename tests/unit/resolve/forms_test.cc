@@ -135,6 +135,38 @@ TEST_F(Forms, AGrowingJournalRenamesOnlyWhatChanged) {
               (Lines{{"java;Old.run;[unknown]", 1}, {"java;Old.run;Next.run", 1}}));
 }
 
+// Enough samples for the second thread, which still has places to name when a journal grows or goes.
+TEST_F(Forms, JournalsGrowAndGoWhileTheirCodeIsNamed) {
+    constexpr uint64_t METHODS = 200;
+    constexpr uint64_t OFFSETS = 40;
+    start({});
+    pm_resolver_refresh(resolver);
+    Lines expected;
+    for (uint32_t pid = PID + 1; pid <= PID + 4; pid++) {
+        OldJournal growing;
+        rename(pid, pid, "java", true);
+        map_code(pid, CODE, CODE, "//anon");
+        start_jvm(growing, pid);
+        for (uint64_t method = 0; method < METHODS; method++) {
+            std::string name = "C" + std::to_string(pid) + "x" + std::to_string(method);
+            size_t written = growing.bytes.size();
+            growing.compile(name, 1, CODE + method * 256);
+            std::ofstream(dir / ("perf-" + std::to_string(pid) + ".journal"), std::ios::app)
+                << growing.bytes.substr(written);
+            expected["java;" + name + ".run"] = OFFSETS;
+            if (method % 100 != 99) {
+                continue;
+            }
+            pm_resolver_refresh(resolver);
+            for (uint64_t i = 0; i < 100 * OFFSETS; i++) {
+                send({.form = PM_STACK_WALKED}, {at(method - i % 100, i / 100)}, pid, pid);
+            }
+        }
+        pm_resolver_forget_process(resolver, pid);
+    }
+    EXPECT_TRUE(lines_of(take().get()) == expected);
+}
+
 size_t open_descriptors() {
     std::filesystem::directory_iterator all("/proc/self/fd");
     return static_cast<size_t>(std::distance(begin(all), end(all)));
