@@ -135,10 +135,11 @@ TEST_F(Forms, AGrowingJournalRenamesOnlyWhatChanged) {
               (Lines{{"java;Old.run;[unknown]", 1}, {"java;Old.run;Next.run", 1}}));
 }
 
-// Enough samples for the second thread, which still has places to name when a journal grows or goes.
+// Enough samples for the second thread, which still has places to name when a journal grows or
+// goes.
 TEST_F(Forms, JournalsGrowAndGoWhileTheirCodeIsNamed) {
-    constexpr uint64_t METHODS = 200;
-    constexpr uint64_t OFFSETS = 40;
+    constexpr uint64_t AT_ONCE = 60;
+    constexpr uint64_t OFFSETS = 100;
     start({});
     pm_resolver_refresh(resolver);
     Lines expected;
@@ -147,24 +148,37 @@ TEST_F(Forms, JournalsGrowAndGoWhileTheirCodeIsNamed) {
         rename(pid, pid, "java", true);
         map_code(pid, CODE, CODE, "//anon");
         start_jvm(growing, pid);
-        for (uint64_t method = 0; method < METHODS; method++) {
+        for (uint64_t method = 0; method < 2 * AT_ONCE; method++) {
             std::string name = "C" + std::to_string(pid) + "x" + std::to_string(method);
             size_t written = growing.bytes.size();
             growing.compile(name, 1, CODE + method * 256);
             std::ofstream(dir / ("perf-" + std::to_string(pid) + ".journal"), std::ios::app)
                 << growing.bytes.substr(written);
             expected["java;" + name + ".run"] = OFFSETS;
-            if (method % 100 != 99) {
+            if ((method + 1) % AT_ONCE != 0) {
                 continue;
             }
             pm_resolver_refresh(resolver);
-            for (uint64_t i = 0; i < 100 * OFFSETS; i++) {
-                send({.form = PM_STACK_WALKED}, {at(method - i % 100, i / 100)}, pid, pid);
+            for (uint64_t i = 0; i < AT_ONCE * OFFSETS; i++) {
+                send({.form = PM_STACK_WALKED}, {at(method - i % AT_ONCE, i / AT_ONCE)}, pid, pid);
             }
         }
         pm_resolver_forget_process(resolver, pid);
     }
     EXPECT_TRUE(lines_of(take().get()) == expected);
+}
+
+TEST_F(Forms, AStrippedLibraryWithManyAddressesGetsANote) {
+    std::string library = dir / "libbare.so";
+    run_ok({require_tool("gcc"), "-shared", "-s", "-o", library,
+            dir.write("bare.c", "__asm__(\".text; .skip 65536\");")});
+    options.symfs = "/";
+    start({});
+    map_code(PID, 4 * CODE, CODE, library.c_str());
+    for (uint64_t i = 0; i < 100; i++) {
+        send({.form = PM_STACK_WALKED}, {4 * CODE + 0x8000 + i});
+    }
+    EXPECT_THAT(notes_of(take().get()), HasSubstr("libbare.so is stripped"));
 }
 
 size_t open_descriptors() {
