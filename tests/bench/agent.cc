@@ -8,8 +8,12 @@ using namespace bench;
 
 namespace {
 
+std::string peer_library() {
+    return workload_classes() + "/libpeer_agent.so";
+}
+
 std::string peer_agent(const std::string &options) {
-    return "-agentpath:" + workload_classes() + "/libpeer_agent.so=" + options;
+    return "-agentpath:" + peer_library() + "=" + options;
 }
 
 double median(std::vector<double> values) {
@@ -94,9 +98,14 @@ TEST(agent, attach) {
     double dump_stall = stall_ms(jvm, "dump");
     double attach_time = run_ok({perfmap(), "attach", jvm.pid_text()}).wall * 1e3;
     double attach_stall = stall_ms(jvm, "attach");
+    run_ok({perfmap(), "detach", jvm.pid_text()});
+    const Args replay{require_tool("jattach"), jvm.pid_text(), "load", peer_library(), "true"};
+    double floor_time = run_ok(replay).wall * 1e3;
     report({format("`attach`, %d compiled methods", count), format("%.0f ms", attach_time),
             format("Compiler.perfmap: %.0f ms", dump_time),
             format("%.1fx the time", attach_time / dump_time), "at most 90 ms", attach_time <= 90});
+    report(
+        {"The JVM's part of that attach, with an empty callback", format("%.0f ms", floor_time)});
     report({"Longest application stall in that attach", format("%.1f ms", attach_stall),
             format("Compiler.perfmap: %.1f ms", dump_stall)});
 }

@@ -57,6 +57,27 @@ static void JNICALL on_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     globfree(&tasks);
 }
 
+// Has the JVM list its classes and replay its code, which is the least that an attach costs.
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved) {
+    (void)options, (void)reserved;
+    jvmtiEnv *jvmti = NULL;
+    if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK) {
+        return JNI_ERR;
+    }
+    jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1};
+    jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_load};
+    (*jvmti)->AddCapabilities(jvmti, &capabilities);
+    (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks);
+    (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_COMPILED_METHOD_LOAD, NULL);
+    jint count = 0;
+    jclass *classes = NULL;
+    (*jvmti)->GetLoadedClasses(jvmti, &count, &classes);
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
+    jvmtiError error = (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    (*jvmti)->DisposeEnvironment(jvmti);
+    return (jint)error;
+}
+
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
     (void)reserved;
     jvmtiEnv *jvmti = NULL;
