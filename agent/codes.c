@@ -7,6 +7,10 @@
 #include <search.h>
 #include <stdlib.h>
 
+typedef struct {
+    uint64_t start, end;
+} range;
+
 typedef struct code_entry {
     uint64_t start, end;
     jmethodID method;
@@ -22,7 +26,7 @@ typedef struct code_entry {
 struct pm_codes {
     pm_journal *journal;
     void *tree;        // for tsearch: entries that do not overlap
-    uint64_t highest;  // no entry has ever ended above it
+    range vacant;      // the tree has nothing here. A replay fills it from its start on.
     entry *containers; // the few dozen stubs that enclose others
     uint32_t count;
     pm_buffer record;
@@ -71,12 +75,32 @@ static int compare(const void *left, const void *right) {
     return (a->start >= b->end) - (a->end <= b->start);
 }
 
-static entry *find_overlap(const pm_codes *codes, uint64_t start, uint64_t end) {
-    if (start >= codes->highest) { // as most of a replay is
+typedef struct {
+    range wanted;
+    uint64_t *next_start; // of the nearest entry above that the search has passed
+} search;
+
+static int compare_and_note(const void *key, const void *node) {
+    const search *self = key;
+    const entry *code = node;
+    if (self->wanted.end <= code->start) {
+        *self->next_start = code->start;
+        return -1;
+    }
+    return self->wanted.start >= code->end;
+}
+
+static entry *find_overlap(pm_codes *codes, uint64_t start, uint64_t end) {
+    if (codes->vacant.start <= start && end <= codes->vacant.end) {
         return NULL;
     }
-    entry **node = tfind(&(entry){.start = start, .end = end}, &codes->tree, compare);
-    return node != NULL ? *node : NULL;
+    uint64_t next_start = UINT64_MAX;
+    entry **node = tfind(&(search){{start, end}, &next_start}, &codes->tree, compare_and_note);
+    if (node != NULL) {
+        return *node;
+    }
+    codes->vacant = (range){start, next_start};
+    return NULL;
 }
 
 // A replay reports the interpreter, for one, with wider bounds than its event had.
@@ -94,7 +118,7 @@ static bool is_reported(const entry *known, const pm_code_report *code) {
            known->end <= end && strcmp(known->text, code->name) == 0;
 }
 
-static const entry *find_reported(const pm_codes *codes, const pm_code_report *code) {
+static const entry *find_reported(pm_codes *codes, const pm_code_report *code) {
     const entry *known = find_overlap(codes, code->start, code->start + code->size);
     if (is_reported(known, code)) {
         return known;
@@ -144,7 +168,9 @@ static void evict_containers(pm_codes *codes, const entry *added) {
 // Stubs are freed without an event, so whatever new code overlaps must be gone.
 static bool insert(pm_codes *codes, entry *added) {
     evict_containers(codes, added);
-    codes->highest = added->end > codes->highest ? added->end : codes->highest;
+    if (added->start < codes->vacant.end && codes->vacant.start < added->end) {
+        codes->vacant.start = added->end;
+    }
     for (;;) {
         entry **node = tsearch(added, &codes->tree, compare);
         if (node == NULL || *node == added) {

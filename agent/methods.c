@@ -268,35 +268,16 @@ static void ask_lines(jvmtiEnv *jvmti, pm_hotspot_method *method) {
 }
 
 // Gives an id to the method that a class has listed at `address`. The names are compared, because
-// a redefinition reuses addresses a moment before it is reported.
-static bool adopt(pm_methods *methods, const pm_hotspot_method *method, uint64_t address) {
+// a redefinition reuses addresses a moment before it is reported. Null when there is none.
+static const pm_method_info *adopt(pm_methods *methods, const pm_hotspot_method *method,
+                                   uint64_t address) {
     pthread_mutex_lock(&methods->lock);
     const pm_method_info *listed = pm_table_get(&methods->by_address, address);
     bool adopted = listed != NULL && strcmp(listed->name, method->name) == 0 &&
                    strcmp(listed->descriptor, method->descriptor) == 0 &&
                    pm_table_set(&methods->by_id, (uintptr_t)method->id, listed);
     pthread_mutex_unlock(&methods->lock);
-    return adopted;
-}
-
-// On a JVM whose internals are unknown, no class lists its methods and each is recorded alone.
-static void learn_id(pm_methods *methods, JNIEnv *jni, jclass type, jmethodID id) {
-    jvmtiEnv *jvmti = methods->jvmti;
-    char *name = NULL;
-    char *descriptor = NULL;
-    if ((*jvmti)->GetMethodName(jvmti, id, &name, &descriptor, NULL) != JVMTI_ERROR_NONE) {
-        return;
-    }
-    pm_hotspot_method method = {.id = id, .name = name, .descriptor = descriptor};
-    if (!adopt(methods, &method, pm_hotspot_method_address(jni, type, id))) {
-        ask_lines(jvmti, &method);
-        raw_class alone = {
-            .time = pm_now(), .seen = PM_SEEN_REPLAY, .methods = &method, .count = 1};
-        add_class(methods, type, alone);
-        free(method.lines);
-    }
-    (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
-    (*jvmti)->Deallocate(jvmti, (unsigned char *)descriptor);
+    return adopted ? listed : NULL;
 }
 
 static const pm_method_info *find_method(pm_methods *methods, jmethodID id) {
@@ -304,6 +285,30 @@ static const pm_method_info *find_method(pm_methods *methods, jmethodID id) {
     const pm_method_info *known = pm_table_get(&methods->by_id, (uintptr_t)id);
     pthread_mutex_unlock(&methods->lock);
     return known;
+}
+
+// On a JVM whose internals are unknown, no class lists its methods and each is recorded alone.
+static const pm_method_info *learn_id(pm_methods *methods, JNIEnv *jni, jclass type, jmethodID id) {
+    jvmtiEnv *jvmti = methods->jvmti;
+    char *name = NULL;
+    char *descriptor = NULL;
+    if ((*jvmti)->GetMethodName(jvmti, id, &name, &descriptor, NULL) != JVMTI_ERROR_NONE) {
+        return NULL;
+    }
+    pm_hotspot_method method = {.id = id, .name = name, .descriptor = descriptor};
+    const pm_method_info *learnt =
+        adopt(methods, &method, pm_hotspot_method_address(jni, type, id));
+    if (learnt == NULL) {
+        ask_lines(jvmti, &method);
+        raw_class alone = {
+            .time = pm_now(), .seen = PM_SEEN_REPLAY, .methods = &method, .count = 1};
+        add_class(methods, type, alone);
+        free(method.lines);
+        learnt = find_method(methods, id);
+    }
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
+    (*jvmti)->Deallocate(jvmti, (unsigned char *)descriptor);
+    return learnt;
 }
 
 const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method) {
@@ -316,9 +321,9 @@ const pm_method_info *pm_methods_get(pm_methods *methods, jmethodID method) {
         (*jvmti)->GetMethodDeclaringClass(jvmti, method, &type) != JVMTI_ERROR_NONE) {
         return known;
     }
-    learn_id(methods, jni, type, method);
+    known = learn_id(methods, jni, type, method);
     (*jni)->DeleteLocalRef(jni, type);
-    return find_method(methods, method);
+    return known;
 }
 
 void pm_methods_add_outline(pm_methods *methods, jmethodID id, const pm_method_info *method) {

@@ -10,6 +10,8 @@ enum {
     MAX_MOVE_LENGTH = 2048, // bytes of code that save and restore every register
     ADD_RSP_THIRD_BYTE = 0xc4,
     LEAVE = 0xc9,
+    PUSH_RBP = 0x55,
+    REX_W = 0x48,
 };
 
 // An instruction that ends with a number, in its form for one byte and its form for four.
@@ -24,7 +26,7 @@ static const sized_instruction store_rbp = {"\x48\x89\x6c\x24", "\x48\x89\xac\x2
 
 // What stands between the removal of a frame and the return.
 static const struct {
-    const char *opcode;
+    char opcode[4];
     uint8_t length;
 } after_frame[] = {
     {"\x49\x3b\x67", 4},  // cmp rsp, [r15 + poll]
@@ -83,9 +85,7 @@ static uint32_t match_sized(const pm_phases *phases, uint32_t at,
 
 // push rbp; [mov rbp, rsp;] sub rsp, N
 static bool match_pushing_prologue(pm_phases *phases, uint32_t at, pm_prologue *prologue) {
-    if (match(phases, at++, PM_PUSH_RBP) == 0) {
-        return false;
-    }
+    at += strlen(PM_PUSH_RBP);
     uint32_t link = match(phases, at, PM_MOV_RBP_RSP);
     uint32_t allocate = match_sized(phases, at + link, &sub_rsp);
     if (allocate == 0 && (phases->below_fp != 0 || link == 0)) {
@@ -120,9 +120,16 @@ static bool match_storing_prologue(pm_phases *phases, uint32_t at, pm_prologue *
     return true;
 }
 
+// This is asked of every byte before the frame, and the first byte nearly always decides.
 static bool match_prologue(pm_phases *phases, uint32_t at, pm_prologue *prologue) {
-    return match_pushing_prologue(phases, at, prologue) ||
-           match_storing_prologue(phases, at, prologue);
+    switch (at < phases->shape->size ? phases->shape->code[at] : 0) {
+    case PUSH_RBP:
+        return match_pushing_prologue(phases, at, prologue);
+    case REX_W:
+        return match_storing_prologue(phases, at, prologue);
+    default:
+        return false;
+    }
 }
 
 // The length of the code at `at` if it is one of the checks before a return, else 0.
@@ -132,8 +139,10 @@ static uint32_t match_return_check(const pm_phases *phases, uint32_t at) {
     if (match(phases, at, "\x0f\x82") != 0 && at + JB_LENGTH <= phases->shape->size) {
         return JB_LENGTH + phases->shape->code[at + 2];
     }
+    uint8_t first = at < phases->shape->size ? phases->shape->code[at] : 0;
     for (size_t i = 0; i < sizeof after_frame / sizeof *after_frame; i++) {
-        if (match(phases, at, after_frame[i].opcode) != 0) {
+        const char *opcode = after_frame[i].opcode;
+        if ((uint8_t)opcode[0] == first && match(phases, at, opcode) != 0) {
             return after_frame[i].length;
         }
     }

@@ -3,29 +3,6 @@
 // Expanded stack map frames can be far larger than their source. This bounds the memory taken.
 enum { MAX_OUTPUT = 64 << 20 };
 
-pm_class_reader pm_class_split(pm_class_reader *reader, uint64_t size) {
-    if (size > reader->left) {
-        reader->left = 0;
-        reader->failed = true;
-        return *reader;
-    }
-    pm_class_reader part = {reader->at, size, reader->failed};
-    if (size > 0) {
-        reader->at += size;
-        reader->left -= size;
-    }
-    return part;
-}
-
-uint32_t pm_class_read(pm_class_reader *reader, unsigned size) {
-    pm_class_reader number = pm_class_split(reader, size);
-    uint32_t value = 0;
-    for (size_t i = 0; i < number.left; i++) {
-        value = value << 8 | number.at[i];
-    }
-    return value;
-}
-
 void pm_class_write_bytes(pm_buffer *writer, const void *bytes, size_t size) {
     writer->failed |= writer->size + size > MAX_OUTPUT;
     if (!writer->failed) {
