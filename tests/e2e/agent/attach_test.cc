@@ -1,6 +1,7 @@
 // The agent in a JVM that was started without it.
 #include "checks.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "perfmap/clock.h"
@@ -55,7 +56,7 @@ TEST_P(Attach, ReplaysWhatExistsAndFollowsUntilDetach) {
     EXPECT_EQ(load_agent(jvm.pid()), PM_ATTACH_ALREADY);
     EXPECT_EQ(load_agent(jvm.pid(), "", dir.write("libcopy.so", read_file(agent()))),
               PM_ATTACH_ALREADY);
-    EXPECT_EQ(threads_named(jvm.pid(), PM_CLOCK_PREFIX).size(), 1);
+    EXPECT_EQ(count_clock_threads(jvm), 1);
     EXPECT_EQ(load_agent(jvm.pid(), "dottedclass"), PM_ATTACH_ALREADY);
     EXPECT_THAT(read_file(map_path(jvm.pid())), HasSubstr("Ljava.lang."));
 
@@ -81,24 +82,30 @@ TEST_P(Attach, ReplaysWhatExistsAndFollowsUntilDetach) {
 }
 
 TEST_P(Attach, TwoHundredCyclesLeaveNothingBehind) {
-    // A fixed heap and C1 alone keep the JVM's own memory steady.
+    // A fixed heap and C1 alone keep the JVM's own memory steady, but for a few steps.
     Process jvm(
         jdk.java({"-Xcheck:jni", "-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC",
                   "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=6m", "Turmoil", "0"}));
     await_rounds(jvm, 1);
     size_t quiet = jvm.out().size(); // JDK 8's launcher itself draws warnings
-    long settled = 0;
-    for (int cycle = 0; cycle < 200; cycle++) {
-        ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK) << jvm.err();
-        ASSERT_EQ(load_agent(jvm.pid(), "detach"), PM_ATTACH_OK) << jvm.err();
-        settled = cycle == 49 ? resident_kib(jvm) : settled;
+    std::vector<long> growth;        // in each twenty cycles
+    while (growth.size() < 10) {
+        long before = resident_kib(jvm);
+        for (int cycle = 0; cycle < 20; cycle++) {
+            ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK) << jvm.err();
+            ASSERT_EQ(load_agent(jvm.pid(), "detach"), PM_ATTACH_OK) << jvm.err();
+        }
+        growth.push_back(resident_kib(jvm) - before);
     }
-    // Each cycle uses over a megabyte, so this would show a leak of 4% of that.
-    EXPECT_LT(resident_kib(jvm) - settled, 6 * 1024);
+    // A leak shows in every span. The JVM's warm-up and its steps of up to 4 MB show in a few, at
+    // no fixed cycle. Each cycle uses over a megabyte, so this would show a leak of 4% of that.
+    auto steady =
+        std::count_if(growth.begin(), growth.end(), [](long kib) { return kib < 20 * 40; });
+    EXPECT_GE(steady, 4) << testing::PrintToString(growth);
     EXPECT_EQ(open_files(jvm), 0);
     EXPECT_LT(std::filesystem::file_size(journal_path(jvm.pid())), 68U << 20);
     Result result = jvm.wait();
-    EXPECT_EQ(result.status, 0);
+    EXPECT_EQ(result.status, 0) << result;
     EXPECT_THAT(result.out.substr(quiet), Not(HasSubstr("WARNING")));
     EXPECT_THAT(result.err, Not(HasSubstr("perfmap: ")));
 }

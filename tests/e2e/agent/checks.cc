@@ -6,6 +6,8 @@
 #include <glob.h>
 #include <sstream>
 
+#include "perfmap/clock.h"
+
 std::vector<MapLine> read_map(const std::string &path) {
     std::string text = read_file(path);
     EXPECT_TRUE(text.empty() || text.back() == '\n');
@@ -131,6 +133,15 @@ std::vector<pid_t> threads_named(pid_t pid, const std::string &prefix) {
     }
     globfree(&names);
     return found;
+}
+
+size_t count_clock_threads(const Process &jvm) {
+    size_t count = 0;
+    EXPECT_TRUE(wait_until([&] {
+        count = threads_named(jvm.pid(), PM_CLOCK_PREFIX).size();
+        return count > 0;
+    }));
+    return count;
 }
 
 void await_rounds(Process &turmoil, size_t count) {

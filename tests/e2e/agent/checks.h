@@ -39,6 +39,8 @@ int load_agent(pid_t pid, const std::string &options = "", const std::string &li
 std::string peer_agent(const std::string &options);
 // The ids of the threads whose Linux name begins with `prefix`.
 std::vector<pid_t> threads_named(pid_t pid, const std::string &prefix);
+// Waits for the first, because such a thread names itself only once it runs.
+size_t count_clock_threads(const Process &jvm);
 // Waits until Turmoil has finished `count` more rounds.
 void await_rounds(Process &turmoil, size_t count);
 

@@ -128,7 +128,7 @@ TEST(Launches, TwoCopiesAreOneAgentWithTheOptionsOfBoth) {
     Process jvm(default_jdk().java(Args{agentpath(), "-agentpath:" + copy + "=dottedclass"} +
                                    hot_line + Args{"0"}));
     ASSERT_TRUE(gets(map_path(jvm.pid()), "Ljava.lang."));
-    EXPECT_EQ(threads_named(jvm.pid(), PM_CLOCK_PREFIX).size(), 1);
+    EXPECT_EQ(count_clock_threads(jvm), 1);
 }
 
 TEST(Launches, AWrongOptionIsAnErrorThatNamesIt) {
