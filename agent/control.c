@@ -26,7 +26,9 @@ static void stop(JNIEnv *jni, pm_stop_cause cause) {
     bool ours = pm_keeper_stop(keeper);
     keeper = NULL;
     pm_recording *recording = pm_recording_acquire();
-    if (ours && cause == PM_STOP_EXIT) {
+    // Events that are still queued will not come, and the code that they would replace would keep
+    // its addresses until the stop.
+    if (ours) {
         pm_recording_replay_code(recording);
     }
     if (cause != PM_STOP_EXIT) {

@@ -1,14 +1,17 @@
 // Another JVMTI agent. It asks for CompiledMethodLoad events and does nothing with them, which is
 // the least that any such agent costs. With the option `meter` it asks for none, and at exit prints
 // the CPU time of the thread that delivers them. With `redefine` it also serves Turmoil.redefine.
+// With `stall` it holds up the JVM's queue of events for good.
 #include <glob.h>
 #include <jvmti.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static jvmtiEnv *environment;
+static bool stalls;
 
 JNIEXPORT jint JNICALL Java_Turmoil_redefine(JNIEnv *jni, jclass turmoil, jclass type,
                                              jbyteArray content) {
@@ -28,6 +31,11 @@ static bool is(const char *options, const char *option) {
 static void JNICALL on_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
                             jint map_length, const jvmtiAddrLocationMap *map, const void *info) {
     (void)jvmti, (void)method, (void)size, (void)code, (void)map_length, (void)map, (void)info;
+    if (stalls) {
+        for (;;) {
+            pause();
+        }
+    }
 }
 
 static void read_line(const char *task, const char *file, char *line, int size) {
@@ -85,6 +93,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
         return JNI_ERR;
     }
     environment = jvmti;
+    stalls = is(options, "stall");
     jvmtiCapabilities capabilities = {.can_generate_compiled_method_load_events = 1,
                                       .can_redefine_classes = is(options, "redefine")};
     jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_load, .VMDeath = on_death};

@@ -110,6 +110,20 @@ TEST_P(Attach, TwoHundredCyclesLeaveNothingBehind) {
     EXPECT_THAT(result.err, Not(HasSubstr("perfmap: ")));
 }
 
+// Else its samples would go to the code that had its address before.
+TEST(Detach, RecordsCodeWhoseEventIsStillQueued) {
+    Process jvm(require_jdk(17).java({peer_agent("stall"), "-Xbatch", "Turmoil", "0"}));
+    await_rounds(jvm, 1);
+    ASSERT_EQ(load_agent(jvm.pid()), PM_ATTACH_OK);
+    await_rounds(jvm, 2);
+    std::string out = jvm.out();
+    // A queued event keeps its code from being unloaded.
+    std::string name = "LRound" + out.substr(out.rfind('\n') - 6, 6) + "Work00;::applyAsLong";
+    EXPECT_THAT(read_file(map_path(jvm.pid())), Not(HasSubstr(name)));
+    ASSERT_EQ(load_agent(jvm.pid(), "detach"), PM_ATTACH_OK);
+    EXPECT_THAT(read_file(map_path(jvm.pid())), HasSubstr(name));
+}
+
 // The frames of Turmoil.main run the version that the class had before the trace.
 TEST_P(Attach, NamesARunningMethodWhoseClassWasChangedBefore) {
     Process jvm(jdk.java({"-Xint", "Turmoil", "0"}));
