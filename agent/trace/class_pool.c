@@ -46,6 +46,7 @@ bool pm_pool_read(pm_pool *pool, pm_class_reader *reader) {
         pool->entries[index] = *reader;
         uint32_t tag = pm_class_read(reader, 1);
         if (tag >= sizeof entry_sizes || entry_sizes[tag] == 0) {
+            pool->has_unknown_tag = !reader->failed;
             return false;
         }
         pm_class_split(reader, tag == TAG_UTF8 ? pm_class_read(reader, 2) : entry_sizes[tag]);

@@ -16,11 +16,12 @@ typedef struct {
     uint32_t old_count;       // as the file counts: one more than the last index
     pm_buffer added;
     uint32_t added_count;
-    pm_buffer classes; // pm_pool_class_entry: every class, old or new
-    bool full;         // an entry could not be added, and its index was given as 0
+    pm_buffer classes;    // pm_pool_class_entry: every class, old or new
+    bool full;            // an entry could not be added, and its index was given as 0
+    bool has_unknown_tag; // which ended the reading, since the entry's size is not known
 } pm_pool;
 
-// Reads from constant_pool_count on. False when the bytes are malformed or memory ran out.
+// Reads from constant_pool_count on. False when the bytes are not understood or memory ran out.
 bool pm_pool_read(pm_pool *pool, pm_class_reader *reader);
 void pm_pool_clear(pm_pool *pool);
 void pm_pool_write(const pm_pool *pool, pm_buffer *out);

@@ -143,7 +143,9 @@ static const char *rewrite(pm_class *owner, pm_class_reader reader, pm_class_cho
     uint32_t minor_version = pm_class_read(&reader, 2);
     owner->major_version = pm_class_read(&reader, 2);
     if (magic != MAGIC || !pm_pool_read(&owner->pool, &reader)) {
-        return PM_CODE_MALFORMED;
+        return owner->pool.has_unknown_tag
+                   ? "its class file has a kind of constant that perfmap does not know"
+                   : PM_CODE_MALFORMED;
     }
     if ((owner->major_version << 16 | minor_version) < FIRST_VERSION) {
         return "its class file is older than version 45.3";

@@ -75,9 +75,10 @@ static void note(const pm_patterns *patterns, size_t index, pm_trace_match match
     }
 }
 
-// A null `method` matches any. Every pattern is tried, so that each learns how far it matched.
+// A null `method` matches any. Every pattern is tried, so that each learns how far it matched:
+// `full` is noted for those that match both parts.
 static pm_choice choose(const pm_patterns *patterns, pm_class_text class_name,
-                        const pm_class_text *method) {
+                        const pm_class_text *method, pm_trace_match full) {
     pm_choice choice = PM_CHOSEN_NOT;
     size_t size = patterns->texts.failed ? 0 : patterns->texts.size;
     for (size_t at = 0, index = 0; at < size; index++) {
@@ -89,7 +90,7 @@ static pm_choice choose(const pm_patterns *patterns, pm_class_text class_name,
         }
         note(patterns, index, PM_MATCHED_CLASS);
         if (method == NULL || matches(method_pattern, *method, false)) {
-            note(patterns, index, method != NULL ? PM_MATCHED_METHOD : PM_MATCHED_CLASS);
+            note(patterns, index, full);
             bool exact = strchr(class_pattern, '*') == NULL && strchr(method_pattern, '*') == NULL;
             choice =
                 exact || choice == PM_CHOSEN_BY_NAME ? PM_CHOSEN_BY_NAME : PM_CHOSEN_BY_WILDCARD;
@@ -99,10 +100,14 @@ static pm_choice choose(const pm_patterns *patterns, pm_class_text class_name,
 }
 
 bool pm_patterns_match_class(const pm_patterns *patterns, pm_class_text class_name) {
-    return choose(patterns, class_name, NULL) != PM_CHOSEN_NOT;
+    return choose(patterns, class_name, NULL, PM_MATCHED_CLASS) != PM_CHOSEN_NOT;
+}
+
+bool pm_patterns_match_unread(const pm_patterns *patterns, pm_class_text class_name) {
+    return choose(patterns, class_name, NULL, PM_MATCHED_METHOD) != PM_CHOSEN_NOT;
 }
 
 pm_choice pm_patterns_match(const pm_patterns *patterns, pm_class_text class_name,
                             pm_class_text method) {
-    return choose(patterns, class_name, &method);
+    return choose(patterns, class_name, &method, PM_MATCHED_METHOD);
 }

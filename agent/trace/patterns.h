@@ -24,6 +24,8 @@ void pm_patterns_clear(pm_patterns *patterns);
 bool pm_patterns_match_class(const pm_patterns *patterns, pm_class_text class_name);
 pm_choice pm_patterns_match(const pm_patterns *patterns, pm_class_text class_name,
                             pm_class_text method);
+// For a class whose methods cannot be read: any of them might match.
+bool pm_patterns_match_unread(const pm_patterns *patterns, pm_class_text class_name);
 
 #ifdef __cplusplus
 }

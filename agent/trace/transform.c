@@ -101,9 +101,9 @@ static void announce(const outcome *result) {
     }
 }
 
-static bool begin_outcome(outcome *result, const pm_class_method *method) {
+static bool begin_outcome(outcome *result, const pm_class_method *method, unsigned purposes) {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    *result = (outcome){.purposes = purposes_of(method)};
+    *result = (outcome){.purposes = purposes};
     if (result->purposes == 0) {
         return false;
     }
@@ -143,7 +143,7 @@ static const char *refusal_of(transformation *self, const pm_class_method *metho
 
 static bool choose(pm_class_chooser *chooser, const pm_class_method *method, uint32_t *site) {
     transformation *self = (transformation *)chooser;
-    if (!begin_outcome(&self->current, method)) {
+    if (!begin_outcome(&self->current, method, purposes_of(method))) {
         return false;
     }
     self->class_name = method->class_name;
@@ -153,6 +153,22 @@ static bool choose(pm_class_chooser *chooser, const pm_class_method *method, uin
         report(chooser, *site, refusal);
     }
     return refusal == NULL;
+}
+
+// One refusal stands for all methods of a class that could not be read as far as those.
+static void refuse_unread(pm_class_text name, const char *refusal) {
+    unsigned purposes = 0;
+    pthread_mutex_lock(&lock);
+    for (unsigned purpose = 0; purpose < PM_PURPOSES; purpose++) {
+        purposes |= (unsigned)pm_patterns_match_unread(&in_force[purpose], name) << purpose;
+    }
+    pthread_mutex_unlock(&lock);
+    pm_class_method all = {name, pm_class_text_of("*"), .descriptor = pm_class_text_of("")};
+    outcome result;
+    if (begin_outcome(&result, &all, purposes)) {
+        result.refusal = refusal;
+        announce(&result);
+    }
 }
 
 static bool is_jdk_8(jvmtiEnv *jvmti) {
@@ -183,6 +199,9 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
             refusal = "there was not enough memory to rewrite it";
         }
     }
+    if (refusal != NULL && self.outcomes.size == 0 && name != NULL) {
+        refuse_unread(pm_class_text_of(name), refusal);
+    }
     outcome *outcomes = (outcome *)self.outcomes.bytes;
     for (size_t i = 0; i < self.outcomes.size / sizeof *outcomes; i++) {
         outcomes[i].refusal = refusal != NULL ? refusal : outcomes[i].refusal;
@@ -194,7 +213,7 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
 
 void pm_transform_refuse(const pm_class_method *method, const char *reason) {
     outcome result;
-    if (!begin_outcome(&result, method)) {
+    if (!begin_outcome(&result, method, purposes_of(method))) {
         return;
     }
     bool is_for_both = result.purposes == (1U << PM_FOR_PROBES | 1U << PM_FOR_TOOL);

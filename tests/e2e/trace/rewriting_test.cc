@@ -172,6 +172,24 @@ TEST(Rewritten, OldClassFilesWithSubroutinesRun) {
     }
 }
 
+TEST(Rewritten, AClassThatCannotBeReadIsRefusedWithTheCause) {
+    enum { VERSION_AT = 4, FIRST_TAG_AT = 10 };
+    std::string unknown_tag = read_file(workload_classes() + "/Spin.class");
+    std::string ancient = unknown_tag;
+    unknown_tag[FIRST_TAG_AT] = 99;
+    ancient.replace(VERSION_AT, 4, std::string{0, 0, 0, 45});
+    for (const auto &[bytes, cause] : {std::pair{unknown_tag, "has a kind of constant"},
+                                       {ancient, "is older than version 45.3"}}) {
+        TempDir dir;
+        dir.write("Spin.class", bytes);
+        Result result = run(
+            trace({"Spin.main", "--", default_jdk().tool("java"), "-cp", dir.path(), "Spin", "0"}));
+        EXPECT_THAT(result.err,
+                    HasSubstr("cannot trace Spin.*: its class file " + std::string(cause)));
+        EXPECT_THAT(result.err, Not(HasSubstr("matches no")));
+    }
+}
+
 TEST(Rewritten, MethodsPastALimitAreRefusedAndStillRun) {
     Jdk jdk = default_jdk();
     std::string members = shapes_source();
