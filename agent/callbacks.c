@@ -6,6 +6,7 @@
 #include "pauses.h"
 #include "probes.h"
 #include "recording.h"
+#include "release.h"
 
 static const jvmtiEvent code_events[] = {
     JVMTI_EVENT_VM_INIT,
@@ -127,10 +128,7 @@ static jvmtiError add_capabilities(jvmtiEnv *jvmti) {
 // JDK 8 gives up class-data sharing when an agent adds any capability in Agent_OnLoad, and under
 // -Xshare:on it refuses to start. There they wait for VMInit, whose replay makes up for it.
 static bool must_wait_for_capabilities(jvmtiEnv *jvmti) {
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    return (version & JVMTI_VERSION_MASK_MAJOR) == 1 << JVMTI_VERSION_SHIFT_MAJOR &&
-           pm_hotspot_shares_classes();
+    return pm_release_of(jvmti) == 8 && pm_hotspot_shares_classes();
 }
 
 jvmtiEnv *pm_callbacks_connect(JavaVM *vm, jvmtiEventVMInit on_init, jvmtiEventVMDeath on_death) {

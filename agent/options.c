@@ -4,6 +4,7 @@
 #include "log.h"
 #include "perfmap/events.h"
 #include "perfmap/options.h"
+#include "perfmap/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,7 +83,7 @@ static bool set_option(pm_options *options, const char *name, const char *value)
         options->trace_patterns[options->trace_pattern_count++] = value;
         return has_value(name, value);
     }
-    if (strcmp(name, "trace_socket") == 0) {
+    if (strcmp(name, PM_OPTION_TRACE_SOCKET) == 0) {
         options->trace_socket = value;
         return has_value(name, value);
     }
@@ -92,8 +93,7 @@ static bool set_option(pm_options *options, const char *name, const char *value)
     }
     pm_log("unknown option '%s'. The options are journal_limit=MIB, jitdump, trace=PATTERN, "
            "detach, recompile, unfold, unfoldall, unfoldsimple, msig, sourcepos, dottedclass, "
-           "cleanclass, "
-           "annotate_java_frames and use_semicolon_unfold_delimiter",
+           "cleanclass, annotate_java_frames and use_semicolon_unfold_delimiter",
            name);
     return false;
 }

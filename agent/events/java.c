@@ -2,6 +2,7 @@
 
 #include "channels.h"
 #include "hotspot/methods.h"
+#include "release.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -39,9 +40,7 @@ static jmethodID find_static_method(JNIEnv *jni, jclass type, const char *name,
 
 static bool look_up(jvmtiEnv *environment, JNIEnv *jni) {
     jvmti = environment;
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    release = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+    release = pm_release_of(jvmti);
     class_class = keep_class(jni, (*jni)->FindClass(jni, "java/lang/Class"));
     for_name = find_static_method(jni, class_class, "forName",
                                   "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");

@@ -7,6 +7,7 @@
 
 #include "buffer.h"
 #include "hotspot/tables.h"
+#include "release.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -64,13 +65,6 @@ static bool find(pm_vm_field *field, const char *names) {
     return field->found;
 }
 
-// JDK 8 counts as 1.
-static int jdk_version(jvmtiEnv *jvmti) {
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
-}
-
 // What only some features need.
 static void find_optional_layout(jvmtiEnv *jvmti) {
     // The tables lack _previous_versions, which has followed _breakpoints since JDK 8u40.
@@ -85,7 +79,7 @@ static void find_optional_layout(jvmtiEnv *jvmti) {
     layout.calls.width = sizeof(uint32_t);
     layout.tier.width = 1;
     layout.counter_shift =
-        jdk_version(jvmti) < FIRST_JDK_WITHOUT_COUNTER_STATE ? OLD_COUNTER_SHIFT : COUNTER_SHIFT;
+        pm_release_of(jvmti) < FIRST_JDK_WITHOUT_COUNTER_STATE ? OLD_COUNTER_SHIFT : COUNTER_SHIFT;
 }
 
 static bool find_layout(jvmtiEnv *jvmti) {
@@ -112,7 +106,7 @@ static bool find_layout(jvmtiEnv *jvmti) {
     layout.const_method_size = pm_vm_size_of("ConstMethod");
     layout.pool_size = pm_vm_size_of("ConstantPool");
     layout.klass_offset = (jlong)pm_vm_read(0, klass_offset);
-    layout.excluded_bytes = jdk_version(jvmti) >= FIRST_JDK_WITHOUT_ZERO_BYTES;
+    layout.excluded_bytes = pm_release_of(jvmti) >= FIRST_JDK_WITHOUT_ZERO_BYTES;
     find_optional_layout(jvmti);
     return layout.const_method_size != 0 && layout.pool_size != 0 && layout.klass_offset != 0;
 }
@@ -451,7 +445,7 @@ static bool passes_check(jvmtiEnv *jvmti, JNIEnv *jni) {
     for (jint i = 0; passes && i < id_count; i++) {
         passes = agrees_with_jvmti(jvmti, &methods[i]);
     }
-    ids_are_pointers = passes && jdk_version(jvmti) <= LAST_JDK_WITH_POINTER_IDS &&
+    ids_are_pointers = passes && pm_release_of(jvmti) <= LAST_JDK_WITH_POINTER_IDS &&
                        pm_vm_item((uintptr_t)methods[0].id, 0) == methods[0].address;
     free(methods);
     return passes;

@@ -4,11 +4,10 @@
 #include "hooks.h"
 #include "keys.h"
 #include "log.h"
+#include "release.h"
 #include "tally.h"
 
 #include <pthread.h>
-
-enum { FIRST_MODULAR_JVMTI = 9 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_patterns in_force[PM_PURPOSES];
@@ -171,12 +170,6 @@ static void refuse_unread(pm_class_text name, const char *refusal) {
     }
 }
 
-static bool is_jdk_8(jvmtiEnv *jvmti) {
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR < FIRST_MODULAR_JVMTI;
-}
-
 void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, jobject loader,
                                 const char *name, jobject domain, jint size,
                                 const unsigned char *bytes, jint *new_size,
@@ -186,7 +179,7 @@ void JNICALL pm_transform_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass redefined, 
     if (name != NULL && !is_class_wanted(pm_class_text_of(name))) {
         return;
     }
-    transformation self = {{choose, report}, jni, loader, .is_jdk_8 = is_jdk_8(jvmti)};
+    transformation self = {{choose, report}, jni, loader, .is_jdk_8 = pm_release_of(jvmti) == 8};
     pm_buffer rewritten = {0};
     const char *refusal = pm_class_rewrite(bytes, (size_t)size, &self.chooser, &rewritten);
     if (refusal == NULL && rewritten.size > 0) {
