@@ -32,23 +32,23 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
     (void)jvmti, (void)map_length, (void)map;
     pm_code_report code = {
         .start = (uintptr_t)start, .size = (uint32_t)size, .method = method, .time = pm_now()};
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
-        code.seen = pm_recording_seen(recording);
-        pm_recording_add_method(recording, code, start, compile_info);
+        code.seen = pm_agent_recording_seen(recording);
+        pm_agent_recording_add_method(recording, code, start, compile_info);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
 }
 
 static void JNICALL on_method_unload(jvmtiEnv *jvmti, jmethodID method, const void *start) {
     (void)jvmti;
     uint64_t time = pm_now();
     pm_probe_method_unloaded(start);
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
         pm_codes_unload(recording->codes, method, (uintptr_t)start, time);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
 }
 
 static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *start, jint size) {
@@ -57,20 +57,20 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *start
                            .size = size > 0 ? (uint32_t)size : 0,
                            .name = name != NULL ? name : "",
                            .time = pm_now()};
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
-        code.seen = pm_recording_seen(recording);
-        pm_recording_add_stub(recording, code, start);
+        code.seen = pm_agent_recording_seen(recording);
+        pm_agent_recording_add_stub(recording, code, start);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
 }
 
 static void record_class(JNIEnv *jni, jclass type) {
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
         pm_methods_add_class(recording->methods, jni, type, PM_SEEN_EVENT);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
 }
 
 static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass type) {
@@ -83,11 +83,11 @@ static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread
     if (name != NULL && PM_PROBE_ENABLED(thread_start)) {
         pm_probe_thread_start(name);
     }
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
         pm_threads_start(recording->threads, jni, thread, name);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
     (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
 }
 
@@ -96,11 +96,11 @@ static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) 
     if (name != NULL && PM_PROBE_ENABLED(thread_end)) {
         pm_probe_thread_end(name);
     }
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
         pm_threads_end(recording->threads, name);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
     (*jvmti)->Deallocate(jvmti, (unsigned char *)name);
 }
 

@@ -25,42 +25,42 @@ static pm_keeper *keeper;
 static void stop(JNIEnv *jni, pm_stop_cause cause) {
     bool ours = pm_keeper_stop(keeper);
     keeper = NULL;
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     // Events that are still queued will not come, and the code that they would replace would keep
     // its addresses until the stop.
     if (ours) {
-        pm_recording_replay_code(recording);
+        pm_agent_recording_replay_code(recording);
     }
     if (cause != PM_STOP_EXIT) {
         pm_callbacks_stop(environment);
         pm_sessions_leave_probes(jni);
     }
-    pm_recording_release(pm_recording_make_current(NULL));
+    pm_agent_recording_release(pm_agent_recording_make_current(NULL));
     if (ours) {
-        pm_recording_close(recording, jni, cause);
+        pm_agent_recording_close(recording, jni, cause);
     } else {
         pm_journal_close(recording->journal, cause);
     }
     pm_jitdump_stop();
     pm_clock_thread_stop();
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
     state = IDLE;
 }
 
 // The part of a start that needs no live JVM.
 static pm_attach_result begin(JavaVM *vm, pm_start_cause cause) {
     pm_log_reset();
-    pm_recording *recording = pm_recording_new(environment, vm, cause, &settings);
+    pm_agent_recording *recording = pm_agent_recording_new(environment, vm, cause, &settings);
     // At launch a broken journal is kept: the probes work, and the keeper tries again.
     if (recording == NULL ||
         (cause != PM_START_LAUNCH && pm_journal_check(recording->journal).broken)) {
-        pm_recording_release(recording);
+        pm_agent_recording_release(recording);
         return PM_ATTACH_NO_FILES;
     }
     if (settings.jitdump) {
         pm_jitdump_start();
     }
-    pm_recording_make_current(recording);
+    pm_agent_recording_make_current(recording);
     pm_clock_thread_start();
     pm_callbacks_follow_code(environment);
     state = LAUNCHING;
@@ -68,9 +68,9 @@ static pm_attach_result begin(JavaVM *vm, pm_start_cause cause) {
 }
 
 static bool has_journal(void) {
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     bool broken = pm_journal_check(recording->journal).broken;
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
     return !broken;
 }
 
@@ -84,9 +84,9 @@ static pm_attach_result go_live(JNIEnv *jni, bool at_launch) {
     }
     pm_callbacks_follow_program(environment);
     if (!at_launch) {
-        pm_recording *recording = pm_recording_acquire();
-        pm_recording_replay(recording, jni, NULL);
-        pm_recording_release(recording);
+        pm_agent_recording *recording = pm_agent_recording_acquire();
+        pm_agent_recording_replay(recording, jni, NULL);
+        pm_agent_recording_release(recording);
         if (!has_journal()) {
             stop(jni, PM_STOP_DETACH);
             return PM_ATTACH_NO_FILES;
@@ -138,9 +138,9 @@ static bool make_environment(JavaVM *vm) {
 static pm_attach_result launch(JavaVM *vm, const pm_options *options) {
     if (state == LAUNCHING) {
         pm_options_merge(&settings, options);
-        pm_recording *recording = pm_recording_acquire();
+        pm_agent_recording *recording = pm_agent_recording_acquire();
         recording->style = settings.map;
-        pm_recording_release(recording);
+        pm_agent_recording_release(recording);
         if (settings.jitdump) {
             pm_jitdump_start();
         }

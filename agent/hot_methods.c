@@ -16,7 +16,7 @@ static bool is_running(const jvmtiStackInfo *stack) {
            JVMTI_THREAD_STATE_RUNNABLE;
 }
 
-static void look(jvmtiEnv *jvmti, JNIEnv *jni, pm_table *hot) {
+static void look(jvmtiEnv *jvmti, JNIEnv *jni, pm_pointer_table *hot) {
     if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
         (*jni)->ExceptionClear(jni);
         return;
@@ -27,7 +27,8 @@ static void look(jvmtiEnv *jvmti, JNIEnv *jni, pm_table *hot) {
         for (const jvmtiStackInfo *stack = stacks; stack < stacks + count; stack++) {
             for (jint i = 0; is_running(stack) && i < stack->frame_count; i++) {
                 uintptr_t method = (uintptr_t)stack->frame_buffer[i].method;
-                pm_table_set(hot, method, (const char *)pm_table_get(hot, method) + 1);
+                pm_pointer_table_set(hot, method,
+                                     (const char *)pm_pointer_table_get(hot, method) + 1);
             }
         }
         (*jvmti)->Deallocate(jvmti, (unsigned char *)stacks);
@@ -35,7 +36,7 @@ static void look(jvmtiEnv *jvmti, JNIEnv *jni, pm_table *hot) {
     (*jni)->PopLocalFrame(jni, NULL);
 }
 
-void pm_hot_methods_find(jvmtiEnv *jvmti, JNIEnv *jni, pm_table *hot) {
+void pm_hot_methods_find(jvmtiEnv *jvmti, JNIEnv *jni, pm_pointer_table *hot) {
     uint64_t end = pm_now() + PM_SECOND;
     for (;;) {
         uint64_t start = pm_now();

@@ -7,4 +7,4 @@
 
 // Maps each jmethodID that was near the top of a running thread to how often, as an integer. Call
 // it on a Java thread.
-void pm_hot_methods_find(jvmtiEnv *jvmti, JNIEnv *jni, pm_table *hot);
+void pm_hot_methods_find(jvmtiEnv *jvmti, JNIEnv *jni, pm_pointer_table *hot);

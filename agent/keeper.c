@@ -32,13 +32,13 @@ static void release(pm_keeper *keeper) {
     }
 }
 
-static uint64_t weight_of(pm_recording *recording, pm_journal_status status) {
+static uint64_t weight_of(pm_agent_recording *recording, pm_journal_status status) {
     uint64_t memory = pm_methods_memory(recording->methods);
     return status.size > memory ? status.size : memory;
 }
 
 // What exists must fit, with as much room again for what is to come.
-static void set_limit(pm_keeper *keeper, pm_recording *recording) {
+static void set_limit(pm_keeper *keeper, pm_agent_recording *recording) {
     uint64_t needed = 2 * weight_of(recording, pm_journal_check(recording->journal));
     keeper->limit = needed > keeper->options.journal_limit ? needed : keeper->options.journal_limit;
 }
@@ -51,7 +51,7 @@ static void put_off_retry(pm_keeper *keeper) {
     keeper->next_retry = now + keeper->retry;
 }
 
-static bool needs_renewal(pm_keeper *keeper, pm_recording *recording) {
+static bool needs_renewal(pm_keeper *keeper, pm_agent_recording *recording) {
     pm_journal_status status = pm_journal_check(recording->journal);
     if (!status.broken && !status.displaced) {
         return weight_of(recording, status) > keeper->limit;
@@ -65,28 +65,28 @@ static bool needs_renewal(pm_keeper *keeper, pm_recording *recording) {
 
 // The new recording takes the events before the old one ends, so that no moment is uncovered.
 // Past the limit it is used even without a file, because nothing else gives memory back.
-static void renew(pm_keeper *keeper, JNIEnv *jni, pm_recording *old) {
-    pm_recording *fresh =
-        pm_recording_new(old->jvmti, keeper->vm, PM_START_RENEWAL, &keeper->options);
+static void renew(pm_keeper *keeper, JNIEnv *jni, pm_agent_recording *old) {
+    pm_agent_recording *fresh =
+        pm_agent_recording_new(old->jvmti, keeper->vm, PM_START_RENEWAL, &keeper->options);
     if (fresh == NULL) {
         return;
     }
     if (pm_journal_check(fresh->journal).broken &&
         weight_of(old, pm_journal_check(old->journal)) <= keeper->limit) {
-        pm_recording_release(fresh);
+        pm_agent_recording_release(fresh);
         return;
     }
     fresh->references++;
-    pm_recording_release(pm_recording_make_current(fresh));
-    pm_recording_close(old, jni, PM_STOP_SUPERSEDED);
-    pm_recording_replay(fresh, jni, old);
+    pm_agent_recording_release(pm_agent_recording_make_current(fresh));
+    pm_agent_recording_close(old, jni, PM_STOP_SUPERSEDED);
+    pm_agent_recording_replay(fresh, jni, old);
     set_limit(keeper, fresh);
-    pm_recording_release(fresh);
+    pm_agent_recording_release(fresh);
 }
 
 // Sleeps for a period, but replaces the map as soon as it names an address wrongly, and may be.
 // False when the keeper is to stop.
-static bool guard_map(pm_keeper *keeper, pm_recording *recording) {
+static bool guard_map(pm_keeper *keeper, pm_agent_recording *recording) {
     uint64_t end = pm_now() + PERIOD;
     for (uint64_t now = pm_now(); now < end && keeper->stop == 0; now = pm_now()) {
         uint64_t allowed = recording->map.next_replacement;
@@ -102,23 +102,23 @@ static bool guard_map(pm_keeper *keeper, pm_recording *recording) {
 static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *data) {
     (void)jvmti;
     pm_keeper *keeper = data;
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
         if (keeper->replay) {
-            pm_recording_replay(recording, jni, NULL);
+            pm_agent_recording_replay(recording, jni, NULL);
         }
         set_limit(keeper, recording);
     }
-    pm_recording_release(recording);
-    while (keeper->stop == 0 && (recording = pm_recording_acquire()) != NULL) {
+    pm_agent_recording_release(recording);
+    while (keeper->stop == 0 && (recording = pm_agent_recording_acquire()) != NULL) {
         if (guard_map(keeper, recording)) {
-            pm_recording_update(recording, jni);
+            pm_agent_recording_update(recording, jni);
             pm_sessions_follow_probes(jni);
         }
         if (keeper->stop == 0 && needs_renewal(keeper, recording)) {
             renew(keeper, jni, recording);
         }
-        pm_recording_release(recording);
+        pm_agent_recording_release(recording);
     }
     pm_latch_raise(&keeper->stopped);
     release(keeper);
@@ -173,11 +173,11 @@ bool pm_keeper_stop(pm_keeper *keeper) {
         return true;
     }
     pm_latch_raise(&keeper->stop);
-    pm_recording *recording = pm_recording_acquire();
+    pm_agent_recording *recording = pm_agent_recording_acquire();
     if (recording != NULL) {
         pm_codes_end_wait(recording->codes);
     }
-    pm_recording_release(recording);
+    pm_agent_recording_release(recording);
     bool stopped = pm_latch_wait(&keeper->stopped, STOP_TIMEOUT);
     release(keeper);
     return stopped;

@@ -10,7 +10,7 @@
 typedef struct pm_keeper pm_keeper;
 
 // From now on the current recording's files are the keeper's. With `replay`, it begins with
-// pm_recording_replay. Null when the thread cannot be started.
+// pm_agent_recording_replay. Null when the thread cannot be started.
 pm_keeper *pm_keeper_start(jvmtiEnv *jvmti, JNIEnv *jni, const pm_options *options, bool replay);
 // Ends the thread and frees the keeper, which may be null. False when the thread does not end,
 // as when a debugger has suspended it: then the recording is still its own.

@@ -53,10 +53,10 @@ typedef struct {
     jvmtiEnv *jvmti;
     JNIEnv *jni;
     pm_pace pace;
-    pm_table places;   // from a jmethodID of the classes to where the answer for its class goes
-    pm_table facts;    // from any jmethodID to its method_facts
-    pm_buffer threads; // watched_thread
-    unsigned looks;    // that are complete
+    pm_pointer_table places; // from a jmethodID of the classes to the answer for its class
+    pm_pointer_table facts;  // from any jmethodID to its method_facts
+    pm_buffer threads;       // watched_thread
+    unsigned looks;          // that are complete
     bool failed;
 } watch;
 
@@ -74,19 +74,19 @@ static void add_class(watch *self, jclass type, jmethodID *place) {
     jmethodID *methods = NULL;
     (*jvmti)->GetClassMethods(jvmti, type, &count, &methods);
     for (jint i = 0; i < count; i++) {
-        self->failed |= !pm_table_set(&self->places, (uintptr_t)methods[i], place);
+        self->failed |= !pm_pointer_table_set(&self->places, (uintptr_t)methods[i], place);
     }
     (*jvmti)->Deallocate(jvmti, (unsigned char *)methods);
 }
 
 // Null when memory has run out. A native method has no loops.
 static method_facts *facts_of(watch *self, jmethodID method) {
-    method_facts *facts = (method_facts *)pm_table_get(&self->facts, (uintptr_t)method);
+    method_facts *facts = (method_facts *)pm_pointer_table_get(&self->facts, (uintptr_t)method);
     if (facts != NULL) {
         return facts;
     }
     facts = calloc(1, sizeof *facts);
-    if (facts == NULL || !pm_table_set(&self->facts, (uintptr_t)method, facts)) {
+    if (facts == NULL || !pm_pointer_table_set(&self->facts, (uintptr_t)method, facts)) {
         free(facts);
         self->failed = true;
         return NULL;
@@ -110,8 +110,8 @@ static uint64_t with_caller(uint64_t hash, const jvmtiFrameInfo *caller) {
 
 static void find_suspects(watch *self, watched_thread *thread, const jvmtiStackInfo *stack) {
     jint end = stack->frame_count;
-    while (end > 0 &&
-           pm_table_get(&self->places, (uintptr_t)frame_at(stack, end - 1)->method) == NULL) {
+    while (end > 0 && pm_pointer_table_get(&self->places,
+                                           (uintptr_t)frame_at(stack, end - 1)->method) == NULL) {
         end--;
     }
     uint64_t callers = 0;
@@ -129,7 +129,8 @@ static void find_suspects(watch *self, watched_thread *thread, const jvmtiStackI
                          callers,
                          .unpaced = pm_loops_ahead(&facts->loops, (uint32_t)frame->location),
                          .may_be_repeated = is_in_loop && facts->loops.returns};
-        if (found.unpaced != 0 && pm_table_get(&self->places, (uintptr_t)frame->method) != NULL) {
+        if (found.unpaced != 0 &&
+            pm_pointer_table_get(&self->places, (uintptr_t)frame->method) != NULL) {
             pm_buffer_add(&thread->suspects, &found, sizeof found);
         }
         is_in_loop |= pm_loops_around(&facts->loops, (uint32_t)frame->location) != 0;
@@ -295,7 +296,7 @@ static void finish(watch *self) {
         watched_thread *thread = &threads_of(self)[i];
         for (size_t j = 0; j < count_suspects(thread); j++) {
             jmethodID method = suspects_of(thread)[j].method;
-            *(jmethodID *)pm_table_get(&self->places, (uintptr_t)method) = method;
+            *(jmethodID *)pm_pointer_table_get(&self->places, (uintptr_t)method) = method;
         }
         release_thread(self, thread);
     }
@@ -307,8 +308,8 @@ static void finish(watch *self) {
             free(facts);
         }
     }
-    pm_table_free(&self->facts);
-    pm_table_free(&self->places);
+    pm_pointer_table_free(&self->facts);
+    pm_pointer_table_free(&self->places);
 }
 
 bool pm_long_frames_find(jvmtiEnv *jvmti, JNIEnv *jni, const jclass *types, size_t count,

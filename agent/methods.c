@@ -34,10 +34,10 @@ struct pm_methods {
     JavaVM *vm;
     pm_journal *journal;
 
-    pthread_mutex_t lock; // guards the rest
-    pm_table by_id;       // jmethodID to pm_method_info. HotSpot never reuses an id.
-    pm_table by_address;  // of HotSpot's Method. A new class overwrites what unloaded ones left.
-    pm_table strings;     // by hash
+    pthread_mutex_t lock;        // guards the rest
+    pm_pointer_table by_id;      // jmethodID to pm_method_info. HotSpot never reuses an id.
+    pm_pointer_table by_address; // of HotSpot's Method. New classes overwrite unloaded ones.
+    pm_pointer_table strings;    // by hash
     uint32_t method_count, string_count;
     block *blocks;
     uint64_t block_bytes;
@@ -70,9 +70,9 @@ void pm_methods_free(pm_methods *methods) {
         methods->blocks = last->previous;
         free(last);
     }
-    pm_table_free(&methods->by_id);
-    pm_table_free(&methods->by_address);
-    pm_table_free(&methods->strings);
+    pm_pointer_table_free(&methods->by_id);
+    pm_pointer_table_free(&methods->by_address);
+    pm_pointer_table_free(&methods->strings);
     pm_buffer_free(&methods->record);
     pm_buffer_free(&methods->new_strings);
     pthread_mutex_destroy(&methods->lock);
@@ -83,7 +83,7 @@ uint64_t pm_methods_memory(pm_methods *methods) {
     pthread_mutex_lock(&methods->lock);
     size_t slots =
         methods->by_id.capacity + methods->by_address.capacity + methods->strings.capacity;
-    uint64_t bytes = methods->block_bytes + slots * sizeof(pm_table_slot);
+    uint64_t bytes = methods->block_bytes + slots * sizeof(pm_pointer_table_slot);
     pthread_mutex_unlock(&methods->lock);
     return bytes;
 }
@@ -118,8 +118,8 @@ static string *copy_string(pm_methods *methods, const char *text) {
 
 // Adds a string's number to the record, and returns a lasting copy.
 static const char *add_string(pm_methods *methods, const char *text) {
-    uint64_t hash = pm_table_hash(text);
-    const string *known = pm_table_get(&methods->strings, hash);
+    uint64_t hash = pm_string_hash(text);
+    const string *known = pm_pointer_table_get(&methods->strings, hash);
     if (known == NULL || strcmp(known->text, text) != 0) {
         string *copy = copy_string(methods, text);
         if (copy == NULL) {
@@ -127,7 +127,7 @@ static const char *add_string(pm_methods *methods, const char *text) {
         }
         copy->id = methods->string_count++;
         pm_buffer_add_string(&methods->new_strings, text);
-        pm_table_set(&methods->strings, hash, copy);
+        pm_pointer_table_set(&methods->strings, hash, copy);
         known = copy;
     }
     pm_buffer_add_varint(&methods->record, known->id);
@@ -204,9 +204,9 @@ static void add_method(pm_methods *methods, class_encoder *encoder, const pm_met
     add_place(&methods->record, encoder, raw);
     add_lines(&methods->record, encoder, method);
     methods->record.failed |=
-        raw->id != NULL && !pm_table_set(&methods->by_id, (uintptr_t)raw->id, method);
+        raw->id != NULL && !pm_pointer_table_set(&methods->by_id, (uintptr_t)raw->id, method);
     methods->record.failed |=
-        raw->address != 0 && !pm_table_set(&methods->by_address, raw->address, method);
+        raw->address != 0 && !pm_pointer_table_set(&methods->by_address, raw->address, method);
 }
 
 static void record_class(pm_methods *methods, const raw_class *type) {
@@ -272,17 +272,17 @@ static void ask_lines(jvmtiEnv *jvmti, pm_hotspot_method *method) {
 static const pm_method_info *adopt(pm_methods *methods, const pm_hotspot_method *method,
                                    uint64_t address) {
     pthread_mutex_lock(&methods->lock);
-    const pm_method_info *listed = pm_table_get(&methods->by_address, address);
+    const pm_method_info *listed = pm_pointer_table_get(&methods->by_address, address);
     bool adopted = listed != NULL && strcmp(listed->name, method->name) == 0 &&
                    strcmp(listed->descriptor, method->descriptor) == 0 &&
-                   pm_table_set(&methods->by_id, (uintptr_t)method->id, listed);
+                   pm_pointer_table_set(&methods->by_id, (uintptr_t)method->id, listed);
     pthread_mutex_unlock(&methods->lock);
     return adopted ? listed : NULL;
 }
 
 static const pm_method_info *find_method(pm_methods *methods, jmethodID id) {
     pthread_mutex_lock(&methods->lock);
-    const pm_method_info *known = pm_table_get(&methods->by_id, (uintptr_t)id);
+    const pm_method_info *known = pm_pointer_table_get(&methods->by_id, (uintptr_t)id);
     pthread_mutex_unlock(&methods->lock);
     return known;
 }

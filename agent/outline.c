@@ -49,7 +49,7 @@ static uint8_t kind_of(uint32_t opcode) {
 
 void pm_outline_encode(const uint8_t *bytecodes, size_t size, pm_buffer *out) {
     pm_class_reader code = {.at = bytecodes, .left = size};
-    for (pm_instruction instruction = {0}; pm_instruction_next(&instruction, code);) {
+    for (pm_class_instruction instruction = {0}; pm_class_instruction_next(&instruction, code);) {
         uint8_t kind = kind_of(instruction.opcode);
         uint32_t length = instruction.end - instruction.offset;
         bool is_long = length > PM_OUTLINE_SIZE_MAX;
@@ -62,8 +62,8 @@ void pm_outline_encode(const uint8_t *bytecodes, size_t size, pm_buffer *out) {
             pm_buffer_add_varint(out, instruction.jump_count);
         }
         for (uint32_t i = 0; i < instruction.jump_count; i++) {
-            pm_buffer_add_zigzag(out,
-                                 pm_instruction_jump_target(&instruction, i) - instruction.offset);
+            pm_buffer_add_zigzag(out, pm_class_instruction_jump_target(&instruction, i) -
+                                          instruction.offset);
         }
     }
 }

@@ -16,7 +16,7 @@ uint32_t pm_process_tag(void) {
     if (tag == 0) {
         char uuid[TEXT_SIZE];
         pm_file_read_text("/proc/sys/kernel/random/uuid", uuid, sizeof uuid);
-        tag = (uint32_t)(pm_table_hash(uuid) ^ pm_now());
+        tag = (uint32_t)(pm_string_hash(uuid) ^ pm_now());
         tag += tag == 0;
     }
     return tag;

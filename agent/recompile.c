@@ -30,12 +30,12 @@ typedef struct {
 // Load events of new code come on other threads meanwhile, and touch only `thread`.
 static struct {
     _Atomic uintptr_t thread;
-    pm_table hot_methods;
+    pm_pointer_table hot_methods;
     pm_buffer codes; // hot_code
 } survey;
 
 static void add_method(hot_code *code, jmethodID method) {
-    uintptr_t heat = (uintptr_t)pm_table_get(&survey.hot_methods, (uintptr_t)method);
+    uintptr_t heat = (uintptr_t)pm_pointer_table_get(&survey.hot_methods, (uintptr_t)method);
     code->heat = heat > code->heat ? heat : code->heat;
     for (uint32_t i = 0; i < code->count; i++) {
         if (code->methods[i] == method) {
@@ -84,7 +84,7 @@ static size_t find_hot_code(jvmtiEnv *jvmti, JNIEnv *jni) {
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_DISABLE, JVMTI_EVENT_COMPILED_METHOD_LOAD,
                                        NULL);
     survey.thread = 0;
-    pm_table_free(&survey.hot_methods);
+    pm_pointer_table_free(&survey.hot_methods);
     size_t count = survey.codes.size / sizeof(hot_code);
     if (count > 0) {
         qsort(survey.codes.bytes, count, sizeof(hot_code), compare_heat);
@@ -99,7 +99,7 @@ typedef struct {
     jmethodID long_frames[CANDIDATE_LIMIT];
     bool is_chosen[CANDIDATE_LIMIT];
     size_t count;
-    pm_table by_method; // to its class's place in `types`
+    pm_pointer_table by_method; // to its class's place in `types`
 } candidates;
 
 // Every thread has frames of these two.
@@ -118,7 +118,7 @@ static bool may_retransform(jvmtiEnv *jvmti, jclass type) {
 static void add_candidate(candidates *all, jmethodID method) {
     JNIEnv *jni = all->jni;
     jclass type = NULL;
-    if (pm_table_get(&all->by_method, (uintptr_t)method) != NULL ||
+    if (pm_pointer_table_get(&all->by_method, (uintptr_t)method) != NULL ||
         (*all->jvmti)->GetMethodDeclaringClass(all->jvmti, method, &type) != JVMTI_ERROR_NONE) {
         return;
     }
@@ -132,7 +132,7 @@ static void add_candidate(candidates *all, jmethodID method) {
         (*jni)->DeleteLocalRef(jni, type);
     }
     if (place < all->count) {
-        pm_table_set(&all->by_method, (uintptr_t)method, &all->types[place]);
+        pm_pointer_table_set(&all->by_method, (uintptr_t)method, &all->types[place]);
     }
 }
 
@@ -140,7 +140,7 @@ static void add_candidate(candidates *all, jmethodID method) {
 static jclass choose_for(candidates *all, const hot_code *code) {
     const jclass *choice = NULL;
     for (uint32_t i = 0; i < code->count; i++) {
-        const jclass *type = pm_table_get(&all->by_method, (uintptr_t)code->methods[i]);
+        const jclass *type = pm_pointer_table_get(&all->by_method, (uintptr_t)code->methods[i]);
         if (type != NULL && all->is_chosen[type - all->types]) {
             return NULL;
         }
@@ -189,7 +189,7 @@ static void discard_hot_code(jvmtiEnv *jvmti, JNIEnv *jni) {
             chosen_count += chosen[chosen_count] != NULL;
         }
         retransform(jvmti, chosen, chosen_count);
-        pm_table_free(&all->by_method);
+        pm_pointer_table_free(&all->by_method);
     }
     free(all);
     pm_buffer_free(&survey.codes);
@@ -224,7 +224,7 @@ static jvmtiEnv *environment_of(JavaVM *vm) {
 }
 
 bool pm_recompile(JavaVM *vm, JNIEnv *jni) {
-    if (!pm_recording_has_missed_compilations()) {
+    if (!pm_agent_recording_has_missed_compilations()) {
         return true;
     }
     jvmtiEnv *jvmti = environment_of(vm);

@@ -14,7 +14,7 @@
 enum { BYTES_PER_RANGE = 8, SMALL_FIELDS = 64 };
 
 static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
-static pm_recording *current;
+static pm_agent_recording *current;
 // HotSpot records hints only while some agent listens.
 static atomic_bool has_missed_compilations;
 
@@ -25,31 +25,31 @@ static const pm_method_info nameless = {.class_signature = "[unknown]",
                                         .descriptor = "",
                                         .id = UINT32_MAX};
 
-pm_recording *pm_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause,
-                               const pm_options *options) {
-    pm_recording *recording = malloc(sizeof *recording);
+pm_agent_recording *pm_agent_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause,
+                                           const pm_options *options) {
+    pm_agent_recording *recording = malloc(sizeof *recording);
     if (recording == NULL) {
         return NULL;
     }
     has_missed_compilations |= cause == PM_START_ATTACH;
     pm_journal *journal = pm_journal_open(vm, cause, options->journal_limit);
-    *recording = (pm_recording){.references = 1,
-                                .jvmti = jvmti,
-                                .style = options->map,
-                                .journal = journal,
-                                .methods = pm_methods_new(jvmti, vm, journal),
-                                .codes = pm_codes_new(journal),
-                                .threads = pm_threads_new(jvmti, journal),
-                                .map = PM_MAP_CLOSED};
+    *recording = (pm_agent_recording){.references = 1,
+                                      .jvmti = jvmti,
+                                      .style = options->map,
+                                      .journal = journal,
+                                      .methods = pm_methods_new(jvmti, vm, journal),
+                                      .codes = pm_codes_new(journal),
+                                      .threads = pm_threads_new(jvmti, journal),
+                                      .map = PM_MAP_CLOSED};
     if (journal == NULL || recording->methods == NULL || recording->codes == NULL ||
         recording->threads == NULL) {
-        pm_recording_release(recording);
+        pm_agent_recording_release(recording);
         return NULL;
     }
     return recording;
 }
 
-void pm_recording_release(pm_recording *recording) {
+void pm_agent_recording_release(pm_agent_recording *recording) {
     if (recording == NULL || --recording->references > 0) {
         return;
     }
@@ -61,9 +61,9 @@ void pm_recording_release(pm_recording *recording) {
     free(recording);
 }
 
-pm_recording *pm_recording_acquire(void) {
+pm_agent_recording *pm_agent_recording_acquire(void) {
     pthread_mutex_lock(&current_lock);
-    pm_recording *recording = current;
+    pm_agent_recording *recording = current;
     if (recording != NULL) {
         recording->references++;
     }
@@ -71,25 +71,25 @@ pm_recording *pm_recording_acquire(void) {
     return recording;
 }
 
-pm_recording *pm_recording_make_current(pm_recording *recording) {
+pm_agent_recording *pm_agent_recording_make_current(pm_agent_recording *recording) {
     pthread_mutex_lock(&current_lock);
-    pm_recording *before = current;
+    pm_agent_recording *before = current;
     current = recording;
     pthread_mutex_unlock(&current_lock);
     return before;
 }
 
-bool pm_recording_has_missed_compilations(void) {
+bool pm_agent_recording_has_missed_compilations(void) {
     return has_missed_compilations;
 }
 
-pm_seen pm_recording_seen(const pm_recording *recording) {
+pm_seen pm_agent_recording_seen(const pm_agent_recording *recording) {
     return recording->replaying_thread == (uintptr_t)pthread_self() ? PM_SEEN_REPLAY
                                                                     : PM_SEEN_EVENT;
 }
 
 // Returns false for code that is known. Code that a renewal replays keeps its first time.
-static bool is_news(const pm_recording *recording, pm_code_report *code) {
+static bool is_news(const pm_agent_recording *recording, pm_code_report *code) {
     if (code->size == 0 || pm_codes_has(recording->codes, code, NULL)) {
         return false;
     }
@@ -144,8 +144,8 @@ static void add_method_details(pm_buffer *details, const pm_compiled *compiled,
     pm_compiled_encode(compiled, is_checked, details);
 }
 
-void pm_recording_add_method(pm_recording *recording, pm_code_report code, const void *bytes,
-                             const void *compile_info) {
+void pm_agent_recording_add_method(pm_agent_recording *recording, pm_code_report code,
+                                   const void *bytes, const void *compile_info) {
     pm_hotspot_code known;
     pm_hotspot_describe_method(bytes, (uint32_t)code.size, &known);
     code.size = known.size;
@@ -172,7 +172,8 @@ void pm_recording_add_method(pm_recording *recording, pm_code_report code, const
     }
 }
 
-void pm_recording_add_stub(pm_recording *recording, pm_code_report code, const void *bytes) {
+void pm_agent_recording_add_stub(pm_agent_recording *recording, pm_code_report code,
+                                 const void *bytes) {
     if (!is_news(recording, &code)) {
         return;
     }
@@ -191,7 +192,7 @@ static void replay_class(void *methods, JNIEnv *jni, jclass type) {
     pm_methods_add_class(methods, jni, type, PM_SEEN_REPLAY);
 }
 
-void pm_recording_replay_code(pm_recording *recording) {
+void pm_agent_recording_replay_code(pm_agent_recording *recording) {
     jvmtiEnv *jvmti = recording->jvmti;
     recording->replaying_thread = (uintptr_t)pthread_self();
     (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
@@ -209,26 +210,27 @@ static void write_layout(pm_journal *journal) {
     }
 }
 
-void pm_recording_replay(pm_recording *recording, JNIEnv *jni, const pm_recording *earlier) {
+void pm_agent_recording_replay(pm_agent_recording *recording, JNIEnv *jni,
+                               const pm_agent_recording *earlier) {
     write_layout(recording->journal);
     pm_threads_replay(recording->threads, jni);
     jvmtiEnv *jvmti = recording->jvmti;
     pm_listing_visit(jvmti, jni, (*jvmti)->GetLoadedClasses, replay_class, recording->methods);
     recording->earlier = earlier != NULL ? earlier->codes : NULL;
-    pm_recording_replay_code(recording);
+    pm_agent_recording_replay_code(recording);
     recording->earlier = NULL;
     pm_journal_flush(recording->journal);
     pm_map_settle(&recording->map, recording->codes);
 }
 
-void pm_recording_update(pm_recording *recording, JNIEnv *jni) {
+void pm_agent_recording_update(pm_agent_recording *recording, JNIEnv *jni) {
     pm_threads_poll(recording->threads, jni);
     pm_pauses_write(recording->journal);
     pm_journal_flush(recording->journal);
     pm_map_update(&recording->map, recording->codes);
 }
 
-void pm_recording_close(pm_recording *recording, JNIEnv *jni, pm_stop_cause cause) {
+void pm_agent_recording_close(pm_agent_recording *recording, JNIEnv *jni, pm_stop_cause cause) {
     pm_threads_close(recording->threads, jni);
     pm_pauses_write(recording->journal);
     pm_journal_close(recording->journal, cause);

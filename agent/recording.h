@@ -13,7 +13,7 @@
 
 #include <stdatomic.h>
 
-typedef struct pm_recording {
+typedef struct pm_agent_recording {
     atomic_uint references;
     jvmtiEnv *jvmti;
     pm_map_style style;
@@ -25,35 +25,37 @@ typedef struct pm_recording {
     // Events on this thread are replays. It alone reads `earlier`.
     _Atomic uintptr_t replaying_thread;
     pm_codes *earlier; // of the recording that this one renews
-} pm_recording;
+} pm_agent_recording;
 
 // Returns one reference, or null when memory has run out.
-pm_recording *pm_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause,
-                               const pm_options *options);
+pm_agent_recording *pm_agent_recording_new(jvmtiEnv *jvmti, JavaVM *vm, pm_start_cause cause,
+                                           const pm_options *options);
 // Any thread may call these three. `recording` may be null.
-void pm_recording_release(pm_recording *recording);
+void pm_agent_recording_release(pm_agent_recording *recording);
 // A reference to the current recording, or null.
-pm_recording *pm_recording_acquire(void);
+pm_agent_recording *pm_agent_recording_acquire(void);
 // Takes over a reference, and returns the one to the recording that was current.
-pm_recording *pm_recording_make_current(pm_recording *recording);
+pm_agent_recording *pm_agent_recording_make_current(pm_agent_recording *recording);
 
 // Whether the JVM has ever run without the agent, so that some of its code may lack hints.
-bool pm_recording_has_missed_compilations(void);
+bool pm_agent_recording_has_missed_compilations(void);
 
 // The two load events.
-void pm_recording_add_method(pm_recording *recording, pm_code_report code, const void *bytes,
-                             const void *compile_info);
-void pm_recording_add_stub(pm_recording *recording, pm_code_report code, const void *bytes);
+void pm_agent_recording_add_method(pm_agent_recording *recording, pm_code_report code,
+                                   const void *bytes, const void *compile_info);
+void pm_agent_recording_add_stub(pm_agent_recording *recording, pm_code_report code,
+                                 const void *bytes);
 // What a load event on the calling thread means.
-pm_seen pm_recording_seen(const pm_recording *recording);
+pm_seen pm_agent_recording_seen(const pm_agent_recording *recording);
 
 // Only one thread at a time may call the rest.
 
 // Records the threads, classes and code that exist, and writes both files. `earlier` may be null.
-void pm_recording_replay(pm_recording *recording, JNIEnv *jni, const pm_recording *earlier);
+void pm_agent_recording_replay(pm_agent_recording *recording, JNIEnv *jni,
+                               const pm_agent_recording *earlier);
 // Records the code whose events are still waiting in the JVM's queue.
-void pm_recording_replay_code(pm_recording *recording);
+void pm_agent_recording_replay_code(pm_agent_recording *recording);
 // Writes what is waiting. To be called several times a second.
-void pm_recording_update(pm_recording *recording, JNIEnv *jni);
+void pm_agent_recording_update(pm_agent_recording *recording, JNIEnv *jni);
 // Finishes the files. Events that are still running have no effect.
-void pm_recording_close(pm_recording *recording, JNIEnv *jni, pm_stop_cause cause);
+void pm_agent_recording_close(pm_agent_recording *recording, JNIEnv *jni, pm_stop_cause cause);

@@ -11,18 +11,19 @@ static uint64_t mix(uint64_t key) {
     return product ^ product >> 32;
 }
 
-static pm_table_slot *find_slot(const pm_table *table, uint64_t key) {
+static pm_pointer_table_slot *find_slot(const pm_pointer_table *table, uint64_t key) {
     for (size_t at = mix(key);; at++) {
-        pm_table_slot *slot = &table->slots[at & (table->capacity - 1)];
+        pm_pointer_table_slot *slot = &table->slots[at & (table->capacity - 1)];
         if (slot->value == NULL || slot->key == key) {
             return slot;
         }
     }
 }
 
-static bool grow(pm_table *table) {
+static bool grow(pm_pointer_table *table) {
     size_t capacity = table->capacity > 0 ? table->capacity * 2 : FIRST_CAPACITY;
-    pm_table grown = {calloc(capacity, sizeof(pm_table_slot)), capacity, table->count};
+    pm_pointer_table grown = {calloc(capacity, sizeof(pm_pointer_table_slot)), capacity,
+                              table->count};
     if (grown.slots == NULL) {
         return false;
     }
@@ -36,26 +37,26 @@ static bool grow(pm_table *table) {
     return true;
 }
 
-void pm_table_free(pm_table *table) {
+void pm_pointer_table_free(pm_pointer_table *table) {
     free(table->slots);
-    *table = (pm_table){0};
+    *table = (pm_pointer_table){0};
 }
 
-const void *pm_table_get(const pm_table *table, uint64_t key) {
+const void *pm_pointer_table_get(const pm_pointer_table *table, uint64_t key) {
     return table->capacity > 0 ? find_slot(table, key)->value : NULL;
 }
 
-bool pm_table_set(pm_table *table, uint64_t key, const void *value) {
+bool pm_pointer_table_set(pm_pointer_table *table, uint64_t key, const void *value) {
     if (table->count >= table->capacity / 4 * 3 && !grow(table)) {
         return false;
     }
-    pm_table_slot *slot = find_slot(table, key);
+    pm_pointer_table_slot *slot = find_slot(table, key);
     table->count += slot->value == NULL;
-    *slot = (pm_table_slot){key, value};
+    *slot = (pm_pointer_table_slot){key, value};
     return true;
 }
 
-uint64_t pm_table_hash(const char *string) {
+uint64_t pm_string_hash(const char *string) {
     size_t size = strlen(string);
     uint64_t hash = size;
     uint64_t word = 0;

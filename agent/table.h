@@ -9,17 +9,17 @@
 typedef struct {
     uint64_t key;
     const void *value;
-} pm_table_slot;
+} pm_pointer_table_slot;
 
 typedef struct {
-    pm_table_slot *slots;
+    pm_pointer_table_slot *slots;
     size_t capacity, count;
-} pm_table;
+} pm_pointer_table;
 
-void pm_table_free(pm_table *table);
+void pm_pointer_table_free(pm_pointer_table *table);
 // The key's value, or null.
-const void *pm_table_get(const pm_table *table, uint64_t key);
+const void *pm_pointer_table_get(const pm_pointer_table *table, uint64_t key);
 // Adds or replaces. False when memory has run out.
-bool pm_table_set(pm_table *table, uint64_t key, const void *value);
+bool pm_pointer_table_set(pm_pointer_table *table, uint64_t key, const void *value);
 // A key for a string.
-uint64_t pm_table_hash(const char *string);
+uint64_t pm_string_hash(const char *string);

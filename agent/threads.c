@@ -83,7 +83,7 @@ static void write_name(pm_threads *threads, uint32_t tid, uint64_t time, const c
 // has most likely begun by naming itself.
 static void confirm_name(pm_threads *threads, entry *thread, const char *name) {
     uint64_t now = pm_now();
-    uint64_t hash = name != NULL ? pm_table_hash(name) : thread->name_hash;
+    uint64_t hash = name != NULL ? pm_string_hash(name) : thread->name_hash;
     if (hash != thread->name_hash) {
         uint64_t delay = thread->polled ? (now - thread->confirmed) / 2 : 0;
         write_name(threads, thread->tid, thread->confirmed + delay, name);
@@ -116,7 +116,7 @@ static void add_thread(pm_threads *threads, JNIEnv *jni, jthread thread, uint32_
     *added = (entry){.thread = (*jni)->NewWeakGlobalRef(jni, thread),
                      .tid = tid,
                      .polled = seen != PM_SEEN_EVENT,
-                     .name_hash = pm_table_hash(name),
+                     .name_hash = pm_string_hash(name),
                      .confirmed = pm_now()};
     pthread_mutex_lock(&threads->lock);
     entry *known = find_running(threads, tid);

@@ -41,7 +41,8 @@ static uint64_t last_sweep, next_sweep;
 static unsigned last_group_sizes[GROUPS];
 static jclass synchronizer_class;
 static jfieldID carrier_field, state_field, blocker_field;
-static pm_table lock_types; // from a jmethodID to pm_locks_type_of_part for its class, or ""
+// From a jmethodID to pm_locks_type_of_part for its class, or "".
+static pm_pointer_table lock_types;
 
 typedef struct {
     double scale;
@@ -65,19 +66,19 @@ void pm_unmounted_serve(pm_demand demand) {
     }
     events = pm_java_release() >= FIRST_RELEASE_WITH_VIRTUAL_THREADS ? demand.events : 0;
     if (events == 0) {
-        pm_table_free(&lock_types);
+        pm_pointer_table_free(&lock_types);
     }
 }
 
 static const char *lock_type_of(jvmtiEnv *jvmti, JNIEnv *jni, jmethodID method) {
-    const char *type = pm_table_get(&lock_types, (uintptr_t)method);
+    const char *type = pm_pointer_table_get(&lock_types, (uintptr_t)method);
     jclass owner = NULL;
     if (type == NULL &&
         (*jvmti)->GetMethodDeclaringClass(jvmti, method, &owner) == JVMTI_ERROR_NONE) {
         char *signature = NULL;
         (*jvmti)->GetClassSignature(jvmti, owner, &signature, NULL);
         type = pm_locks_type_of_part(signature);
-        pm_table_set(&lock_types, (uintptr_t)method, type != NULL ? type : "");
+        pm_pointer_table_set(&lock_types, (uintptr_t)method, type != NULL ? type : "");
         (*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
         (*jni)->DeleteLocalRef(jni, owner);
     }

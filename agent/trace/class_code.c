@@ -16,7 +16,7 @@ enum {
 typedef enum { KIND_INT, KIND_LONG, KIND_FLOAT, KIND_DOUBLE, KIND_REFERENCE, KIND_VOID } value_kind;
 
 typedef struct {
-    pm_code code;
+    pm_class_code code;
     uint32_t site; // in the pool
     pm_type result;
     bool *widened; // by old offset: a goto or jsr that now needs 32 bits
@@ -92,10 +92,10 @@ static void emit_exit(rewriter *self, value_kind kind, uint32_t opcode, uint32_t
 
 // The guard of all returns is the first thing after the old code.
 static void emit_return(rewriter *self, uint32_t opcode) {
-    pm_code *code = &self->code;
+    pm_class_code *code = &self->code;
     value_kind kind = kind_of(self->result);
     if (opcode != PM_OP_IRETURN + kind) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
     }
     uint32_t call[2];
     emit_exit(self, kind, opcode, call);
@@ -105,30 +105,31 @@ static void emit_return(rewriter *self, uint32_t opcode) {
 }
 
 // Jumps keep their old distances until patch_jumps.
-static void emit_instruction(rewriter *self, const pm_instruction *at) {
-    if (pm_instruction_is_return(at)) {
+static void emit_instruction(rewriter *self, const pm_class_instruction *at) {
+    if (pm_class_instruction_is_return(at)) {
         emit_return(self, at->opcode);
     } else if (self->widened[at->offset]) {
         emit(self, at->opcode == PM_OP_GOTO ? PM_OP_GOTO_W : PM_OP_JSR_W, 4, 0);
     } else {
-        emit(self, at->opcode, pm_instruction_is_switch(at) ? pm_switch_padding(here(self)) : 0, 0);
+        emit(self, at->opcode,
+             pm_class_instruction_is_switch(at) ? pm_switch_padding(here(self)) : 0, 0);
         pm_class_write_bytes(&self->body, at->operands.at, at->operands.left);
     }
 }
 
 // Returns whether the old code's end stayed where the round before had put it.
 static bool emit_body(rewriter *self) {
-    pm_code *code = &self->code;
+    pm_class_code *code = &self->code;
     self->body.size = self->first_entries.size = 0;
     code->guards = 0;
     emit_prologue(self);
-    pm_instruction at = {0};
-    while (pm_instruction_next(&at, code->instructions)) {
+    pm_class_instruction at = {0};
+    while (pm_class_instruction_next(&at, code->instructions)) {
         code->offsets[at.offset] = here(self);
         emit_instruction(self, &at);
     }
     if (at.end != code->instructions.left) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
     }
     bool settled = code->offsets[at.end] == here(self);
     code->offsets[at.end] = here(self);
@@ -136,28 +137,29 @@ static bool emit_body(rewriter *self) {
 }
 
 // Returns false when the jump has to be widened first.
-static bool patch_jump(rewriter *self, const pm_instruction *at, uint32_t jump) {
-    pm_code *code = &self->code;
+static bool patch_jump(rewriter *self, const pm_class_instruction *at, uint32_t jump) {
+    pm_class_code *code = &self->code;
     uint32_t from = code->offsets[at->offset];
-    int64_t distance = (int64_t)pm_code_relocate(code, pm_instruction_jump_target(at, jump)) - from;
-    bool is_short = pm_instruction_is_short_jump(at) && !self->widened[at->offset];
+    int64_t distance =
+        (int64_t)pm_class_code_relocate(code, pm_class_instruction_jump_target(at, jump)) - from;
+    bool is_short = pm_class_instruction_is_short_jump(at) && !self->widened[at->offset];
     if (is_short && (distance < INT16_MIN || distance > INT16_MAX)) {
         // A wide form of a conditional jump would need a frame whose types are not known.
         if (at->opcode != PM_OP_GOTO && at->opcode != PM_OP_JSR) {
-            pm_code_refuse(code, "a conditional jump in it would exceed 32 KiB");
+            pm_class_code_refuse(code, "a conditional jump in it would exceed 32 KiB");
         }
         self->widened[at->offset] = true;
         return false;
     }
-    size_t operands = from + 1 + (pm_instruction_is_switch(at) ? pm_switch_padding(from) : 0);
-    pm_class_patch(&self->body, operands + pm_instruction_jump_position(at, jump), is_short ? 2 : 4,
-                   (uint32_t)distance);
+    size_t operands = from + 1 + (pm_class_instruction_is_switch(at) ? pm_switch_padding(from) : 0);
+    pm_class_patch(&self->body, operands + pm_class_instruction_jump_position(at, jump),
+                   is_short ? 2 : 4, (uint32_t)distance);
     return true;
 }
 
 static bool patch_jumps(rewriter *self) {
     bool all_fit = true;
-    for (pm_instruction at = {0}; pm_instruction_next(&at, self->code.instructions);) {
+    for (pm_class_instruction at = {0}; pm_class_instruction_next(&at, self->code.instructions);) {
         for (uint32_t jump = 0; jump < at.jump_count; jump++) {
             all_fit &= patch_jump(self, &at, jump);
         }
@@ -170,16 +172,16 @@ static void lay_out(rewriter *self) {
     for (int round = 0; round < MAX_LAYOUT_ROUNDS && self->code.refusal == NULL; round++) {
         bool settled = emit_body(self);
         if (self->body.failed) {
-            pm_code_refuse(&self->code, PM_CODE_NO_MEMORY);
+            pm_class_code_refuse(&self->code, PM_CODE_NO_MEMORY);
         } else if (patch_jumps(self) && settled) {
             return;
         }
     }
-    pm_code_refuse(&self->code, "too many jumps in it would exceed 32 KiB");
+    pm_class_code_refuse(&self->code, "too many jumps in it would exceed 32 KiB");
 }
 
 static void begin_handler(rewriter *self, uint32_t caught, pm_type saved, bool before_super) {
-    pm_code *code = &self->code;
+    pm_class_code *code = &self->code;
     code->handlers[code->handler_count++] = (pm_handler){here(self), caught, saved, before_super};
 }
 
@@ -209,7 +211,7 @@ static void emit_catch_all(rewriter *self, uint32_t old_start, uint32_t old_end,
 }
 
 static void emit_handlers(rewriter *self) {
-    pm_code *code = &self->code;
+    pm_class_code *code = &self->code;
     if (code->guards > 0) {
         emit_guard(self, self->result, PM_OP_IRETURN + kind_of(self->result), false);
     }
@@ -223,37 +225,38 @@ static size_t exception_count(const rewriter *self) {
 }
 
 static void check_limits(rewriter *self) {
-    pm_code *code = &self->code;
+    pm_class_code *code = &self->code;
     if (here(self) > UINT16_MAX) {
-        pm_code_refuse(code, "its code would exceed the JVM's limit of 64 KiB");
+        pm_class_code_refuse(code, "its code would exceed the JVM's limit of 64 KiB");
     }
     if (code->instructions.left <= HUGE_METHOD && here(self) > HUGE_METHOD &&
         !pm_class_text_is(code->method->name, "<clinit>")) {
-        pm_code_refuse(code, "its code would exceed 8,000 bytes, and no longer be compiled");
+        pm_class_code_refuse(code, "its code would exceed 8,000 bytes, and no longer be compiled");
     }
     if (code->max_locals + NEW_LOCALS > UINT16_MAX || code->max_stack + NEW_STACK > UINT16_MAX ||
         exception_count(self) > UINT16_MAX) {
-        pm_code_refuse(code, "its variables or handlers would exceed the JVM's limit of 65,535");
+        pm_class_code_refuse(code,
+                             "its variables or handlers would exceed the JVM's limit of 65,535");
     }
     if (self->body.failed || self->first_entries.failed || self->last_entries.failed) {
-        pm_code_refuse(code, PM_CODE_NO_MEMORY);
+        pm_class_code_refuse(code, PM_CODE_NO_MEMORY);
     }
 }
 
 static void write_exception_table(rewriter *self, pm_buffer *out) {
-    pm_code *code = &self->code;
+    pm_class_code *code = &self->code;
     pm_class_write(out, 2, (uint32_t)exception_count(self));
     pm_class_write_bytes(out, self->first_entries.bytes, self->first_entries.size);
     for (pm_class_reader old = code->exceptions; old.left > 0;) {
-        uint32_t start = pm_code_relocate(code, pm_class_read(&old, 2));
-        uint32_t end = pm_code_relocate_end(code, pm_class_read(&old, 2));
-        uint32_t handler = pm_code_relocate(code, pm_class_read(&old, 2));
+        uint32_t start = pm_class_code_relocate(code, pm_class_read(&old, 2));
+        uint32_t end = pm_class_code_relocate_end(code, pm_class_read(&old, 2));
+        uint32_t handler = pm_class_code_relocate(code, pm_class_read(&old, 2));
         add_entry(out, start, end, handler, pm_class_read(&old, 2));
     }
     pm_class_write_bytes(out, self->last_entries.bytes, self->last_entries.size);
 }
 
-static void write_attributes(pm_code *code, pm_class_reader old, pm_buffer *out) {
+static void write_attributes(pm_class_code *code, pm_class_reader old, pm_buffer *out) {
     size_t count_position = out->size;
     uint32_t written = 0;
     pm_class_reader frames = {0};
@@ -261,26 +264,26 @@ static void write_attributes(pm_code *code, pm_class_reader old, pm_buffer *out)
     for (uint32_t count = pm_class_read(&old, 2); count > 0 && !old.failed; count--) {
         uint32_t name = pm_class_read(&old, 2);
         pm_class_reader contents = pm_class_split(&old, pm_class_read(&old, 4));
-        if (pm_class_text_is(pm_pool_text(&code->owner->pool, name), "StackMapTable")) {
+        if (pm_class_text_is(pm_class_pool_text(&code->owner->pool, name), "StackMapTable")) {
             frames = contents;
         } else {
-            written += pm_code_write_table(code, name, contents, out);
+            written += pm_class_code_write_table(code, name, contents, out);
         }
     }
     if (code->owner->major_version >= FIRST_VERSION_WITH_FRAMES) {
-        pm_code_write_frames(code, frames, out);
+        pm_class_code_write_frames(code, frames, out);
         written++;
     }
     pm_class_patch(out, count_position, 2, written);
     if (old.failed || old.left > 0 || written > UINT16_MAX) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
     }
 }
 
 static void rewrite(rewriter *self, pm_class_reader attributes, pm_buffer *out) {
-    pm_code *code = &self->code;
-    self->result = pm_code_result_type(code);
-    pm_code_find_super_call(code);
+    pm_class_code *code = &self->code;
+    self->result = pm_class_code_result_type(code);
+    pm_class_code_find_super_call(code);
     lay_out(self);
     if (code->refusal != NULL) {
         return;
@@ -295,10 +298,10 @@ static void rewrite(rewriter *self, pm_class_reader attributes, pm_buffer *out) 
     write_attributes(code, attributes, out);
 }
 
-const char *pm_code_rewrite(pm_class *owner, const pm_class_method *method, uint32_t site,
-                            pm_class_reader attribute, pm_buffer *out) {
+const char *pm_class_code_rewrite(pm_class *owner, const pm_class_method *method, uint32_t site,
+                                  pm_class_reader attribute, pm_buffer *out) {
     rewriter self = {.code = {.owner = owner, .method = method}};
-    pm_code *code = &self.code;
+    pm_class_code *code = &self.code;
     code->max_stack = pm_class_read(&attribute, 2);
     code->max_locals = pm_class_read(&attribute, 2);
     code->instructions = pm_class_split(&attribute, pm_class_read(&attribute, 4));
@@ -311,16 +314,16 @@ const char *pm_code_rewrite(pm_class *owner, const pm_class_method *method, uint
     if (length == 1 && pm_class_text_is(method->name, "finalize")) {
         return "it is an empty finalizer, which the JVM would then start to run";
     }
-    self.site = pm_pool_add_integer(&owner->pool, site);
+    self.site = pm_class_pool_add_integer(&owner->pool, site);
     code->offsets = calloc(length + 1, sizeof *code->offsets);
     self.widened = calloc(length, sizeof *self.widened);
     if (code->offsets != NULL && self.widened != NULL) {
         rewrite(&self, attribute, out);
     } else {
-        pm_code_refuse(code, PM_CODE_NO_MEMORY);
+        pm_class_code_refuse(code, PM_CODE_NO_MEMORY);
     }
     if (owner->pool.full) {
-        pm_code_refuse(code, "its class would exceed the JVM's limit of 65,535 constants");
+        pm_class_code_refuse(code, "its class would exceed the JVM's limit of 65,535 constants");
     }
     free(code->offsets);
     free(self.widened);

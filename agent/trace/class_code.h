@@ -15,7 +15,7 @@
 
 // What the methods of a class share. Numbers are indices of the pool.
 typedef struct {
-    pm_pool pool;
+    pm_class_pool pool;
     uint32_t major_version, this_class, super_class;
     bool has_strict_field;
     uint32_t hook, throwable, stack_overflow, frames_name;
@@ -67,40 +67,42 @@ typedef struct {
     uint32_t guards;   // entries put in front of the old exception table
     pm_handler handlers[PM_MAX_HANDLERS];
     unsigned handler_count;
-} pm_code;
+} pm_class_code;
 
 // Writes the contents of the new Code attribute. Returns null or a refusal.
-const char *pm_code_rewrite(pm_class *owner, const pm_class_method *method, uint32_t site,
-                            pm_class_reader attribute, pm_buffer *out);
+const char *pm_class_code_rewrite(pm_class *owner, const pm_class_method *method, uint32_t site,
+                                  pm_class_reader attribute, pm_buffer *out);
 
-static inline void pm_code_refuse(pm_code *code, const char *reason) {
+static inline void pm_class_code_refuse(pm_class_code *code, const char *reason) {
     if (code->refusal == NULL) {
         code->refusal = reason;
     }
 }
 
 // Where the old code's end, or the instruction at an old offset, is now.
-static inline uint32_t pm_code_relocate_end(pm_code *code, int64_t offset) {
+static inline uint32_t pm_class_code_relocate_end(pm_class_code *code, int64_t offset) {
     if (offset < 0 || (uint64_t)offset > code->instructions.left || code->offsets[offset] == 0) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
         return 0;
     }
     return code->offsets[offset];
 }
 
 // The same, for an instruction alone.
-static inline uint32_t pm_code_relocate(pm_code *code, int64_t offset) {
-    return pm_code_relocate_end(code, (uint64_t)offset < code->instructions.left ? offset : -1);
+static inline uint32_t pm_class_code_relocate(pm_class_code *code, int64_t offset) {
+    return pm_class_code_relocate_end(code,
+                                      (uint64_t)offset < code->instructions.left ? offset : -1);
 }
 
 // class_constructor.c: sets super_call and super_end.
-void pm_code_find_super_call(pm_code *code);
+void pm_class_code_find_super_call(pm_class_code *code);
 
 // class_frames.c: the type of the method's result; PM_TYPE_TOP for void.
-pm_type pm_code_result_type(pm_code *code);
+pm_type pm_class_code_result_type(pm_class_code *code);
 // Writes a StackMapTable attribute. `old` is the old one's contents, or empty.
-void pm_code_write_frames(pm_code *code, pm_class_reader old, pm_buffer *out);
+void pm_class_code_write_frames(pm_class_code *code, pm_class_reader old, pm_buffer *out);
 
 // class_tables.c: writes an attribute with its offsets moved. Returns false, and writes nothing,
 // for an attribute that the JVM does not define, whose offsets could not be kept right.
-bool pm_code_write_table(pm_code *code, uint32_t name, pm_class_reader old, pm_buffer *out);
+bool pm_class_code_write_table(pm_class_code *code, uint32_t name, pm_class_reader old,
+                               pm_buffer *out);

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    pm_code *code;
+    pm_class_code *code;
     pm_class_reader old;
     pm_buffer *out;
     pm_type *locals; // of the current frame; room for max_locals
@@ -27,7 +27,7 @@ static uint32_t slots_of(pm_type type) {
 }
 
 // Takes one type off the front of a descriptor (JVMS 4.3.2).
-static pm_type take_described_type(pm_code *code, pm_class_reader *descriptor) {
+static pm_type take_described_type(pm_class_code *code, pm_class_reader *descriptor) {
     const char *start = (const char *)descriptor->at;
     uint32_t letter = pm_class_read(descriptor, 1);
     bool array = letter == '[';
@@ -37,13 +37,14 @@ static pm_type take_described_type(pm_code *code, pm_class_reader *descriptor) {
     while (letter == 'L' && pm_class_read(descriptor, 1) != ';' && !descriptor->failed) {
     }
     if (descriptor->failed) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
         return (pm_type){PM_TYPE_TOP, 0};
     }
     if (array || letter == 'L') {
         size_t size = (size_t)((const char *)descriptor->at - start);
         pm_class_text name = {array ? start : start + 1, array ? size : size - 2};
-        return (pm_type){PM_TYPE_OBJECT, (uint16_t)pm_pool_class(&code->owner->pool, name)};
+        return (pm_type){PM_TYPE_OBJECT,
+                         (uint16_t)pm_class_pool_find_class(&code->owner->pool, name)};
     }
     switch (letter) {
     case 'V':
@@ -60,7 +61,7 @@ static pm_type take_described_type(pm_code *code, pm_class_reader *descriptor) {
 }
 
 // The descriptor, from the first parameter on.
-static pm_class_reader parameters_of(const pm_code *code) {
+static pm_class_reader parameters_of(const pm_class_code *code) {
     pm_class_text text = code->method->descriptor;
     pm_class_reader descriptor = {(const uint8_t *)text.at, text.size, false};
     pm_class_split(&descriptor, 1);
@@ -72,7 +73,7 @@ static bool has_parameter(const pm_class_reader *descriptor) {
 }
 
 // Class names may hold a parenthesis, so the parameters cannot simply be skipped.
-pm_type pm_code_result_type(pm_code *code) {
+pm_type pm_class_code_result_type(pm_class_code *code) {
     pm_class_reader descriptor = parameters_of(code);
     while (has_parameter(&descriptor)) {
         take_described_type(code, &descriptor);
@@ -85,12 +86,12 @@ static void add_local(frame_writer *writer, pm_type type) {
     if (writer->local_count < writer->code->max_locals) {
         writer->locals[writer->local_count++] = type;
     } else {
-        pm_code_refuse(writer->code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(writer->code, PM_CODE_MALFORMED);
     }
 }
 
 static void add_parameters(frame_writer *writer) {
-    pm_code *code = writer->code;
+    pm_class_code *code = writer->code;
     if (code->super_end > 0) {
         add_local(writer, (pm_type){PM_TYPE_UNINITIALIZED_THIS, 0});
     } else if ((code->method->access & PM_ACCESS_STATIC) == 0 &&
@@ -111,9 +112,10 @@ static pm_type read_type(frame_writer *writer) {
     if (type.tag == PM_TYPE_OBJECT) {
         type.operand = (uint16_t)pm_class_read(&writer->old, 2);
     } else if (type.tag == PM_TYPE_UNINITIALIZED) {
-        type.operand = (uint16_t)pm_code_relocate(writer->code, pm_class_read(&writer->old, 2));
+        type.operand =
+            (uint16_t)pm_class_code_relocate(writer->code, pm_class_read(&writer->old, 2));
     } else if (type.tag > PM_TYPE_UNINITIALIZED) {
-        pm_code_refuse(writer->code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(writer->code, PM_CODE_MALFORMED);
     }
     return type;
 }
@@ -135,7 +137,7 @@ static void check_this(frame_writer *writer) {
         }
     }
     if (!fits) {
-        pm_code_refuse(writer->code, PM_CODE_TANGLED_CONSTRUCTOR);
+        pm_class_code_refuse(writer->code, PM_CODE_TANGLED_CONSTRUCTOR);
     }
 }
 
@@ -153,7 +155,7 @@ static void begin_full_frame(frame_writer *writer, uint32_t offset, pm_type save
         slots += slots_of(writer->locals[i]);
     }
     if (slots > writer->code->max_locals) {
-        pm_code_refuse(writer->code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(writer->code, PM_CODE_MALFORMED);
         return;
     }
     uint32_t unused = writer->code->max_locals - slots;
@@ -173,7 +175,7 @@ static uint32_t read_locals(frame_writer *writer, uint32_t type) {
     }
     if (type < SAME_EXTENDED) {
         if (SAME_EXTENDED - type > writer->local_count) {
-            pm_code_refuse(writer->code, PM_CODE_MALFORMED);
+            pm_class_code_refuse(writer->code, PM_CODE_MALFORMED);
         } else {
             writer->local_count -= SAME_EXTENDED - type;
         }
@@ -193,12 +195,13 @@ static uint32_t read_locals(frame_writer *writer, uint32_t type) {
 static void move_frame(frame_writer *writer) {
     uint32_t type = pm_class_read(&writer->old, 1);
     if (type >= FIRST_RESERVED && type < SAME_ONE_ITEM_EXTENDED) {
-        pm_code_refuse(writer->code, "it has a kind of stack map frame that perfmap does not know");
+        pm_class_code_refuse(writer->code,
+                             "it has a kind of stack map frame that perfmap does not know");
         return;
     }
     writer->old_offset +=
         1 + (type < FIRST_RESERVED ? type % SAME_ONE_ITEM : pm_class_read(&writer->old, 2));
-    uint32_t offset = pm_code_relocate(writer->code, writer->old_offset);
+    uint32_t offset = pm_class_code_relocate(writer->code, writer->old_offset);
     uint32_t stack_count = read_locals(writer, type);
     check_this(writer);
     if (writer->frame_count > 0 && (type <= SAME_ONE_ITEM_EXTENDED || type == SAME_EXTENDED)) {
@@ -222,11 +225,11 @@ static void add_handler_frame(frame_writer *writer, const pm_handler *handler) {
     write_type(writer, (pm_type){PM_TYPE_OBJECT, (uint16_t)handler->caught});
 }
 
-void pm_code_write_frames(pm_code *code, pm_class_reader old, pm_buffer *out) {
+void pm_class_code_write_frames(pm_class_code *code, pm_class_reader old, pm_buffer *out) {
     frame_writer writer = {code, old, out, .old_offset = -1, .new_offset = -1};
     writer.locals = calloc(code->max_locals + 1, sizeof *writer.locals);
     if (writer.locals == NULL) {
-        pm_code_refuse(code, PM_CODE_NO_MEMORY);
+        pm_class_code_refuse(code, PM_CODE_NO_MEMORY);
         return;
     }
     size_t start = pm_class_begin_attribute(out, code->owner->frames_name);
@@ -240,7 +243,7 @@ void pm_code_write_frames(pm_code *code, pm_class_reader old, pm_buffer *out) {
         add_handler_frame(&writer, &code->handlers[i]);
     }
     if (!out->failed && (writer.old.failed || writer.old.left > 0)) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
     }
     pm_class_patch(out, start, 2, writer.frame_count);
     pm_class_end_attribute(out, start);

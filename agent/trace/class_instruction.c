@@ -34,16 +34,16 @@ static uint64_t measure_switch(uint32_t opcode, pm_class_reader operands, uint32
     return (uint64_t)(opcode == PM_OP_TABLESWITCH ? 12 + 4 * cases : 8 + 8 * cases);
 }
 
-bool pm_instruction_next(pm_instruction *instruction, pm_class_reader code) {
+bool pm_class_instruction_next(pm_class_instruction *instruction, pm_class_reader code) {
     size_t length = code.left;
-    pm_instruction next = {.offset = instruction->end};
+    pm_class_instruction next = {.offset = instruction->end};
     pm_class_split(&code, next.offset);
     next.opcode = pm_class_read(&code, 1);
     if (next.opcode > PM_OP_JSR_W) {
         return false;
     }
     uint64_t size = 0;
-    if (pm_instruction_is_switch(&next)) {
+    if (pm_class_instruction_is_switch(&next)) {
         pm_class_split(&code, pm_switch_padding(next.offset));
         size = measure_switch(next.opcode, code, &next.jump_count);
     } else if (next.opcode == PM_OP_WIDE) {
@@ -62,21 +62,21 @@ bool pm_instruction_next(pm_instruction *instruction, pm_class_reader code) {
     return true;
 }
 
-size_t pm_instruction_jump_position(const pm_instruction *instruction, uint32_t jump) {
+size_t pm_class_instruction_jump_position(const pm_class_instruction *instruction, uint32_t jump) {
     size_t stride = instruction->opcode == PM_OP_TABLESWITCH ? 4 : 8;
     return jump == 0 ? 0 : 12 + stride * (jump - 1);
 }
 
-int64_t pm_instruction_jump_target(const pm_instruction *instruction, uint32_t jump) {
+int64_t pm_class_instruction_jump_target(const pm_class_instruction *instruction, uint32_t jump) {
     pm_class_reader operands = instruction->operands;
-    pm_class_split(&operands, pm_instruction_jump_position(instruction, jump));
-    int64_t distance = pm_instruction_is_short_jump(instruction)
+    pm_class_split(&operands, pm_class_instruction_jump_position(instruction, jump));
+    int64_t distance = pm_class_instruction_is_short_jump(instruction)
                            ? (int16_t)pm_class_read(&operands, 2)
                            : (int32_t)pm_class_read(&operands, 4);
     return instruction->offset + distance;
 }
 
-bool pm_instruction_stores_local_0(const pm_instruction *instruction) {
+bool pm_class_instruction_stores_local_0(const pm_class_instruction *instruction) {
     pm_class_reader operands = instruction->operands;
     bool wide = instruction->opcode == PM_OP_WIDE;
     uint32_t opcode = wide ? pm_class_read(&operands, 1) : instruction->opcode;

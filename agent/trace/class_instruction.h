@@ -41,28 +41,28 @@ typedef struct {
     uint32_t opcode;
     pm_class_reader operands; // without a switch's padding
     uint32_t jump_count;      // one for a branch; for a switch, the default and each case
-} pm_instruction;
+} pm_class_instruction;
 
 // Steps to the next instruction of `code`. False at the end, and at malformed bytes, which leave
 // `end` short of the code's length.
-bool pm_instruction_next(pm_instruction *instruction, pm_class_reader code);
+bool pm_class_instruction_next(pm_class_instruction *instruction, pm_class_reader code);
 
 // Where among the operands a jump's distance is kept.
-size_t pm_instruction_jump_position(const pm_instruction *instruction, uint32_t jump);
+size_t pm_class_instruction_jump_position(const pm_class_instruction *instruction, uint32_t jump);
 // The offset that a jump leads to. It may lie outside the code.
-int64_t pm_instruction_jump_target(const pm_instruction *instruction, uint32_t jump);
-bool pm_instruction_stores_local_0(const pm_instruction *instruction);
+int64_t pm_class_instruction_jump_target(const pm_class_instruction *instruction, uint32_t jump);
+bool pm_class_instruction_stores_local_0(const pm_class_instruction *instruction);
 
-static inline bool pm_instruction_is_return(const pm_instruction *instruction) {
+static inline bool pm_class_instruction_is_return(const pm_class_instruction *instruction) {
     return instruction->opcode >= PM_OP_IRETURN && instruction->opcode <= PM_OP_RETURN;
 }
 
-static inline bool pm_instruction_is_switch(const pm_instruction *instruction) {
+static inline bool pm_class_instruction_is_switch(const pm_class_instruction *instruction) {
     return instruction->opcode == PM_OP_TABLESWITCH || instruction->opcode == PM_OP_LOOKUPSWITCH;
 }
 
 // Whether it jumps by a 16-bit distance.
-static inline bool pm_instruction_is_short_jump(const pm_instruction *instruction) {
+static inline bool pm_class_instruction_is_short_jump(const pm_class_instruction *instruction) {
     return instruction->jump_count > 0 && instruction->operands.left == 2;
 }
 

@@ -19,10 +19,10 @@ static void add_jump_back(pm_loops *found, uint32_t from, uint32_t head) {
 
 void pm_loops_find(pm_loops *found, const uint8_t *code, size_t size) {
     *found = (pm_loops){.code = {code, size, false}};
-    for (pm_instruction at = {0}; pm_instruction_next(&at, found->code);) {
-        found->returns |= pm_instruction_is_return(&at);
+    for (pm_class_instruction at = {0}; pm_class_instruction_next(&at, found->code);) {
+        found->returns |= pm_class_instruction_is_return(&at);
         for (uint32_t jump = 0; jump < at.jump_count; jump++) {
-            int64_t target = pm_instruction_jump_target(&at, jump);
+            int64_t target = pm_class_instruction_jump_target(&at, jump);
             if (target >= 0 && target <= at.offset) {
                 add_jump_back(found, at.offset, (uint32_t)target);
             }
@@ -41,11 +41,12 @@ uint64_t pm_loops_around(const pm_loops *found, uint32_t offset) {
 }
 
 uint64_t pm_loops_repeating(const pm_loops *found, uint32_t offset) {
-    pm_instruction model = {0};
-    while (model.end <= offset && pm_instruction_next(&model, found->code)) {
+    pm_class_instruction model = {0};
+    while (model.end <= offset && pm_class_instruction_next(&model, found->code)) {
     }
     uint64_t set = 0;
-    for (pm_instruction at = {0}; model.end > offset && pm_instruction_next(&at, found->code);) {
+    for (pm_class_instruction at = {0};
+         model.end > offset && pm_class_instruction_next(&at, found->code);) {
         if (at.opcode == model.opcode && at.operands.left == model.operands.left &&
             memcmp(at.operands.at, model.operands.at, at.operands.left) == 0) {
             set |= pm_loops_around(found, at.offset);

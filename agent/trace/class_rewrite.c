@@ -18,17 +18,19 @@ typedef struct {
 } method_entry;
 
 static void add_hook_constants(pm_class *owner) {
-    pm_pool *pool = &owner->pool;
-    uint32_t hooks = pm_pool_class(pool, pm_class_text_of(PM_HOOKS_CLASS));
-    owner->hook = pm_pool_add_method(pool, hooks, PM_HOOK);
-    owner->throwable = pm_pool_class(pool, pm_class_text_of("java/lang/Throwable"));
-    owner->stack_overflow = pm_pool_class(pool, pm_class_text_of("java/lang/StackOverflowError"));
-    owner->frames_name = pm_pool_add_text(pool, pm_class_text_of("StackMapTable"));
+    pm_class_pool *pool = &owner->pool;
+    uint32_t hooks = pm_class_pool_find_class(pool, pm_class_text_of(PM_HOOKS_CLASS));
+    owner->hook = pm_class_pool_add_method(pool, hooks, PM_HOOK);
+    owner->throwable = pm_class_pool_find_class(pool, pm_class_text_of("java/lang/Throwable"));
+    owner->stack_overflow =
+        pm_class_pool_find_class(pool, pm_class_text_of("java/lang/StackOverflowError"));
+    owner->frames_name = pm_class_pool_add_text(pool, pm_class_text_of("StackMapTable"));
 }
 
-static void read_annotations(const pm_pool *pool, pm_class_reader list, pm_class_method *method) {
+static void read_annotations(const pm_class_pool *pool, pm_class_reader list,
+                             pm_class_method *method) {
     for (uint32_t count = pm_class_read(&list, 2); count > 0 && !list.failed; count--) {
-        pm_class_text type = pm_pool_text(pool, pm_annotation_skip(&list));
+        pm_class_text type = pm_class_pool_text(pool, pm_annotation_skip(&list));
         method->intrinsic |=
             pm_class_text_is(type, "Ljdk/internal/HotSpotIntrinsicCandidate;") ||
             pm_class_text_is(type, "Ljdk/internal/vm/annotation/IntrinsicCandidate;");
@@ -41,14 +43,14 @@ static void read_annotations(const pm_pool *pool, pm_class_reader list, pm_class
 
 // Fields have the same layout as methods.
 static method_entry read_member(const pm_class *owner, pm_class_reader *reader) {
-    const pm_pool *pool = &owner->pool;
+    const pm_class_pool *pool = &owner->pool;
     method_entry entry = {.whole = *reader};
-    entry.method.class_name = pm_pool_class_name(pool, owner->this_class);
+    entry.method.class_name = pm_class_pool_class_name(pool, owner->this_class);
     entry.method.access = pm_class_read(reader, 2);
-    entry.method.name = pm_pool_text(pool, pm_class_read(reader, 2));
-    entry.method.descriptor = pm_pool_text(pool, pm_class_read(reader, 2));
+    entry.method.name = pm_class_pool_text(pool, pm_class_read(reader, 2));
+    entry.method.descriptor = pm_class_pool_text(pool, pm_class_read(reader, 2));
     for (uint32_t count = pm_class_read(reader, 2); count > 0 && !reader->failed; count--) {
-        pm_class_text name = pm_pool_text(pool, pm_class_read(reader, 2));
+        pm_class_text name = pm_class_pool_text(pool, pm_class_read(reader, 2));
         pm_class_reader contents = pm_class_split(reader, pm_class_read(reader, 4));
         if (pm_class_text_is(name, "Code")) {
             entry.code = contents;
@@ -79,7 +81,7 @@ static const char *write_traced_method(pm_class *owner, const method_entry *entr
     size_t before = out->size;
     size_t head = (size_t)(entry->code.at - entry->whole.at);
     pm_class_write_bytes(out, entry->whole.at, head);
-    const char *refusal = pm_code_rewrite(owner, &entry->method, site, entry->code, out);
+    const char *refusal = pm_class_code_rewrite(owner, &entry->method, site, entry->code, out);
     if (refusal != NULL) {
         out->size = before;
         return refusal;
@@ -142,7 +144,7 @@ static const char *rewrite(pm_class *owner, pm_class_reader reader, pm_class_cho
     uint32_t magic = pm_class_read(&reader, 4);
     uint32_t minor_version = pm_class_read(&reader, 2);
     owner->major_version = pm_class_read(&reader, 2);
-    if (magic != MAGIC || !pm_pool_read(&owner->pool, &reader)) {
+    if (magic != MAGIC || !pm_class_pool_read(&owner->pool, &reader)) {
         return owner->pool.has_unknown_tag
                    ? "its class file has a kind of constant that perfmap does not know"
                    : PM_CODE_MALFORMED;
@@ -161,7 +163,7 @@ static const char *rewrite(pm_class *owner, pm_class_reader reader, pm_class_cho
     if (rewritten > 0) {
         pm_class_write(out, 4, MAGIC);
         pm_class_write(out, 4, minor_version << 16 | owner->major_version);
-        pm_pool_write(&owner->pool, out);
+        pm_class_pool_write(&owner->pool, out);
         pm_class_write_bytes(out, declaration.at, declaration.left);
         pm_class_write_bytes(out, methods->bytes, methods->size);
         pm_class_write_bytes(out, reader.at, reader.left);
@@ -175,38 +177,40 @@ const char *pm_class_rewrite(const uint8_t *bytes, size_t size, pm_class_chooser
     pm_buffer methods = {0};
     const char *refusal =
         rewrite(&owner, (pm_class_reader){bytes, size, false}, chooser, &methods, out);
-    pm_pool_clear(&owner.pool);
+    pm_class_pool_clear(&owner.pool);
     pm_buffer_free(&methods);
     return refusal;
 }
 
-static void write_member(pm_pool *pool, pm_buffer *out, uint32_t access, const char *name,
+static void write_member(pm_class_pool *pool, pm_buffer *out, uint32_t access, const char *name,
                          const char *descriptor) {
     pm_class_write(out, 2, access | PM_ACCESS_STATIC);
-    pm_class_write(out, 2, pm_pool_add_text(pool, pm_class_text_of(name)));
-    pm_class_write(out, 2, pm_pool_add_text(pool, pm_class_text_of(descriptor)));
+    pm_class_write(out, 2, pm_class_pool_add_text(pool, pm_class_text_of(name)));
+    pm_class_write(out, 2, pm_class_pool_add_text(pool, pm_class_text_of(descriptor)));
 }
 
 // if (!on) return 0; return call(site, event, start);
-static void write_hook_code(pm_pool *pool, uint32_t hooks, pm_buffer *out) {
+static void write_hook_code(pm_class_pool *pool, uint32_t hooks, pm_buffer *out) {
     enum { SLOTS = 4, CALL_OFFSET = 8, LENGTH = 18, LONG = 1 };
-    size_t code = pm_class_begin_attribute(out, pm_pool_add_text(pool, pm_class_text_of("Code")));
+    size_t code =
+        pm_class_begin_attribute(out, pm_class_pool_add_text(pool, pm_class_text_of("Code")));
     pm_class_write(out, 4, SLOTS << 16 | SLOTS); // of the stack and the variables
     pm_class_write(out, 4, LENGTH);
-    pm_class_write(out, 3, PM_OP_GETSTATIC << 16 | pm_pool_add_field(pool, hooks, PM_HOOKS_ON));
+    pm_class_write(out, 3,
+                   PM_OP_GETSTATIC << 16 | pm_class_pool_add_field(pool, hooks, PM_HOOKS_ON));
     pm_class_write(out, 3, PM_OP_IFNE << 16 | (CALL_OFFSET - 3));
     pm_class_write(out, 1, PM_OP_LCONST_0);
     pm_class_write(out, 1, PM_OP_IRETURN + LONG);
     pm_class_write(out, 2, PM_OP_ILOAD << 8 | 0);
     pm_class_write(out, 2, PM_OP_ILOAD << 8 | 1);
     pm_class_write(out, 2, (PM_OP_ILOAD + LONG) << 8 | 2);
-    pm_class_write(out, 3,
-                   PM_OP_INVOKESTATIC << 16 | pm_pool_add_method(pool, hooks, PM_HOOK_NATIVE));
+    pm_class_write(
+        out, 3, PM_OP_INVOKESTATIC << 16 | pm_class_pool_add_method(pool, hooks, PM_HOOK_NATIVE));
     pm_class_write(out, 1, PM_OP_IRETURN + LONG);
     pm_class_write(out, 2, 0); // handlers
     pm_class_write(out, 2, 1); // attributes
-    size_t frames =
-        pm_class_begin_attribute(out, pm_pool_add_text(pool, pm_class_text_of("StackMapTable")));
+    size_t frames = pm_class_begin_attribute(
+        out, pm_class_pool_add_text(pool, pm_class_text_of("StackMapTable")));
     pm_class_write(out, 2, 1);
     pm_class_write(out, 1, CALL_OFFSET); // the same frame as at the start
     pm_class_end_attribute(out, frames);
@@ -214,12 +218,12 @@ static void write_hook_code(pm_pool *pool, uint32_t hooks, pm_buffer *out) {
 }
 
 void pm_class_write_hooks(pm_buffer *out) {
-    pm_pool pool = {0};
+    pm_class_pool pool = {0};
     pm_buffer rest = {0};
-    uint32_t hooks = pm_pool_class(&pool, pm_class_text_of(PM_HOOKS_CLASS));
+    uint32_t hooks = pm_class_pool_find_class(&pool, pm_class_text_of(PM_HOOKS_CLASS));
     pm_class_write(&rest, 2, PM_ACCESS_PUBLIC | PM_ACCESS_FINAL);
     pm_class_write(&rest, 2, hooks);
-    pm_class_write(&rest, 2, pm_pool_class(&pool, pm_class_text_of("java/lang/Object")));
+    pm_class_write(&rest, 2, pm_class_pool_find_class(&pool, pm_class_text_of("java/lang/Object")));
     pm_class_write(&rest, 2, 0); // interfaces
     pm_class_write(&rest, 2, 1); // fields
     write_member(&pool, &rest, PM_ACCESS_PRIVATE, PM_HOOKS_ON);
@@ -234,9 +238,9 @@ void pm_class_write_hooks(pm_buffer *out) {
 
     pm_class_write(out, 4, MAGIC);
     pm_class_write(out, 4, HOOKS_VERSION);
-    pm_pool_write(&pool, out);
+    pm_class_pool_write(&pool, out);
     pm_class_write_bytes(out, rest.bytes, rest.size);
     out->failed |= rest.failed;
-    pm_pool_clear(&pool);
+    pm_class_pool_clear(&pool);
     pm_buffer_free(&rest);
 }

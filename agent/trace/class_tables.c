@@ -11,32 +11,32 @@ enum {
     TARGET_LAST = 0x4b,
 };
 
-typedef void entry_mover(pm_code *code, pm_class_reader *old, pm_buffer *out);
+typedef void entry_mover(pm_class_code *code, pm_class_reader *old, pm_buffer *out);
 
 // What began with the method still does, so the prologue has a line and sees the parameters.
-static uint32_t relocate_start(pm_code *code, uint32_t offset) {
-    return offset == 0 ? 0 : pm_code_relocate_end(code, offset);
+static uint32_t relocate_start(pm_class_code *code, uint32_t offset) {
+    return offset == 0 ? 0 : pm_class_code_relocate_end(code, offset);
 }
 
-static void move_line(pm_code *code, pm_class_reader *old, pm_buffer *out) {
+static void move_line(pm_class_code *code, pm_class_reader *old, pm_buffer *out) {
     pm_class_write(out, 2, relocate_start(code, pm_class_read(old, 2)));
     pm_class_copy(old, out, 2);
 }
 
-static void move_range(pm_code *code, pm_class_reader *old, pm_buffer *out) {
+static void move_range(pm_class_code *code, pm_class_reader *old, pm_buffer *out) {
     uint32_t old_start = pm_class_read(old, 2);
     uint32_t start = relocate_start(code, old_start);
     pm_class_write(out, 2, start);
     pm_class_write(out, 2, relocate_start(code, old_start + pm_class_read(old, 2)) - start);
 }
 
-static void move_variable(pm_code *code, pm_class_reader *old, pm_buffer *out) {
+static void move_variable(pm_class_code *code, pm_class_reader *old, pm_buffer *out) {
     move_range(code, old, out);
     pm_class_copy(old, out, 4); // name and type
     pm_class_copy(old, out, 2); // slot
 }
 
-static void move_annotation_target(pm_code *code, pm_class_reader *old, pm_buffer *out) {
+static void move_annotation_target(pm_class_code *code, pm_class_reader *old, pm_buffer *out) {
     uint32_t target = pm_class_copy(old, out, 1);
     if (target == TARGET_LOCAL || target == TARGET_RESOURCE) {
         for (uint32_t count = pm_class_copy(old, out, 2); count > 0 && !old->failed; count--) {
@@ -46,14 +46,14 @@ static void move_annotation_target(pm_code *code, pm_class_reader *old, pm_buffe
     } else if (target == TARGET_CATCH) {
         pm_class_write(out, 2, pm_class_read(old, 2) + code->guards);
     } else if (target > TARGET_CATCH && target <= TARGET_LAST) {
-        pm_class_write(out, 2, pm_code_relocate_end(code, pm_class_read(old, 2)));
+        pm_class_write(out, 2, pm_class_code_relocate_end(code, pm_class_read(old, 2)));
         pm_class_copy(old, out, target >= TARGET_FIRST_WITH_ARGUMENT);
     } else {
         old->failed = true;
     }
 }
 
-static void move_annotation(pm_code *code, pm_class_reader *old, pm_buffer *out) {
+static void move_annotation(pm_class_code *code, pm_class_reader *old, pm_buffer *out) {
     move_annotation_target(code, old, out);
     pm_class_reader rest = *old;
     pm_class_split(old, 2 * (uint64_t)pm_class_read(old, 1)); // the path into the type
@@ -80,8 +80,9 @@ static entry_mover *mover_for(pm_class_text name) {
     return NULL;
 }
 
-bool pm_code_write_table(pm_code *code, uint32_t name, pm_class_reader old, pm_buffer *out) {
-    entry_mover *move = mover_for(pm_pool_text(&code->owner->pool, name));
+bool pm_class_code_write_table(pm_class_code *code, uint32_t name, pm_class_reader old,
+                               pm_buffer *out) {
+    entry_mover *move = mover_for(pm_class_pool_text(&code->owner->pool, name));
     if (move == NULL) {
         return false;
     }
@@ -91,7 +92,7 @@ bool pm_code_write_table(pm_code *code, uint32_t name, pm_class_reader old, pm_b
     }
     pm_class_end_attribute(out, start);
     if (old.failed || old.left > 0) {
-        pm_code_refuse(code, PM_CODE_MALFORMED);
+        pm_class_code_refuse(code, PM_CODE_MALFORMED);
     }
     return true;
 }

@@ -42,7 +42,7 @@ static inline pm_tally_thread this_thread(JNIEnv *jni) {
     return (pm_tally_thread){jni, pm_tally_wants(PM_TRACE_SPANS) ? pm_callers_thread_id(jni) : 0};
 }
 
-static uint64_t enter(JNIEnv *jni, const pm_site *site) {
+static uint64_t enter(JNIEnv *jni, const pm_trace_site *site) {
     if (is_muted()) {
         return NOT_TIMED;
     }
@@ -53,7 +53,7 @@ static uint64_t enter(JNIEnv *jni, const pm_site *site) {
     return (pm_ticks_now() & ~OPENED_SPAN) | opened_span;
 }
 
-static void leave(JNIEnv *jni, const pm_site *site, uint64_t start, bool threw) {
+static void leave(JNIEnv *jni, const pm_trace_site *site, uint64_t start, bool threw) {
     pm_tally_end end = {start, pm_ticks_nanoseconds(start & ~OPENED_SPAN, pm_ticks_now()), threw,
                         .opened_span = (start & OPENED_SPAN) != 0};
     if (PM_PROBE_ENABLED(method_return)) {
@@ -69,7 +69,7 @@ static void leave(JNIEnv *jni, const pm_site *site, uint64_t start, bool threw) 
 // The hook is public, so any code can call it with any arguments.
 static jlong JNICALL hook(JNIEnv *jni, jclass type, jint number, jint event, jlong start) {
     (void)type;
-    const pm_site *site = pm_site_at((uint32_t)number);
+    const pm_trace_site *site = pm_trace_site_at((uint32_t)number);
     if (site != NULL && event == PM_HOOK_ENTER) {
         return (jlong)enter(jni, site);
     }

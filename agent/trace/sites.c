@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pm_keys numbers;
 static uint32_t count;
-pm_site *_Atomic pm_sites[PM_TRACE_MAX_SITES];
+pm_trace_site *_Atomic pm_trace_sites[PM_TRACE_MAX_SITES];
 
 static void add_name(pm_buffer *names, pm_class_text name, bool dotted) {
     size_t start = names->size;
@@ -24,7 +24,7 @@ static void add_name(pm_buffer *names, pm_class_text name, bool dotted) {
 }
 
 static uint32_t add_site(const pm_buffer *names) {
-    pm_site *site = calloc(1, sizeof *site + names->size);
+    pm_trace_site *site = calloc(1, sizeof *site + names->size);
     if (site == NULL) {
         return 0;
     }
@@ -32,7 +32,7 @@ static uint32_t add_site(const pm_buffer *names) {
     const char *name = class_name + strlen(class_name) + 1;
     site->method = (pm_probe_method){class_name, name, name + strlen(name) + 1};
     site->number = ++count;
-    pm_sites[count] = site;
+    pm_trace_sites[count] = site;
     return count;
 }
 
@@ -46,7 +46,7 @@ static uint32_t number_for(const pm_buffer *names) {
     return number != NULL ? *number : 0;
 }
 
-pm_site *pm_site_for(const pm_class_method *method) {
+pm_trace_site *pm_trace_site_for(const pm_class_method *method) {
     pm_buffer names = {0};
     add_name(&names, method->class_name, true);
     add_name(&names, method->name, false);
@@ -55,5 +55,5 @@ pm_site *pm_site_for(const pm_class_method *method) {
     uint32_t number = names.failed ? 0 : number_for(&names);
     pthread_mutex_unlock(&lock);
     pm_buffer_free(&names);
-    return pm_site_at(number);
+    return pm_trace_site_at(number);
 }

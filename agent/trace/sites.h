@@ -17,14 +17,14 @@ typedef struct {
     atomic_bool warned;       // the JVM's stderr has been told that it cannot be traced
     // The last tallies that were told that the method is traced, and that it is not.
     atomic_uint traced_in, refused_in;
-} pm_site;
+} pm_trace_site;
 
 // Null when there are too many, or memory has run out.
-pm_site *pm_site_for(const pm_class_method *method);
+pm_trace_site *pm_trace_site_for(const pm_class_method *method);
 
-extern pm_site *_Atomic pm_sites[PM_TRACE_MAX_SITES];
+extern pm_trace_site *_Atomic pm_trace_sites[PM_TRACE_MAX_SITES];
 
 // Null for a number that is no site's.
-static inline pm_site *pm_site_at(uint32_t number) {
-    return number < PM_TRACE_MAX_SITES ? pm_sites[number] : NULL;
+static inline pm_trace_site *pm_trace_site_at(uint32_t number) {
+    return number < PM_TRACE_MAX_SITES ? pm_trace_sites[number] : NULL;
 }

@@ -89,7 +89,7 @@ static uint32_t append(pm_tally_kind kind, uint32_t subject, const void *content
     return (uint32_t)offset;
 }
 
-static uint32_t append_counters(pm_tally_kind kind, const pm_site *site, const void *contents,
+static uint32_t append_counters(pm_tally_kind kind, const pm_trace_site *site, const void *contents,
                                 size_t size) {
     pthread_mutex_lock(&lock);
     uint32_t offset = append(kind, site->number, contents, size, PM_TALLY_SIZE);
@@ -181,7 +181,7 @@ uint8_t *pm_tally_matches(void) {
     return tally.header->matches;
 }
 
-void pm_tally_add_method(pm_site *site, const char *refusal) {
+void pm_tally_add_method(pm_trace_site *site, const char *refusal) {
     pm_buffer text = {0};
     pm_buffer_add_string(&text, site->method.class_name);
     pm_buffer_add_string(&text, site->method.name);
@@ -205,7 +205,7 @@ bool pm_tally_has_jdk_method(void) {
     return tally.has_jdk_method;
 }
 
-static bool is_counted(const pm_site *site) {
+static bool is_counted(const pm_trace_site *site) {
     unsigned number = tally.number;
     return number != 0 && site->traced_in == number && tally.start_ticks != 0;
 }
@@ -228,7 +228,7 @@ static stripe *take_shared_stripe(const void *thread) {
     return &stripes[index];
 }
 
-static pm_tally_counts *add_counts(stripe *held, const pm_site *site) {
+static pm_tally_counts *add_counts(stripe *held, const pm_trace_site *site) {
     if (site->number >= held->site_count) {
         size_t site_count = 2 * (size_t)site->number;
         uint32_t *grown = realloc(held->counts, site_count * sizeof *grown);
@@ -245,17 +245,17 @@ static pm_tally_counts *add_counts(stripe *held, const pm_site *site) {
     return offset != 0 ? contents_at(offset) : NULL;
 }
 
-static inline uint32_t offset_of_counts(const stripe *held, const pm_site *site) {
+static inline uint32_t offset_of_counts(const stripe *held, const pm_trace_site *site) {
     return site->number < held->site_count ? held->counts[site->number] : 0;
 }
 
-static inline pm_tally_counts *counts_of(stripe *held, const pm_site *site) {
+static inline pm_tally_counts *counts_of(stripe *held, const pm_trace_site *site) {
     uint32_t offset = offset_of_counts(held, site);
     return offset != 0 ? contents_at(offset) : add_counts(held, site);
 }
 
 // Returns a stripe in which to count the site, or null when it is not counted.
-static inline stripe *take_stripe(const pm_site *site, const void *thread) {
+static inline stripe *take_stripe(const pm_trace_site *site, const void *thread) {
     stripe *own = &own_stripes[hash_of(thread) % OWN_STRIPES];
     if (atomic_load_explicit(&own->owner, memory_order_relaxed) == thread) {
         atomic_store_explicit(&own->taken, true, memory_order_relaxed);
@@ -277,7 +277,7 @@ static inline stripe *take_stripe(const pm_site *site, const void *thread) {
 }
 
 // The caller holds a shared stripe, which keeps the tally open.
-static void give_own_counts(const pm_site *site, const void *thread) {
+static void give_own_counts(const pm_trace_site *site, const void *thread) {
     stripe *own = &own_stripes[hash_of(thread) % OWN_STRIPES];
     const void *nobody = NULL;
     if (tally.own_counts_left > 0 &&
@@ -287,7 +287,7 @@ static void give_own_counts(const pm_site *site, const void *thread) {
     }
 }
 
-bool pm_tally_count_start(const pm_site *site, pm_tally_thread thread) {
+bool pm_tally_count_start(const pm_trace_site *site, pm_tally_thread thread) {
     stripe *held = take_stripe(site, thread.address);
     if (held == NULL) {
         return false;
@@ -303,7 +303,7 @@ bool pm_tally_count_start(const pm_site *site, pm_tally_thread thread) {
 }
 
 // False when there is no room.
-static bool count_duration(pm_tally_counts *counts, const pm_site *site, uint64_t duration,
+static bool count_duration(pm_tally_counts *counts, const pm_trace_site *site, uint64_t duration,
                            bool threw) {
     unsigned bucket = pm_tally_bucket(duration);
     uint32_t *offset = &counts->rows[bucket / PM_TALLY_BUCKETS];
@@ -324,7 +324,8 @@ static bool count_duration(pm_tally_counts *counts, const pm_site *site, uint64_
 }
 
 // Returns whether the call is one of those in the results.
-static inline bool count_call_end(stripe *held, const pm_site *site, const pm_tally_end *end) {
+static inline bool count_call_end(stripe *held, const pm_trace_site *site,
+                                  const pm_tally_end *end) {
     pm_tally_counts *counts = counts_of(held, site);
     if (counts != NULL && end->duration < tally.request.threshold) {
         counts->quick++;
@@ -344,7 +345,8 @@ static void close_span(uint64_t thread, const pm_tally_end *end) {
                    is_chosen);
 }
 
-unsigned pm_tally_count_end(const pm_site *site, pm_tally_thread thread, const pm_tally_end *end) {
+unsigned pm_tally_count_end(const pm_trace_site *site, pm_tally_thread thread,
+                            const pm_tally_end *end) {
     stripe *held = take_stripe(site, thread.address);
     if (held == NULL) {
         return 0;
@@ -381,7 +383,7 @@ static uint32_t add_frame(const uint8_t **text) {
     return offset != NULL ? *offset : 0;
 }
 
-static uint32_t add_stack(const pm_site *site, const pm_tally_stack *stack) {
+static uint32_t add_stack(const pm_trace_site *site, const pm_tally_stack *stack) {
     pm_tally_stack_head head = {stack->thread_id, stack->truncated, 0};
     pm_buffer contents = {.failed = stack->frames.failed};
     pm_buffer_add(&contents, &head, sizeof head);

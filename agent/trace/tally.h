@@ -15,7 +15,7 @@ void pm_tally_close(void);
 uint8_t *pm_tally_matches(void);
 
 // Has the calls of a method counted, or with a refusal, says why they cannot be.
-void pm_tally_add_method(pm_site *site, const char *refusal);
+void pm_tally_add_method(pm_trace_site *site, const char *refusal);
 // Whether a method of the boot loader's is among those that are counted.
 bool pm_tally_has_jdk_method(void);
 
@@ -38,14 +38,15 @@ typedef struct {
     bool opened_span; // what pm_tally_count_start returned
 } pm_tally_end;
 
-bool pm_tally_count_start(const pm_site *site, pm_tally_thread thread);
+bool pm_tally_count_start(const pm_trace_site *site, pm_tally_thread thread);
 // Returns the tally's number if it wants this call's stack, else 0.
-unsigned pm_tally_count_end(const pm_site *site, pm_tally_thread thread, const pm_tally_end *end);
+unsigned pm_tally_count_end(const pm_trace_site *site, pm_tally_thread thread,
+                            const pm_tally_end *end);
 
 // A call whose stack is wanted.
 typedef struct {
     unsigned tally;
-    const pm_site *site;
+    const pm_trace_site *site;
     uint64_t end, duration;
     pm_buffer key; // equal only for calls of one site that have one stack and one thread name
 } pm_tally_call;

@@ -16,7 +16,7 @@ static bool lost_a_name;
 static _Atomic uint64_t changed_bytes;
 
 typedef struct {
-    pm_site *site;
+    pm_trace_site *site;
     unsigned purposes; // a bit for each
     const char *refusal;
 } outcome;
@@ -106,7 +106,7 @@ static bool begin_outcome(outcome *result, const pm_class_method *method, unsign
     if (result->purposes == 0) {
         return false;
     }
-    result->site = pm_site_for(method);
+    result->site = pm_trace_site_for(method);
     if (result->site == NULL && !atomic_flag_test_and_set(&warned)) {
         pm_log("cannot trace more than %d different methods in one JVM", PM_TRACE_MAX_SITES - 1);
     }
