@@ -133,11 +133,11 @@ bool pm_sample_decode(const pm_attr *attr, const pm_raw *raw, pm_record *record,
     record->tid = (uint32_t)(thread >> 32);
     record->time = time < MADE_UP_TIMES ? time : 0;
     pm_sample *sample = &record->sample;
-    *sample = (pm_sample){
-        .event = attr->event_index,
-        .period = take_field(&body, type & PERF_SAMPLE_PERIOD, attr->period),
-        .foreign = mode >= PERF_RECORD_MISC_HYPERVISOR,
-    };
+    // GCC would clear it with `rep stos`, which takes nearly as long as all the rest.
+    explicit_bzero(sample, sizeof *sample);
+    sample->event = attr->event_index;
+    sample->period = take_field(&body, type & PERF_SAMPLE_PERIOD, attr->period);
+    sample->foreign = mode >= PERF_RECORD_MISC_HYPERVISOR;
     extras->deferred = false;
 
     if (G_UNLIKELY(type & PERF_SAMPLE_READ)) {
