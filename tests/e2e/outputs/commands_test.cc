@@ -115,11 +115,10 @@ TEST_F(Diff, RefusesWhatItCannotDo) {
 
 // Each stage is compiled once, before it first runs: a warm-up would differ from run to run.
 static Args stages(const std::string &percent_slower) {
-    return default_jdk().java({agentpath(), "-Xcomp", "-XX:-TieredCompilation",
-                               "-XX:CompileCommand=quiet",
-                               "-XX:CompileCommand=compileonly,Stages::*",
-                               "-XX:CompileCommand=dontinline,Stages::*", "Stages", "2500",
-                               percent_slower});
+    return default_jdk().java(
+        {agentpath(), "-Xcomp", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet",
+         "-XX:CompileCommand=compileonly,Stages::*", "-XX:CompileCommand=dontinline,Stages::*",
+         "Stages", "2500", percent_slower});
 }
 
 // Only the job's user time is compared, because the kernel's work and the JVM's start truly differ
