@@ -8,8 +8,7 @@
 
 #include <string.h>
 
-// Stays in the second-level cache between our writing and the kernel's reading. Only whole blocks
-// are written, which the kernel can put in large pages: that takes a quarter less time.
+// Stays in the second-level cache between our writing and the kernel's reading.
 #define BLOCK_SIZE ((size_t)256 << 10)
 // Labels are copied in whole chunks, which is faster than their exact length.
 #define CHUNK 32
@@ -21,9 +20,8 @@ typedef struct {
     size_t *starts;     // by label, and one more
     GArray *ends;       // size_t: the current line's length up to each depth
     char *block;
-    size_t room;
-    size_t written, used; // the bytes between these are still to be written
-    size_t previous;      // where the previous line starts
+    size_t room, used;
+    size_t previous; // where the previous line starts, even after the block was written
 } writer;
 
 static void spell_labels(writer *self, const pm_labels *labels) {
@@ -66,28 +64,18 @@ static size_t measure(writer *self, const pm_stack *stack) {
     return ends[stack->added];
 }
 
-// What is left moves to the start, with all of the previous line.
-static bool write_blocks(writer *self) {
-    size_t size = (self->used - self->written) / BLOCK_SIZE * BLOCK_SIZE;
-    bool is_wanted = pm_sink_write(self->sink, self->block + self->written, size);
-    size_t dropped = MIN(self->written + size, self->previous);
-    memmove(self->block, self->block + dropped, self->used - dropped);
-    self->written += size - dropped;
-    self->used -= dropped;
-    self->previous -= dropped;
-    return is_wanted;
-}
-
 static bool make_room(writer *self, size_t length) {
-    if (self->used - self->written >= BLOCK_SIZE && !write_blocks(self)) {
-        return false;
+    size_t needed = length + CHUNK + COUNTS_ROOM;
+    if (self->used + needed <= self->room) {
+        return true;
     }
-    size_t needed = self->used + length + CHUNK + COUNTS_ROOM;
+    bool written = pm_sink_write(self->sink, self->block, self->used);
+    self->used = 0;
     if (needed > self->room) {
         self->room = 2 * needed;
         self->block = g_realloc(self->block, self->room);
     }
-    return true;
+    return written;
 }
 
 // Readers would take the number in a last frame such as `worker 12` for the first of two counts.
@@ -106,7 +94,7 @@ static char *guard_number(const char *line, char *end) {
 static char *put_frames(writer *self, const pm_stack *stack) {
     const size_t *ends = &g_array_index(self->ends, size_t, stack->shared);
     char *line = self->block + self->used;
-    memcpy(line, self->block + self->previous, ends[0]);
+    memmove(line, self->block + self->previous, ends[0]);
     if (stack->shared > 0) {
         line[ends[0] - 1] = ';'; // overwritten, if the previous stack ended here
     }
@@ -142,7 +130,7 @@ void pm_write_folded(const pm_report *report, pm_sink *sink) {
         *out++ = '\n';
         self.used = (size_t)(out - self.block);
     }
-    pm_sink_write(sink, self.block + self.written, self.used - self.written);
+    pm_sink_write(sink, self.block, self.used);
 
     g_string_free(self.spellings, true);
     g_array_unref(self.ends);
