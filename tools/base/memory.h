@@ -1,5 +1,5 @@
-// Large arrays that are read in no order. With small pages, most of their cost is page faults and
-// misses of the translation cache.
+// Large arrays and tables. They ask for no huge pages: a virtual machine hands its free ones back to
+// the host, and then they cost several times as much as small ones.
 #pragma once
 
 #include <glib.h>
@@ -8,13 +8,6 @@ G_BEGIN_DECLS
 
 // For a function that only prefetches. Left as a call, GCC finds it has no effect and drops it.
 #define PM_PREFETCHER static inline __attribute__((always_inline))
-
-// Asks for huge pages, if the block is large enough to gain from them.
-void pm_memory_advise_huge(void *block, size_t size);
-
-// For a command that soon ends: asks for huge pages for the small blocks too, and keeps the memory
-// that is freed for the next block.
-void pm_memory_prefer_speed(void);
 
 // Zeroed room for a table that is read before it is written, for g_free.
 void *pm_memory_new_table(size_t count, size_t size);

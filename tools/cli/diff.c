@@ -1,6 +1,5 @@
 // perfmap diff: what changed between two profiles.
 #include "base/error.h"
-#include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/live_arguments.h"
 #include "cli/profile_options.h"
@@ -78,7 +77,6 @@ static bool diff(int argc, char **argv, GError **error) {
 }
 
 int pm_command_diff(int argc, char **argv) {
-    pm_memory_prefer_speed();
     g_autoptr(GError) error = NULL;
     return diff(argc, argv, &error) ? 0 : pm_say_error(error);
 }

@@ -1,6 +1,5 @@
 // perfmap resolve: a recording, or a text profile, to a profile in any format.
 #include "base/error.h"
-#include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/live_arguments.h"
 #include "cli/profile_options.h"
@@ -68,7 +67,6 @@ static bool resolve(int argc, char **argv, GError **error) {
 }
 
 int pm_command_resolve(int argc, char **argv) {
-    pm_memory_prefer_speed();
     g_autoptr(GError) error = NULL;
     return resolve(argc, argv, &error) ? 0 : pm_say_error(error);
 }

@@ -1,6 +1,5 @@
 // Opens a file of generated code, hands its bytes to the reader of its kind, and follows it.
 #include "base/error.h"
-#include "base/memory.h"
 #include "jit/internal.h"
 
 #include <errno.h>
@@ -55,7 +54,6 @@ static GBytes *read_bytes(const pm_jit *jit, int fd, uint64_t offset, size_t siz
         pm_fail(error, "%s: not enough memory to read %zu bytes", jit->name, size);
         return NULL;
     }
-    pm_memory_advise_huge(bytes, size);
     size_t done = 0;
     while (done < size) {
         ssize_t count = pread(fd, bytes + done, size - done, (off_t)(offset + done));

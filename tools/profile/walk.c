@@ -82,7 +82,6 @@ static void link_tree(tree *self, const pm_profile *profile, uint32_t event) {
         place[id] = sum += place[id];
     }
     tree_link *links = self->links = g_new(tree_link, sum + 1);
-    pm_memory_advise_huge(links, sum * sizeof *links);
     for (uint32_t id = 0; id < profile->counts->len; id++) {
         if (is_of_event(&counts[id], event)) {
             links[--place[counts[id].node]] =
