@@ -46,6 +46,7 @@ typedef struct {
 struct pm_builder {
     pm_profile *profile;
     pm_location_table locations;
+    pm_table threads; // by their owners' locations
     pm_calls calls;
     pm_tree tails;
     pm_counts tail_counts;
@@ -81,6 +82,7 @@ void pm_builder_free(pm_builder *builder) {
     g_free(builder->steps);
     g_free(builder->edges);
     pm_location_table_clear(&builder->locations);
+    pm_table_clear(&builder->threads);
     pm_table_clear(&builder->calls.seen);
     pm_tree_clear(&builder->tails);
     pm_counts_clear(&builder->tail_counts);
@@ -176,7 +178,7 @@ static pm_counts *counts_of(pm_builder *builder, uint32_t stack) {
 static void count(pm_builder *builder, const queued_sample *queued) {
     const pm_counted_path *sample = &queued->sample;
     pm_count added = {.node = queued->stack & ~IN_TAIL,
-                      .thread = sample->thread,
+                      .thread = pm_table_get(&builder->threads, pm_step_location(sample->owner)),
                       .event = sample->event,
                       .state = sample->state,
                       .samples = sample->samples,
@@ -219,6 +221,9 @@ void pm_builder_define(pm_builder *builder, const pm_definition *definition,
                        const uint32_t *frames) {
     if (definition->location < builder->locations.all->len) {
         place_group(builder); // while the location still has no frames
+    }
+    if (definition->thread != 0) {
+        *pm_table_at(&builder->threads, definition->location) = definition->thread;
     }
     pm_location_table_define(&builder->locations, definition, frames);
 }

@@ -3,6 +3,9 @@
 // Most of a stack goes straight into the profile. Its tail, from the first gap or kernel frame on,
 // waits in a side tree until the end: a gap needs the evidence of all samples, and kernel symbols
 // take long to read.
+//
+// Until pm_builder_finish, a builder touches only the profile's nodes and counts, so another thread
+// may add strings, frames and threads meanwhile.
 #pragma once
 
 #include "profile/profile.h"
@@ -24,7 +27,7 @@ typedef struct {
 
 typedef struct {
     pm_path path;
-    uint32_t thread;
+    pm_step_id owner; // the step that stands for its thread, or 0
     uint16_t event;
     uint8_t state;
     uint64_t time, samples, weight;

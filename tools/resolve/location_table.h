@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 G_BEGIN_DECLS
@@ -21,7 +22,8 @@ typedef struct {
 // A location's frames, as whoever names it gives them.
 typedef struct {
     uint32_t location, count, function;
-    uint32_t inlines;
+    uint32_t thread; // of the profile, whose stacks start here; else 0
+    bool inlines;
 } pm_definition;
 
 typedef struct {

@@ -8,7 +8,7 @@
 
 struct pm_locations {
     unsigned detail;
-    pm_builder_thread *builder;
+    pm_pipeline *pipeline;
     pm_names *names;
     pm_unwinder *unwinder;
     uint32_t count;
@@ -31,7 +31,7 @@ static pm_step_id add(pm_locations *locations, pm_place place, size_t *ticket) {
         return PM_STEP_UNMAPPED;
     }
     place.location = locations->count++;
-    size_t given = pm_builder_thread_define(locations->builder, &place);
+    size_t given = pm_pipeline_define(locations->pipeline, &place);
     if (ticket != NULL) {
         *ticket = given;
     }
@@ -73,12 +73,12 @@ static gboolean equal_owners(const void *left, const void *right) {
            a->container == b->container && a->pod == b->pod && a->unit == b->unit;
 }
 
-pm_locations *pm_locations_new(unsigned detail, pm_builder_thread *builder, pm_names *names,
+pm_locations *pm_locations_new(unsigned detail, pm_pipeline *pipeline, pm_names *names,
                                pm_unwinder *unwinder) {
     pm_locations *locations = g_new(pm_locations, 1);
     *locations = (pm_locations){
         .detail = detail,
-        .builder = builder,
+        .pipeline = pipeline,
         .names = names,
         .unwinder = unwinder,
         .owners = g_hash_table_new_full(hash_owner, equal_owners, g_free, NULL),
@@ -374,13 +374,14 @@ pm_step_id pm_locations_of_owner(pm_locations *locations, pm_owner *owner) {
 }
 
 void pm_locations_finish(pm_locations *locations) {
+    pm_pipeline_await(locations->pipeline, SIZE_MAX); // so that these overtake no sample
     for (uint32_t i = 0; i < locations->kernel.capacity; i++) {
         pm_table_slot slot = locations->kernel.slots[i];
         if (slot.value > PM_STEP_UNMAPPED) {
             pm_place place = {.kind = PM_PLACE_FRAME,
                               .location = pm_step_location(slot.value),
                               .frame = pm_names_of_kernel(locations->names, slot.key)};
-            pm_builder_thread_define(locations->builder, &place);
+            pm_pipeline_define(locations->pipeline, &place);
         }
     }
 }

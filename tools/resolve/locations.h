@@ -2,8 +2,8 @@
 #pragma once
 
 #include "record/walked.h"
-#include "resolve/builder_thread.h"
 #include "resolve/names.h"
+#include "resolve/pipeline.h"
 #include "resolve/process_cache.h"
 
 G_BEGIN_DECLS
@@ -11,7 +11,7 @@ G_BEGIN_DECLS
 typedef struct pm_locations pm_locations;
 
 // `detail` is the profile's. The other arguments are borrowed.
-pm_locations *pm_locations_new(unsigned detail, pm_builder_thread *builder, pm_names *names,
+pm_locations *pm_locations_new(unsigned detail, pm_pipeline *pipeline, pm_names *names,
                                pm_unwinder *unwinder);
 void pm_locations_free(pm_locations *locations);
 

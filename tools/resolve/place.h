@@ -2,6 +2,7 @@
 #pragma once
 
 #include "resolve/java_frames.h"
+#include "resolve/location_table.h"
 
 G_BEGIN_DECLS
 
@@ -30,5 +31,8 @@ typedef struct {
         const pm_owner *owner;
     };
 } pm_place;
+
+// Adds the place's frames to the profile, and their ids (uint32_t) to `frames`.
+pm_definition pm_place_name(const pm_place *place, pm_profile *profile, GArray *frames);
 
 G_END_DECLS

@@ -20,7 +20,7 @@ struct pm_profile_state {
     pm_profile_setup setup;
     pm_profile *profile;
     pm_names *names;
-    pm_builder_thread *builder;
+    pm_pipeline *pipeline;
     pm_locations *locations;
     pm_paths *paths;
     pm_findings *findings;
@@ -35,9 +35,9 @@ pm_profile_state *pm_profile_state_new(const pm_profile_setup *setup) {
     unsigned own_detail = setup->recording->folded ? PM_DETAIL_LINES | PM_DETAIL_KINDS : 0;
     state->profile = pm_profile_new(setup->detail | own_detail);
     state->names = pm_names_new(state->profile, setup->kernel, setup->kernel_code);
-    state->builder = pm_builder_thread_new(state->profile);
+    state->pipeline = pm_pipeline_new(state->profile);
     state->locations =
-        pm_locations_new(state->profile->detail, state->builder, state->names, setup->unwinder);
+        pm_locations_new(state->profile->detail, state->pipeline, state->names, setup->unwinder);
     state->paths = pm_paths_new(state->locations, setup->recording);
     state->findings = pm_findings_new(setup->recording, state->profile);
     state->processes =
@@ -50,7 +50,7 @@ void pm_profile_state_free(pm_profile_state *state) {
     if (state == NULL) {
         return;
     }
-    pm_builder_thread_free(state->builder);
+    pm_pipeline_free(state->pipeline);
     g_array_unref(state->threads);
     g_hash_table_unref(state->processes);
     pm_findings_free(state->findings);
@@ -180,24 +180,24 @@ void pm_profile_state_add(pm_profile_state *state, const pm_record *record, pm_t
         pm_findings_add_cut(state->findings, sample, facts, weighed->samples);
     }
     pm_step_id owner = find_owner(state, thread, &sampled, task, facts.is_virtual);
-    pm_counted_path counted = {.thread = pm_step_location(owner),
+    pm_counted_path counted = {.owner = owner,
                                .event = (uint16_t)sample->event,
                                .state = (uint8_t)sample->labels.state,
                                .time = weighed->time,
                                .samples = weighed->samples,
                                .weight = weighed->weight};
     const pm_step_id *steps = pm_paths_describe(state->paths, owner, &counted.path);
-    pm_builder_thread_add(state->builder, &counted, steps);
+    pm_pipeline_add(state->pipeline, &counted, steps);
 }
 
 void pm_profile_state_release_journals(pm_profile_state *state) {
-    pm_builder_thread_await(state->builder, SIZE_MAX);
+    pm_pipeline_await(state->pipeline, SIZE_MAX);
 }
 
 void pm_profile_state_forget(pm_profile_state *state, const pm_recorded_process *process) {
     const pm_process_cache *cache = g_hash_table_lookup(state->processes, process);
     if (cache != NULL) {
-        pm_builder_thread_await(state->builder, process->runtime->ticket);
+        pm_pipeline_await(state->pipeline, process->runtime->ticket);
         pm_findings_add_process(state->findings, cache, pm_weighing_start(state->setup.weighing));
         g_hash_table_remove(state->processes, process);
     }
@@ -220,7 +220,7 @@ pm_profile *pm_profile_state_finish(pm_profile_state *state, GError **error) {
     for (const GList *link = processes; link != NULL; link = link->next) {
         pm_profile_state_forget(state, link->data);
     }
-    pm_builder_thread_finish(state->builder);
+    pm_pipeline_finish(state->pipeline);
 
     uint64_t start = pm_weighing_start(state->setup.weighing);
     if (!pm_weighing_finish(state->setup.weighing, state->profile, error)) {

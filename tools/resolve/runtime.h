@@ -18,7 +18,7 @@ typedef struct {
     char *problem;         // why there is none, with the remedy
     bool disowned;         // `jit` turned out to be another process's
     bool clock_given_up;   // no need to wait for the clock thread: it is not in the recording
-    size_t ticket;         // of the latest place that points into `jit`: see builder_thread.h
+    size_t ticket;         // of the latest place that points into `jit`: see pipeline.h
     unsigned readings;
     int64_t offsets[PM_CLOCK_READINGS]; // the latest differences between the clocks
     int64_t offset;                     // add to perf's time
