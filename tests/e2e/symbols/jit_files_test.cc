@@ -84,10 +84,10 @@ TEST_P(OurMap, UnfoldedRangesPutTheTimeInTheInlinedMethod) {
     const std::string chain = "Kneading.knead_[j];Kneading.fold_[i];Kneading.press_[i]";
     auto in_chain = [&](const Stack &stack) { return contains(stack.text(), chain); };
     EXPECT_GT(from_map.share(in_chain), 0.75) << from_map;
-    // The two cannot be equal: only a journal lets the resolver check HotSpot's hints, and move a
-    // timer's sample back to the instruction that took the time.
+    // The two cannot be equal: only a journal lets the resolver check HotSpot's hints and the links
+    // of a chain, and move a timer's sample back to the instruction that took the time.
     Folded from_journal = recording.resolve().with("Kneading.knead");
-    EXPECT_EQ(from_map.total(), from_journal.total());
+    EXPECT_NEAR(from_map.total(), from_journal.total(), 0.02 * from_journal.total());
     EXPECT_GT(from_journal.share(in_chain), from_map.share(in_chain) - 0.05) << from_journal;
     EXPECT_THAT(run_ok({"perf", "script", "-i", recording.path, "-F", "ip,sym"}).out,
                 HasSubstr("LKneading;::knead(JI)J->LKneading;::fold(J)J->LKneading;::press(J)J"));
