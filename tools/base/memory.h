@@ -1,5 +1,5 @@
-// Large arrays and tables. They ask for no huge pages: a virtual machine hands its free ones back to
-// the host, and then they cost several times as much as small ones.
+// Large arrays and tables. They ask for no huge pages: a virtual machine hands its free ones back
+// to the host, and then they cost several times as much as small ones.
 #pragma once
 
 #include <glib.h>
