@@ -2,7 +2,8 @@
 //
 // Strings, frames, nodes and threads are interned and named by dense 32-bit ids. A profile keeps
 // only the detail that it was made with. Several nodes may show one path: stacks.h merges them. A
-// profile belongs to one thread while it is built; after that any number of threads may read it.
+// profile may be built by three threads, for its notes, its nodes and counts, and all the rest.
+// After that any number of threads may read it.
 #pragma once
 
 #include "base/table.h"
