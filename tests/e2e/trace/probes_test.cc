@@ -71,6 +71,13 @@ uint64_t pauses_in(const std::string &log) {
     return count;
 }
 
+// bpftrace misses a SIGINT that comes while it is printing, but it always ends with its process.
+Result end_tracing(Process &jvm, Process &bpftrace) {
+    jvm.signal(SIGKILL);
+    jvm.wait();
+    return bpftrace.wait();
+}
+
 } // namespace
 
 class Probes : public JdkTest {};
@@ -144,8 +151,7 @@ TEST(Bpftrace, ReadsTheArgumentsInARunningJvm) {
         jvm.step(step);
     }
     jvm.step("unload"); // Gives the JVM time to report its compilations.
-    tracer.signal(SIGINT);
-    Result result = tracer.wait();
+    Result result = end_tracing(jvm, tracer);
     std::string log = jvm.out().substr(jvm.out().rfind("thrown at"));
     EXPECT_EQ(number_after(result.out, "@begin: "), pauses_in(log)) << result;
     EXPECT_EQ(number_after(result.out, "@end: "), pauses_in(log));
@@ -179,8 +185,7 @@ TEST(Bpftrace, TurnsOnTheProbesOfAllocationsAndLocks) {
                contains(out, "waited for java.util.concurrent.locks.ReentrantLock\n");
     })) << tracer.out()
         << tracer.err();
-    tracer.signal(SIGINT);
-    tracer.wait();
+    end_tracing(jvm, tracer);
 }
 
 TEST(TraceOption, SaysWhatIsWrong) {

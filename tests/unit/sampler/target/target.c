@@ -42,13 +42,14 @@ static void fault(long count) {
     munmap(memory, page);
 }
 
-// Spins below a text, and between the two lie 400 KiB of which 128 cannot be read.
+// Spins below a text, and between the two lie 400 KiB of which 128 cannot be read. The
+// first 64 can.
 static void *spin_below_hole(void *microseconds) {
     enum { SIZE = 400 << 10, HOLE = 128 << 10, LARGEST_PAGE = 64 << 10 };
     char *space = alloca(SIZE);
     memset(space, 1, SIZE);
     snprintf(space + SIZE - 64, 64, "above the hole");
-    char *hole = space + LARGEST_PAGE - (size_t)space % LARGEST_PAGE;
+    char *hole = space + LARGEST_PAGE + LARGEST_PAGE - (size_t)space % LARGEST_PAGE;
     mprotect(hole, HOLE, PROT_NONE);
     spin(*(long *)microseconds);
     mprotect(hole, HOLE, PROT_READ | PROT_WRITE);
