@@ -6,6 +6,7 @@
 #include "chance.h"
 #include "channels.h"
 #include "demand.h"
+#include "hotspot/heap.h"
 #include "java.h"
 #include "now.h"
 
@@ -16,6 +17,8 @@
 enum {
     CALM_COUNT = 16384,
     PAUSE_PER_OBJECT = 20000, // nanoseconds; a look takes about a five-hundredth of that
+    // Before it, some builds' IsSameObject keeps an object alive if the collector is marking.
+    FIRST_RELEASE_WITH_GENTLE_LOOKS = 17,
 };
 
 struct pm_survivor {
@@ -107,8 +110,15 @@ void pm_survivors_add(JNIEnv *jni, pm_survivor *survivor) {
     }
 }
 
-static bool is_gone(JNIEnv *jni, jweak reference) {
+static bool is_dead(JNIEnv *jni, jweak reference) {
     return (*jni)->IsSameObject(jni, reference, NULL);
+}
+
+// May still be false while a collection is clearing references, but can be asked again and again.
+static bool is_gone(JNIEnv *jni, jweak reference) {
+    return pm_java_release() < FIRST_RELEASE_WITH_GENTLE_LOOKS
+               ? pm_hotspot_weak_is_cleared(reference)
+               : is_dead(jni, reference);
 }
 
 static void tell(const pm_survivor *survivor, pm_event_message_kind kind) {
@@ -122,7 +132,7 @@ static bool look_at(JNIEnv *jni, pm_survivor *survivor, uint64_t reported_until,
         return true;
     }
     *collected |= survivor->twin != NULL;
-    if (is_gone(jni, survivor->object)) {
+    if (survivor->twin != NULL ? is_dead(jni, survivor->object) : is_gone(jni, survivor->object)) {
         tell(survivor, PM_MESSAGE_FREED);
         return false;
     }

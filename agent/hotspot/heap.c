@@ -47,3 +47,9 @@ pm_thread_allocation pm_hotspot_thread_allocation(JNIEnv *jni, jthread thread) {
     }
     return (pm_thread_allocation){retired + top - start, end - top};
 }
+
+// It is the address of a word that holds the object's, with a tag in its lowest bit.
+bool pm_hotspot_weak_is_cleared(jweak reference) {
+    const uintptr_t *slot = (const uintptr_t *)((uintptr_t)reference & ~(uintptr_t)1);
+    return __atomic_load_n(slot, __ATOMIC_ACQUIRE) == 0;
+}

@@ -1,4 +1,4 @@
-// Where the Java heap is, and how much of it a thread has allocated.
+// Where the Java heap is, how much of it a thread has allocated, and what has left it.
 #pragma once
 
 #include <jvmti.h>
@@ -22,3 +22,7 @@ typedef struct {
 
 // `thread` is the calling platform thread. All zero when that is not known.
 pm_thread_allocation pm_hotspot_thread_allocation(JNIEnv *jni, jthread thread);
+
+// Whether a collection has cleared a weak global reference, found out without touching its object.
+// For releases before 21 only: later, ZGC has nulls that are not zero.
+bool pm_hotspot_weak_is_cleared(jweak reference);
