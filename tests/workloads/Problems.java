@@ -21,7 +21,7 @@ import java.util.concurrent.locks.ReentrantLock;
 public final class Problems {
     private static final int KIB = 1024;
     private static final int MIB = KIB * KIB;
-    private static final int ARRAY_HEADER = 16;
+    private static final int ARRAY_HEADER = Integer.getInteger("arrayHeader", 16);
     private static final int WORKERS = 4;
 
     private static final List<Object> HOARD = new ArrayList<>();
@@ -227,6 +227,9 @@ public final class Problems {
                     break;
                 case "live":
                     live();
+                    break;
+                case "release":
+                    HOARD.clear();
                     break;
                 case "collect":
                     System.gc();

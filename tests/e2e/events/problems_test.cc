@@ -56,12 +56,28 @@ TEST_P(Heap, FindsWasteAndLeaksUnderEveryCollector) {
         if (collector == "Shenandoah" && run(jdk.java(flags + Args{"-version"})).status != 0) {
             continue; // not every vendor builds it
         }
+        if (collector == "Z" && jdk.version < 15) {
+            flags.push_back("-DarrayHeader=24"); // it has no compressed class pointers
+        }
         SCOPED_TRACE(collector);
         Capture recording(Args{"-e", "alloc,live"} + kFine,
                           jdk.java(problems(flags, {"alloc", "live", "collect"})));
         expect_allocations(recording.event("alloc"), recording.result.out);
         expect_live_objects(recording.event("live"), recording.result.out);
     }
+}
+
+TEST_P(Heap, ASurvivorThatDiesLaterIsNoLeak) {
+    Stage stage(jdk.java(problems({"-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC"})));
+    Capture kept({"-e", "live", "-c", "16384"}, stage);
+    Capture released({"-e", "live", "-c", "16384"}, stage);
+    stage.play("live collect");
+    kept.finish();
+    expect_live_objects(kept.event("live"), stage.process.out());
+    stage.play("release collect");
+    released.finish();
+    Folded hoard = released.event("live").with("Problems.hoard");
+    EXPECT_EQ(hoard.with("new char[]").total(), 0U) << hoard;
 }
 
 TEST_P(Heap, FavoursNoSizeAtTheDefaultInterval) {
