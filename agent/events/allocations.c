@@ -33,11 +33,16 @@ void JNICALL pm_allocations_on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthrea
 // What a report of the JVM's stands for if it is sampled; else 0.
 static uint64_t thin_out(uint64_t weight, uint64_t gap) {
     double draw = pm_chance_draw();
-    if (!throttled || !pm_chance_chooses(draw, weight, gap)) {
-        return pm_chance_weigh(draw, weight, gap, 0);
+    if (!pm_chance_chooses(draw, weight, gap)) {
+        return 0;
+    }
+    unsigned doublings = pm_channels_pressure(PM_AGENT_ALLOC | PM_AGENT_LIVE);
+    if (!throttled) {
+        return pm_chance_weigh(draw, weight, gap, doublings);
     }
     uint64_t now = pm_now();
-    weight = pm_chance_weigh(draw, weight, gap, pm_throttle_doublings(&throttle, limit, now));
+    doublings += pm_throttle_doublings(&throttle, limit, now);
+    weight = pm_chance_weigh(draw, weight, gap, doublings);
     if (weight != 0) {
         pm_throttle_charge(&throttle, limit, now);
     }

@@ -206,9 +206,9 @@ void pm_channels_report_collection(void) {
     }
 }
 
-unsigned pm_channels_pressure(pm_agent_event event) {
+unsigned pm_channels_pressure(unsigned events) {
     uint64_t steps = 0;
-    FOR_EACH_CHANNEL(channel, event) {
+    FOR_EACH_CHANNEL(channel, events) {
         uint64_t tail = load(&channel->ring->tail);
         uint64_t used = (load(&channel->ring->head) - tail) / (channel->size / PRESSURE_STEPS);
         steps = used > steps && used <= PRESSURE_STEPS ? used : steps;

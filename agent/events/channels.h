@@ -39,7 +39,8 @@ void pm_channels_count_loss(pm_agent_event event);
 void pm_channels_report_lack(unsigned events, pm_event_lack lack);
 void pm_channels_report_collection(void);
 
-// How many times the interval must be doubled, so that the fullest ring does not overflow.
-unsigned pm_channels_pressure(pm_agent_event event);
+// How many times the interval must be doubled, so that the fullest ring that wants any of `events`
+// does not overflow.
+unsigned pm_channels_pressure(unsigned events);
 // The time up to which all tools have reported the memory that is held.
 uint64_t pm_channels_reported_until(pm_agent_event event);

@@ -10,6 +10,7 @@
 
 enum {
     PUMP_MILLISECONDS = 50,
+    BUSY_PUMP_MILLISECONDS = 10,
     START_MILLISECONDS = 30000,
     STOP_MILLISECONDS = 5000,
     MICROSECONDS_PER_MILLISECOND = 1000,
@@ -71,13 +72,16 @@ static void *run_pump(void *data) {
     g_mutex_lock(&events->lock);
     while (!events->freeing) {
         accept_jvms(events);
+        bool busy = false;
         for (guint i = 0; i < events->subscriptions->len; i++) {
-            pump_subscription(events, g_ptr_array_index(events->subscriptions, i));
+            pm_subscription *subscription = g_ptr_array_index(events->subscriptions, i);
+            pump_subscription(events, subscription);
+            busy |= pm_subscription_is_busy(subscription);
         }
         g_cond_broadcast(&events->pumped);
         struct pollfd listener = {.fd = events->listener, .events = POLLIN};
         g_mutex_unlock(&events->lock);
-        poll(&listener, 1, PUMP_MILLISECONDS);
+        poll(&listener, 1, busy ? BUSY_PUMP_MILLISECONDS : PUMP_MILLISECONDS);
         g_mutex_lock(&events->lock);
     }
     g_mutex_unlock(&events->lock);

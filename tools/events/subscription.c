@@ -17,13 +17,14 @@ enum {
         128 << 20, // bytes. Beyond them the ring fills up, and the agent counts its losses
     LEDGER_LIMIT = 64 << 20,
     MAX_LINK_MESSAGES = 16,
+    BUSY_BYTES = 64 << 10,
 };
 
 struct pm_subscription {
     const pm_events_settings *settings;
     pm_agent_link *link; // null once it is closed
     pid_t pid;
-    bool ready;
+    bool ready, busy;
     pm_viewpoint *viewpoint;
 
     pm_ring_reader ring; // `shared` is null until the memory has come
@@ -75,6 +76,10 @@ int pm_subscription_socket(const pm_subscription *subscription) {
 
 bool pm_subscription_is_ready(const pm_subscription *subscription) {
     return subscription->ready;
+}
+
+bool pm_subscription_is_busy(const pm_subscription *subscription) {
+    return subscription->link != NULL && subscription->busy;
 }
 
 void pm_subscription_stop(const pm_subscription *subscription) {
@@ -146,7 +151,9 @@ static void check_losses(pm_subscription *subscription, pm_events_news *news) {
 // Threads take the time before they take their place in the ring, whose order is the true one.
 static bool drain(pm_subscription *subscription, GError **error) {
     GQueue fresh = G_QUEUE_INIT;
+    uint64_t start = subscription->ring.tail;
     bool intact = pm_ring_reader_drain(&subscription->ring, &fresh);
+    subscription->busy = subscription->ring.tail - start > BUSY_BYTES;
     uint64_t now = pm_system_now();
     pm_viewpoint_expire(subscription->viewpoint);
     for (GList *link = NULL; (link = g_queue_pop_head_link(&fresh)) != NULL;) {

@@ -29,6 +29,8 @@ bool pm_subscription_is_ready(const pm_subscription *subscription);
 // Takes in what the agent has sent, without waiting. Fails once if the agent has refused, or lacks
 // an event that is not optional.
 bool pm_subscription_pump(pm_subscription *subscription, pm_events_news *news, GError **error);
+// Whether so much came last time that it should be pumped again soon.
+bool pm_subscription_is_busy(const pm_subscription *subscription);
 // Asks the agent to stop.
 void pm_subscription_stop(const pm_subscription *subscription);
 // Waits no longer for the agent.

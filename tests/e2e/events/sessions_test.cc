@@ -87,15 +87,28 @@ TEST(Sessions, AKilledToolLeavesNothingRunning) {
     EXPECT_EQ(after.event("cpu").with("pm_allocations_on_sample").total(), 0U);
 }
 
+// At this interval the samples would fill the ring four times.
+TEST(Sessions, AToolThatFallsBehindGetsFewerSamplesAndTheRightAmounts) {
+    Stage stage(default_jdk().java(problems({})));
+    Capture recording({"-e", "alloc", "-c", "8192"}, stage);
+    recording.process.signal(SIGSTOP);
+    stage.play("alloc alloc");
+    recording.process.signal(SIGCONT);
+    recording.finish();
+    EXPECT_THAT(recording.result.err, HasSubstr(" 0 lost"));
+    auto bytes = static_cast<double>(recording.event("alloc").with("Problems.alloc").total());
+    EXPECT_NEAR(bytes / 2 / (2 * truth(stage.process.out(), "wasteSmall")), 1, 0.1);
+}
+
 TEST(Sessions, AStoppedToolHoldsNothingUpAndShowsNoFalseLeak) {
     Stage stage(default_jdk().java(problems({})));
-    Capture recording({"-e", "alloc,native-memory", "-c", "2048"}, stage);
+    Capture recording({"-e", "alloc,native-memory", "-c", "256"}, stage);
     recording.process.signal(SIGSTOP);
-    stage.play("alloc native-memory");
+    stage.play("alloc alloc native-memory");
     recording.process.signal(SIGCONT);
     stage.play("native-memory");
     recording.finish();
-    EXPECT_THAT(recording.result.err, HasSubstr("lost"));
+    EXPECT_THAT(recording.result.err, testing::ContainsRegex("[1-9][0-9]* lost"));
     EXPECT_EQ(recording.event("native-memory").with("Java_Problems_churn").total(), 0U);
 }
 
