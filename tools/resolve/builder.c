@@ -144,7 +144,7 @@ static void find_edges(pm_builder *builder, const pm_path *path, const pm_step_i
             pm_location_at(&builder->locations, pm_step_location(steps[i]));
         bool is_call = location->count > 0 && pm_step_sort(steps[i]) != PM_STEP_LABEL;
         if (path->chained && (is_call || pm_step_is_gap(steps[i]))) {
-            pm_calls_see(&builder->calls, &builder->locations, pm_step_location(at.step),
+            pm_calls_see(&builder->calls, &builder->locations, at.step, steps[i],
                          location->function);
         }
         uint32_t depth = path->kept + i + 1;

@@ -58,37 +58,63 @@ static void see_function(uint32_t *sole, uint32_t function) {
     *sole = *sole == 0 || *sole == function ? function : SEVERAL;
 }
 
-static void learn(pm_callers *callers) {
-    const pm_table *seen = &callers->calls->seen;
-    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+typedef struct {
+    uint32_t site, callee; // callee 0 is a gap
+    bool into_jvm;
+} call;
+
+static GArray *list_calls(const pm_table *seen) {
+    GArray *calls = g_array_new(FALSE, FALSE, sizeof(call));
     for (uint32_t i = 0; i < seen->capacity; i++) {
+        uint64_t key = seen->slots[i].key;
         if (seen->slots[i].value != 0) {
-            *(uint64_t *)pm_array_extend(pairs, sizeof(uint64_t)) = seen->slots[i].key;
+            *(call *)pm_array_extend(calls, sizeof(call)) =
+                (call){.site = (uint32_t)(key >> 32),
+                       .callee = (uint32_t)key & ~PM_CALLS_INTO_JVM,
+                       .into_jvm = (key & PM_CALLS_INTO_JVM) != 0};
         }
     }
-    const uint64_t *pair = (const uint64_t *)(void *)pairs->data;
-    for (guint i = 0; i < pairs->len; i++) {
-        uint32_t site = (uint32_t)(pair[i] >> 32);
-        uint32_t callee = (uint32_t)pair[i];
-        if (callee != 0) {
-            see_function(&callers->called[site], callee);
-            see_function(&callers->calling[callee],
-                         pm_location_at(callers->locations, site)->function);
+    return calls;
+}
+
+static void learn_candidates(pm_callers *callers, const call *first, const call *end) {
+    g_autofree bool *calls_other_code = g_new0(bool, callers->locations->all->len);
+    for (const call *each = first; each < end; each++) {
+        calls_other_code[each->site] |= each->callee != 0 && !each->into_jvm;
+    }
+    for (const call *each = first; each < end; each++) {
+        if (each->callee != 0 && !(each->into_jvm && calls_other_code[each->site])) {
+            see_function(&callers->called[each->site], each->callee);
+        }
+        if (each->callee != 0) {
+            see_function(&callers->calling[each->callee],
+                         pm_location_at(callers->locations, each->site)->function);
         }
     }
+}
+
+static void learn_routes(pm_callers *callers, const call *first, const call *end) {
     g_autofree bool *missing = g_new0(bool, callers->profile->strings->len);
-    for (guint i = 0; i < pairs->len; i++) {
-        uint32_t called = callers->called[pair[i] >> 32];
-        if ((uint32_t)pair[i] == 0 && called != SEVERAL) {
+    for (const call *each = first; each < end; each++) {
+        uint32_t called = callers->called[each->site];
+        if (each->callee == 0 && called != SEVERAL) {
             missing[called] = true;
         }
     }
-    for (guint i = 0; i < pairs->len; i++) {
-        uint32_t site = (uint32_t)(pair[i] >> 32);
-        if (missing[pm_location_at(callers->locations, site)->function]) {
-            see_route(callers, site, ANY_CALLEE);
-            see_route(callers, site, (uint32_t)pair[i]);
+    for (const call *each = first; each < end; each++) {
+        if (missing[pm_location_at(callers->locations, each->site)->function]) {
+            see_route(callers, each->site, ANY_CALLEE);
+            see_route(callers, each->site, each->callee);
         }
+    }
+}
+
+static void learn(pm_callers *callers) {
+    g_autoptr(GArray) calls = list_calls(&callers->calls->seen);
+    if (calls->len > 0) {
+        const call *first = &g_array_index(calls, call, 0);
+        learn_candidates(callers, first, first + calls->len);
+        learn_routes(callers, first, first + calls->len);
     }
     for (guint location = callers->locations->all->len; location-- > 0;) {
         const pm_location *known = pm_location_at(callers->locations, location);

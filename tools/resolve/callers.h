@@ -5,6 +5,9 @@
 // that site, it is the candidate. A site with few samples may have other callees, so the candidate
 // is taken only if the site was seen often, or if it is the only function seen to call the sampled
 // one. Otherwise the gap is shown as `[unknown caller]`.
+//
+// A call of a Java method now and then passes through HotSpot's own code, which links it or stops
+// for a safepoint. So that code is a candidate only at a site that calls nothing else.
 #pragma once
 
 #include "profile/profile.h"
@@ -14,6 +17,8 @@
 G_BEGIN_DECLS
 
 enum { PM_CALLS_PENDING = 16, PM_CALLS_CONVINCING = 32 };
+// Added to a function of HotSpot's that Java code has called.
+#define PM_CALLS_INTO_JVM (UINT32_C(1) << 31)
 
 // The evidence: which functions each call site was seen to call. All zero is none.
 typedef struct {
@@ -32,9 +37,14 @@ static inline void pm_calls_push(pm_calls *calls, uint64_t key) {
     pm_table_prefetch(&calls->seen, key);
 }
 
-static inline void pm_calls_see(pm_calls *calls, pm_location_table *locations, uint32_t site,
-                                uint32_t function) {
+// `function` is that of the step `callee`.
+static inline void pm_calls_see(pm_calls *calls, pm_location_table *locations, pm_step_id caller,
+                                pm_step_id callee, uint32_t function) {
+    uint32_t site = pm_step_location(caller);
     pm_location *known = pm_location_at(locations, site);
+    if (pm_step_sort(caller) == PM_STEP_JAVA && pm_step_sort(callee) == PM_STEP_JVM) {
+        function |= PM_CALLS_INTO_JVM;
+    }
     known->calls += function != 0 && known->calls < PM_CALLS_CONVINCING;
     if (known->callee != function && known->count > 0) {
         known->callee = function;

@@ -49,6 +49,16 @@ TEST_F(Chains, TheOneCandidateForASkippedCallerIsRestored) {
     EXPECT_EQ(shown_event(profile.get()).restored, PM_CALLS_CONVINCING);
 }
 
+TEST_F(Chains, TheStubThatLinksACallIsNoSecondCandidate) {
+    start({"LA;::a", "LB;::b", "resolve_static_call", "vtable stub"});
+    sample({START, at(0), at(2), at(1, 64)});
+    for (int i = 0; i < PM_CALLS_CONVINCING; i++) {
+        sample({START, at(0), at(3)});
+        sample({START, at(0), at(1)});
+    }
+    EXPECT_EQ(lines_of(take().get())[rooted("A.a;B.b;vtable stub")], PM_CALLS_CONVINCING);
+}
+
 TEST_F(Chains, ACandidateThatWasSeldomSeenMayBeOneOfSeveral) {
     start({"LA;::a", "LB;::b", "vtable stub"});
     sample({START, at(0), at(1)});
