@@ -49,19 +49,24 @@ class NativeNames : public testing::Test {
 
 TEST_F(NativeNames, AgreeWithPerfOnEveryKindOfCode) {
     build_program(program, "original", {"-no-pie"});
-    Recording recording({program}, {"-F", "5000"});
+    // perf names the vDSO only from the copy in its cache.
+    const Args perf = {"perf", "--buildid-dir", dir / "perfs-cache"};
+    std::string recording = dir / "perf.data";
+    require_perf();
+    run_ok(perf + Args{"record", "--no-bpf-event", "-F", "5000", "-o", recording, program});
     std::map<std::string, uint64_t> theirs;
     for (const std::string &line :
-         split(run_ok({"perf", "script", "-i", recording.path, "-F", "ip,sym"}).out)) {
+         split(run_ok(perf + Args{"script", "-i", recording, "-F", "ip,sym"}).out)) {
         theirs[line.substr(line.rfind(' ') + 1)]++;
     }
     std::map<std::string, uint64_t> ours;
-    for (const Stack &stack : recording.resolve().stacks) {
+    for (const Stack &stack : Folded(resolve_with(recording).out).stacks) {
         ours[stack.frames.back()] += stack.weight;
     }
     EXPECT_EQ(ours["original"], theirs["original"]);
     EXPECT_GT(ours["getppid"], 0U);
     EXPECT_EQ(ours["do_syscall_64_[k]"], theirs["do_syscall_64"]);
+    EXPECT_GT(ours["__vdso_time"], 0U);
     EXPECT_EQ(ours["__vdso_time"], theirs["__vdso_time"]);
     EXPECT_EQ(ours["[kernel]_[k]"] + ours["[kernel]"], 0U);
 }
