@@ -6,6 +6,7 @@ import java.lang.management.ThreadMXBean;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
@@ -98,9 +99,11 @@ public final class ThreadHabits {
         FIRST.addAndGet(System.nanoTime() - before);
     }
 
+    /** It varies, or all threads would keep in step and a sweep would see only one kind of wait. */
     private static void longWait() {
+        long length = ThreadLocalRandom.current().nextLong(10 * MILLISECOND, 50 * MILLISECOND);
         long before = System.nanoTime();
-        LockSupport.parkNanos(30 * MILLISECOND);
+        LockSupport.parkNanos(length);
         SECOND.addAndGet(System.nanoTime() - before);
     }
 

@@ -4,7 +4,8 @@
 namespace {
 
 // The smallest sampled amount then has 2,500 samples, so 10% is five standard deviations. Before
-// JDK 25 the JVM itself samples at this interval by default.
+// JDK 25 the JVM itself samples at this interval by default. The scene `live` comes before `alloc`,
+// whose many objects would thin its samples out.
 const Args kFine = {"-c", "32768"};
 
 void expect_allocations(const Folded &all, const std::string &output) {
@@ -61,7 +62,7 @@ TEST_P(Heap, FindsWasteAndLeaksUnderEveryCollector) {
         }
         SCOPED_TRACE(collector);
         Capture recording(Args{"-e", "alloc,live"} + kFine,
-                          jdk.java(problems(flags, {"alloc", "live", "collect"})));
+                          jdk.java(problems(flags, {"live", "alloc", "collect"})));
         expect_allocations(recording.event("alloc"), recording.result.out);
         expect_live_objects(recording.event("live"), recording.result.out);
     }
@@ -107,7 +108,7 @@ TEST_P(Problems, FindsThemInARunningJvm) {
     Stage stage(jdk.java(problems({"-XX:+UseSerialGC"}, {"lock"})));
     std::string events = samples_heap ? "lock,native-memory,alloc,live" : "lock,native-memory";
     Capture recording(Args{"-e", events} + kFine, stage);
-    stage.play("alloc live collect lock native-memory");
+    stage.play("live alloc collect lock native-memory");
     recording.finish();
     std::string output = stage.process.out();
     expect_locks(recording.event("lock"), output);

@@ -178,7 +178,7 @@ TEST(Sessions, NeedNoPrivilegeInAContainer) {
     Stage stage(container + nobody + Args{"/jdk/bin/java", "-cp", "/classes"} +
                 problems({"-Djava.library.path=/classes"}));
     Capture recording(kAgentEvents, stage, nobody + Args{tools / "perfmap"});
-    stage.play("alloc live collect lock native-memory");
+    stage.play("live alloc collect lock native-memory");
     recording.finish();
     std::string output = stage.process.out();
     expect_truth(recording.event("alloc", {"--threads"}).with("[main]"), output, "wasteSmall");

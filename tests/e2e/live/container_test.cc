@@ -16,7 +16,7 @@ PM_ON_JDKS(Container, 8);
 TEST_P(Container, ServesAContainerThatIsGoneAndSavesAllThatItNeeds) {
     Service service(jdk, {.commands = {"first"}, .contained = true});
     Recorder recorder(
-        {"-p", service.pid_text(), "-F", "499", "--threads", "--save", dir / "saved"});
+        {"-p", service.pid_text(), "-F", "999", "--threads", "--save", dir / "saved"});
     EXPECT_THAT(service.leftovers(), testing::UnorderedElementsAre("perf-1.map", "perf-1.journal"));
     Recorder::let_run(service.pid(), 0.3);
     service.process.wait();
@@ -55,7 +55,7 @@ TEST_F(RecordOnce, CoversAContainerThatTheCommandStarts) {
     run_ok({perfmap(),
             "record",
             "-F",
-            "499",
+            "999",
             "-o",
             dir / "out.folded",
             "--",

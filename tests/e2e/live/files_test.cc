@@ -51,7 +51,7 @@ TEST_F(Files, OfAnOrdinaryUsersOwnJvm) {
     }
     Service service(jdk, {.commands = {"first"}, .wrapper = as_nobody(), .contained = true});
     Process recorder(as_nobody() + without_perf() +
-                         Args{install_for_all(dir), "record", "-p", service.pid_text(), "-F", "499",
+                         Args{install_for_all(dir), "record", "-p", service.pid_text(), "-F", "999",
                               "--threads", "--format", "folded"},
                      {.directory = "/"});
     recorder.wait_for("sampling until");
@@ -83,7 +83,7 @@ TEST_F(Files, OfAnotherUsersContainerWithFewCapabilities) {
                           .wrapper = as_nobody(),
                           .contained = true,
                           .outside = cgroup.enter()});
-    Recorder recorder({"--cgroup", cgroup.path(), "-F", "499", "--threads", "-e", "cpu,wall"},
+    Recorder recorder({"--cgroup", cgroup.path(), "-F", "999", "--threads", "-e", "cpu,wall"},
                       {"setpriv", "--no-new-privs",
                        "--bounding-set=-all,+bpf,+perfmon,+syslog,+sys_ptrace,+dac_read_search,"
                        "+setuid,+setgid,+kill"});

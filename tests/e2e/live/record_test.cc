@@ -40,7 +40,7 @@ TEST_P(Record, CoversEveryJvmOfACommandAndKeepsWhatIsItsOwn) {
     std::string spin = shell_words(jdk.java({"Spin", "300"}));
     std::string script = "cat; echo \"$JAVA_TOOL_OPTIONS\"; echo grumble >&2; " + spin + "& " +
                          spin + "; wait; exit 7";
-    Result result = run({perfmap(), "record", "-F", "499", "--pids", "-o", dir / "out.folded", "--",
+    Result result = run({perfmap(), "record", "-F", "999", "--pids", "-o", dir / "out.folded", "--",
                          "sh", "-c", script},
                         {.input = "typed\n", .env = {"JAVA_TOOL_OPTIONS=-XX:+UseSerialGC"}});
     EXPECT_EQ(result.status, 7) << result;
@@ -101,7 +101,7 @@ PM_ON_JDKS(RecordRefusedAgent, 17);
 TEST_P(RecordRefusedAgent, FallsBackToTheJvmsOwnMap) {
     Service service(jdk,
                     {.flags = {"-XX:-EnableDynamicAgentLoading", "-XX:+PreserveFramePointer"}});
-    Recorder recorder({"-p", service.pid_text(), "-F", "499", "--save", dir / "saved"});
+    Recorder recorder({"-p", service.pid_text(), "-F", "999", "--save", dir / "saved"});
     service.tell("first"); // compiled after the first map
     Recorder::let_run(service.pid(), 0.5);
     Folded profile = recorder.interrupt();
@@ -146,7 +146,7 @@ TEST_F(RecordOnce, TakesSeveralJvmsAndOutlastsOne) {
 TEST_F(RecordOnce, LeavesTheAgentToTheLastOfTwoTools) {
     Service service(jdk, {.commands = {"first"}});
     Recorder early({"-p", service.pid_text()});
-    Recorder late({"-p", service.pid_text(), "-F", "499", "--threads"});
+    Recorder late({"-p", service.pid_text(), "-F", "999", "--threads"});
     early.interrupt();
     service.tell("second");
     Recorder::let_run(service.pid(), 0.3);
@@ -240,7 +240,7 @@ TEST_F(RecordOnce, LeavesNoFilesOfJvmsThatEndAtOnce) {
 TEST_F(RecordOnce, FollowsAndSavesAJournalThatIsRenewed) {
     Process jvm(jdk.java({agentpath("journal_limit=4"), "-Xbatch", "Turmoil", "0", "ballast"}));
     jvm.wait_for("round-");
-    Recorder recorder({"-p", jvm.pid_text(), "-F", "499", "--save", dir / "saved"});
+    Recorder recorder({"-p", jvm.pid_text(), "-F", "999", "--save", dir / "saved"});
     std::set<ino_t> generations; // record holds them open, so their numbers are not reused
     ASSERT_TRUE(wait_until([&] {
         struct stat journal {};

@@ -32,7 +32,7 @@ TEST_F(Scope, AnyProcessComesWithItsRunningDescendants) {
         {.commands = {"first"},
          .wrapper = {"sh", "-c",
                      "exec 3<&0; \"$@\" <&3 & " + shell_words(native_program()) + "& wait", "sh"}});
-    Recorder recorder({"-p", service.process.pid_text(), "-F", "499", "--threads"});
+    Recorder recorder({"-p", service.process.pid_text(), "-F", "999", "--threads"});
     Recorder::let_run(service.pid(), 0.3);
     Folded profile = recorder.interrupt();
     expect_whole_stacks(profile);
@@ -78,7 +78,7 @@ TEST_F(Scope, AJvmThatRefusesHangsOrDiesCostsOnlyItsOwnNames) {
     Service dying(jdk, {.outside = cgroup.enter()});
     Service sound(jdk, {.commands = {"first"}, .outside = cgroup.enter()});
     run_ok({"sh", "-c", "echo 1 >\"$0\"", cgroup.path() + "/frozen/cgroup.freeze"});
-    Recorder recorder({"--cgroup", cgroup.path(), "-F", "499", "--threads"});
+    Recorder recorder({"--cgroup", cgroup.path(), "-F", "999", "--threads"});
     dying.process.signal(SIGKILL);
     recorder.process.wait_for("frozen");
     Recorder::let_run(sound.pid(), 0.3);
@@ -94,7 +94,7 @@ TEST_F(Scope, NoAttachTouchesNoJvmAndUsesTheAgentsThatRun) {
     Service plain(jdk, {.commands = {"second"}});
     Service prepared(jdk, {.flags = {agentpath()}, .commands = {"first"}});
     Recorder recorder({"-p", plain.pid_text() + "," + prepared.pid_text(), "--no-attach", "-F",
-                       "499", "--threads", "--pids"});
+                       "999", "--threads", "--pids"});
     Recorder::let_run(prepared.pid(), 0.3);
     Folded profile = recorder.interrupt();
     expect_whole_stacks(of_process(profile, "java", prepared.pid()));

@@ -141,7 +141,7 @@ Folded Recorder::wait() {
 }
 
 Folded record(const Service &service, const Args &options) {
-    Recorder recorder(Args{"-p", service.pid_text(), "-F", "499"} + options);
+    Recorder recorder(Args{"-p", service.pid_text(), "-F", "999"} + options);
     Recorder::let_run(service.pid(), 0.3);
     return recorder.interrupt();
 }

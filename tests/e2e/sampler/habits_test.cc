@@ -161,7 +161,7 @@ TEST_P(Habits, ManyShortWaitsAddUpInLittleMemory) {
 
 TEST_P(Habits, ShortAndLongWaitsKeepTheirShares) {
     Habit habit(small_jvm(jdk, {"ThreadHabits", "alternate", "16"}));
-    Outcome outcome = record(habit, {"-e", "wall", "--threads"}, has_lasted(4));
+    Outcome outcome = record(habit, {"-e", "wall", "-F", "499", "--threads"}, has_lasted(4));
     Folded waits = outcome.profile.with("[alternate]");
     // The recording starts a little before the tallies, and ends a little after them.
     double scale = length_of(outcome.profile) / outcome.during.clock;

@@ -75,7 +75,7 @@ TEST_P(KnownGraph, IsExactAfterAttachingToAJvmWithNoFlags) {
     Process jvm(jdk.java({"CallGraph", UNTIL_KILLED}));
     jvm.wait_for("ready");
     run_ok({perfmap(), "attach", jvm.pid_text()});
-    Folded folded = record(jvm, stack_copies(32768));
+    Folded folded = record(jvm, stack_copies(32768) + Args{"-F", "1999"});
     expect_share("exact", folded, is_exact, 0.995);
     for (const char *part :
          {".callee", ".size", "table stub", ".bottom", "Deflater.deflateBytes"}) {
@@ -156,7 +156,7 @@ TEST_P(AotCache, AdaptersFromItArePassed) {
     Recording recording(
         Args{jdk.tool("java"), "-XX:AOTMode=on", "-XX:AOTCache=" + dir / "cache", agentpath()} +
             program + Args{"2000"},
-        stack_copies(32768));
+        stack_copies(32768) + Args{"-F", "3999"}); // one sample in 200 is in an adapter
     ASSERT_THAT(read_file(map_path(recording.pid)), testing::ContainsRegex(" [A-Z]+\\(0x"));
     Folded folded = recording.resolve({"--threads"}).with("[main]");
     expect_share("whole", folded, is_whole, 0.995);

@@ -67,7 +67,7 @@ TEST_P(VirtualThreads, HaveNoFalseStackWithZgc) {
 
 TEST_P(VirtualThreads, HaveAGapAboveTheirCarrierWhereTheHeapIsNotRead) {
     for (const Folded &folded :
-         {perf_tasks(stack_copies(32768)), record_tasks({}, {.env = {"PERFMAP_SAMPLER=rings"}})}) {
+         {perf_tasks(stack_copies(65528)), record_tasks({}, {.env = {"PERFMAP_SAMPLER=rings"}})}) {
         expect_share("exact or marked", folded, is_exact_or_marked, 0.99);
         EXPECT_GT(folded.share(has_marked_gap), 0.3);
     }
