@@ -155,7 +155,10 @@ std::vector<std::string> files_in(const std::string &directory) {
 }
 
 void expect_whole_stacks(const Folded &profile, const std::string &method) {
-    Folded spinner = profile.with("[a-spinning-thread-with-a-long-name]");
+    // The last thread of a process frees its memory, and has no user stack by then.
+    Folded spinner = profile.where([](const Stack &stack) {
+        return stack.has("[a-spinning-thread-with-a-long-name]") && !stack.has("do_exit");
+    });
     EXPECT_GE(spinner.share([](const Stack &stack) {
         return stack.has("JavaCalls::call_helper") && stack.has("java.lang.Thread.run");
     }),
