@@ -44,10 +44,6 @@ static inline uint64_t hash_of_ends(const char *text, size_t size) {
     return mix(mix(mix(size, text), text + STEP), text + size - STEP);
 }
 
-static inline const pm_piece *piece_at(const pm_interner *interner, uint32_t number) {
-    return &g_array_index(interner->pieces, pm_piece, number);
-}
-
 // Leaves `key` at the text's key, or at the free one that it would get. Of several texts with
 // the same ends, the first has their hash as its key and the others that of their whole.
 static inline uint32_t search(const pm_interner *interner, const char *text, size_t size,
@@ -81,14 +77,14 @@ void pm_interner_find_all(const pm_interner *interner, const pm_piece *texts, si
     for (size_t i = 0; i < count; i++) {
         numbers[i] = pm_table_get(&interner->by_hash, keys[i]) - 1; // 0 becomes PM_INTERNER_ABSENT
         if (numbers[i] != PM_INTERNER_ABSENT) {
-            __builtin_prefetch(piece_at(interner, numbers[i]));
+            __builtin_prefetch(&g_array_index(interner->pieces, pm_piece, numbers[i]));
         }
     }
     for (size_t i = 0; i < count; i++) {
         if (numbers[i] != PM_INTERNER_ABSENT) {
-            const pm_piece *piece = piece_at(interner, numbers[i]);
-            __builtin_prefetch(piece->text);
-            __builtin_prefetch(piece->text + piece->size);
+            pm_piece piece = pm_interner_piece(interner, numbers[i]);
+            __builtin_prefetch(piece.text);
+            __builtin_prefetch(piece.text + piece.size);
         }
     }
     for (size_t i = 0; i < count; i++) {

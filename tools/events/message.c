@@ -64,16 +64,15 @@ pm_message *pm_message_new(const void *bytes, size_t size) {
 }
 
 void pm_message_erase_addresses(pm_message *message, uint64_t start, uint64_t end) {
-    // Null would pass for the stack's root. Above the mask, AArch64 signs its return addresses.
+    // Null would pass for the stack's root.
     static const uint64_t nowhere = 0x100;
-    const uint64_t address_mask = (UINT64_C(1) << 48) - 1;
     if (message->header.kind != PM_MESSAGE_COPY) {
         return;
     }
     pm_cursor stack = pm_cursor_of(message->stack, message->header.stack_size);
     while (pm_cursor_left(&stack) >= sizeof nowhere) {
         uint8_t *word = (uint8_t *)stack.at;
-        uint64_t address = pm_cursor_u64(&stack) & address_mask;
+        uint64_t address = pm_cursor_u64(&stack) & PM_USER_ADDRESS_MASK;
         if (address >= start && address < end) {
             memcpy(word, &nowhere, sizeof nowhere);
         }

@@ -1,25 +1,22 @@
 #include "profile/profile.h"
 
+#include "base/interner.h"
 #include "base/text.h"
 
 #include <string.h>
 
 struct pm_profile_index {
     GStringChunk *text;
-    GHashTable *strings;          // text, as given and as kept, to id
-    GHashTable *frames, *threads; // GBytes to id
+    GHashTable *strings; // text, as given and as kept, to id
+    pm_interner frames, threads;
 };
-
-static GHashTable *new_value_index(void) {
-    return g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-}
 
 pm_profile *pm_profile_new(unsigned detail) {
     pm_profile_index *index = g_new0(pm_profile_index, 1);
     index->text = g_string_chunk_new(1 << 16);
     index->strings = g_hash_table_new(g_str_hash, g_str_equal);
-    index->frames = new_value_index();
-    index->threads = new_value_index();
+    pm_interner_init(&index->frames);
+    pm_interner_init(&index->threads);
 
     pm_profile *profile = g_new(pm_profile, 1);
     *profile = (pm_profile){
@@ -51,8 +48,8 @@ void pm_profile_free(pm_profile *profile) {
     pm_profile_index *index = profile->index;
     g_string_chunk_free(index->text);
     g_hash_table_unref(index->strings);
-    g_hash_table_unref(index->frames);
-    g_hash_table_unref(index->threads);
+    pm_interner_clear(&index->frames);
+    pm_interner_clear(&index->threads);
     pm_tree_clear(&profile->tree);
     pm_counts_clear(&profile->counter);
     g_free(index);
@@ -85,16 +82,13 @@ uint32_t pm_profile_add_string(pm_profile *profile, const char *text) {
 }
 
 // `value` is an element of `values`, and `key` identifies it without padding bytes.
-static uint32_t intern(GHashTable *index, GArray *values, const void *value, const void *key,
+static uint32_t intern(pm_interner *index, GArray *values, const void *value, const void *key,
                        size_t key_size) {
-    g_autoptr(GBytes) bytes = g_bytes_new(key, key_size);
-    void *id = NULL;
-    if (!g_hash_table_lookup_extended(index, bytes, NULL, &id)) {
-        id = GUINT_TO_POINTER(values->len);
+    uint32_t id = pm_interner_add(index, key, key_size);
+    if (id == values->len) {
         g_array_append_vals(values, value, 1);
-        g_hash_table_insert(index, g_steal_pointer(&bytes), id);
     }
-    return GPOINTER_TO_UINT(id);
+    return id;
 }
 
 static pm_frame_kind plain_kind(pm_frame_kind kind) {
@@ -126,7 +120,7 @@ uint32_t pm_profile_add_frame(pm_profile *profile, const pm_frame_spec *spec) {
     }
     uint32_t key[] = {frame.name, frame.file, frame.module, frame.line,
                       (uint32_t)frame.kind << 8 | frame.tier};
-    return intern(profile->index->frames, profile->frames, &frame, key, sizeof key);
+    return intern(&profile->index->frames, profile->frames, &frame, key, sizeof key);
 }
 
 pm_frame_spec pm_profile_spec(const pm_profile *profile, uint32_t frame) {
@@ -148,7 +142,7 @@ uint32_t pm_profile_add_thread(pm_profile *profile, uint32_t pid, uint32_t tid,
 }
 
 uint32_t pm_profile_intern_thread(pm_profile *profile, const pm_thread *thread) {
-    return intern(profile->index->threads, profile->threads, thread, thread, sizeof *thread);
+    return intern(&profile->index->threads, profile->threads, thread, thread, sizeof *thread);
 }
 
 void pm_thread_renumber(pm_thread *thread, const uint32_t *of_string) {

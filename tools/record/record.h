@@ -11,6 +11,9 @@
 
 G_BEGIN_DECLS
 
+// The bits of an address of user code. Above them, AArch64 signs its return addresses.
+#define PM_USER_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
 // What an event's periods count.
 typedef enum {
     PM_PERIOD_EVENTS,

@@ -26,13 +26,12 @@ typedef struct {
 } doubt;
 
 static const pm_site *find_caller(pm_walker *w, uint64_t *pc) {
-    const uint64_t widest_mask = (UINT64_C(1) << 48) - 1;
     uint64_t signed_pc = *pc;
     *pc &= w->address_mask;
     const pm_site *site = pm_sites_find_caller(w->sites, w->target, &w->at.site, *pc);
     // Without a limit on the stack's size, code may lie far above the stacks.
-    if (G_UNLIKELY(site->kind == PM_SITE_INVALID) && w->address_mask < widest_mask) {
-        *pc = signed_pc & widest_mask;
+    if (G_UNLIKELY(site->kind == PM_SITE_INVALID) && w->address_mask < PM_USER_ADDRESS_MASK) {
+        *pc = signed_pc & PM_USER_ADDRESS_MASK;
         site = pm_sites_find(w->sites, w->target, *pc, false);
     }
     return site;
