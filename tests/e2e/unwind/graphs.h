@@ -22,7 +22,8 @@ inline bool is_call_of_graph(const std::string &caller, const std::string &calle
         {"CallGraph.recurse", "CallGraph.bottom"},
     };
     bool in_deflater = caller == "CallGraph.compress" || contains(caller, "java.util.zip.");
-    return calls.count({caller, callee}) != 0 || (in_deflater && callee.rfind("java.", 0) == 0);
+    bool is_of_jdk = callee.rfind("java.", 0) == 0 || callee.rfind("jdk.internal.", 0) == 0;
+    return calls.count({caller, callee}) != 0 || (in_deflater && is_of_jdk);
 }
 
 inline bool is_java(const std::string &frame) {

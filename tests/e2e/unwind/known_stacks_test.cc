@@ -96,7 +96,8 @@ TEST_P(KnownGraph, HasNoFalseCallWithFramePointers) {
     Process jvm(jdk.java({agentpath(), "-XX:CompileCommand=dontinline,CallGraph::megamorphic",
                           "CallGraph", UNTIL_KILLED}));
     jvm.wait_for("ready");
-    Folded folded = record(jvm, {"-g"});
+    // A call site that is compiled late needs a few hundred samples to show its callee.
+    Folded folded = record(jvm, {"-g", "-F", "3999"});
     expect_share("no false call", folded, std::not_fn(has_false_call), 0.995);
     expect_share(
         "caller restored", folded.with(".size"),
