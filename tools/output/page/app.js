@@ -164,9 +164,15 @@ export class App {
     this.flame.show({ tree, zoomed, search, view });
     byId("status").textContent = this.describe(zoomed);
     byId("message").textContent = this.describeAbsence();
-    // The panel reads every node, so it waits until the graph is on the screen.
+    // The panel reads every node, so it waits until the graph of the latest view is on the screen.
     byId("panel").ariaBusy = "true";
-    requestAnimationFrame(() => setTimeout(() => this.showPanel()));
+    requestAnimationFrame(() =>
+      setTimeout(() => {
+        if (this.view === view) {
+          this.showPanel();
+        }
+      }),
+    );
   }
 
   showPanel() {
