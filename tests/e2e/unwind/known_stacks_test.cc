@@ -159,7 +159,10 @@ TEST_P(AotCache, AdaptersFromItArePassed) {
             program + Args{"2000"},
         stack_copies(32768) + Args{"-F", "3999"}); // one sample in 200 is in an adapter
     ASSERT_THAT(read_file(map_path(recording.pid)), testing::ContainsRegex(" [A-Z]+\\(0x"));
-    Folded folded = recording.resolve({"--threads"}).with("[main]");
+    // While the JVM starts, perf's copies end at pages of the stack that were never touched.
+    Folded folded = recording.resolve({"--threads"}).with("[main]").where([](const Stack &stack) {
+        return stack.has("_[j]") || stack.has("adapter");
+    });
     expect_share("whole", folded, is_whole, 0.995);
     expect_share("in an adapter", folded.with("adapter"), is_whole, 0.9);
 }
