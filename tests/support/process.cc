@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <fstream>
 #include <glib.h>
+#include <iostream>
 #include <poll.h>
 #include <set>
 #include <stdexcept>
@@ -44,8 +45,8 @@ int open_capture() {
     return fd;
 }
 
-std::string read_capture(int fd) {
-    return read_file("/proc/self/fd/" + std::to_string(fd));
+std::string path_of(int fd) {
+    return "/proc/self/fd/" + std::to_string(fd);
 }
 
 std::string tail(const std::string &text) {
@@ -166,6 +167,11 @@ Process::Process(const Args &command, const RunOptions &options)
 }
 
 Process::~Process() {
+    if (std::uncaught_exceptions() > 0 && !reaped_ && !running()) {
+        // That may be why the test is failing.
+        std::cerr << command_ << " had ended:\n" << std::ifstream(path_of(err_)).rdbuf() << "\n";
+        std::cerr.clear();
+    }
     if (!reaped_) {
         // Only those that are descendants now: an earlier one's pid may have been reused.
         descendants_.clear();
@@ -214,11 +220,11 @@ bool Process::running() const {
 }
 
 std::string Process::out() const {
-    return read_capture(out_);
+    return read_file(path_of(out_));
 }
 
 std::string Process::err() const {
-    return read_capture(err_);
+    return read_file(path_of(err_));
 }
 
 void Process::write(const std::string &text) const {
