@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static jfieldID eetop;
@@ -28,11 +29,12 @@ bool pm_hotspot_threads_init(JNIEnv *jni) {
 }
 
 // For memory that may be unmapped at any moment, the kernel does the reading: a bad address fails a
-// write to a pipe, where it would crash a load. Returns 0 then.
+// write to a pipe, where it would crash a load. Returns 0 then. The memory may also have been
+// freed, which a sanitizer's write() would take for a fault.
 static uintptr_t read_through(const int channel[2], uintptr_t base, pm_vm_field field) {
     uintptr_t value = 0;
     if (base == 0 ||
-        write(channel[1], pm_vm_pointer(base + field.position), field.width) != field.width ||
+        syscall(SYS_write, channel[1], base + field.position, (size_t)field.width) != field.width ||
         read(channel[0], &value, field.width) != field.width) {
         return 0;
     }
