@@ -21,11 +21,12 @@ TEST_P(Launch, ReusedAddressesGetTheNameOfTheirTime) {
     Recording churn(jdk.java(
         {agentpath(), "-Xbatch", "-XX:ReservedCodeCacheSize=4m", "Churn", "12", "100", "6"}));
     Folded stacks = churn.resolve({"--threads"});
+    Verdict all = judge(stacks, "phase-", "Phase");
+    EXPECT_LE(all.wrong, all.total / 1000) << stacks;
     // Each phase warms up in the interpreter, whose frames a chain cannot name.
     auto is_compiled = [](const Stack &stack) { return stack.frames.back() != "[interpreted]"; };
-    Verdict verdict = judge(stacks.where(is_compiled), "phase-", "Phase");
-    EXPECT_GT(verdict.right, verdict.total * 8 / 10) << stacks;
-    EXPECT_LE(verdict.wrong, verdict.total / 1000) << stacks;
+    Verdict compiled = judge(stacks.where(is_compiled), "phase-", "Phase");
+    EXPECT_GT(compiled.right, compiled.total * 8 / 10) << stacks;
     EXPECT_LT(stacks.share("[ambiguous]"), 0.01);
     EXPECT_FALSE(stacks.with(PM_CLOCK_PREFIX).total());
 

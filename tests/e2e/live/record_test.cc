@@ -150,7 +150,7 @@ TEST_F(RecordOnce, LeavesTheAgentToTheLastOfTwoTools) {
     early.interrupt();
     service.tell("second");
     Recorder::let_run(service.pid(), 0.3);
-    EXPECT_GT(late.interrupt().with("LiveService.second").total(), 50U);
+    EXPECT_GT(late.interrupt().with("LiveService.second").total(), 100U);
     expect_as_found(service);
 }
 
@@ -159,7 +159,8 @@ TEST_F(RecordOnce, NeedsNoAttachingWithTheAgentFromTheStart) {
                     {.flags = {agentpath(), "-XX:+DisableAttachMechanism"}, .commands = {"first"}});
     Folded profile = record(service, {"--call-graph", "fp"}).with("LiveService.first");
     // Frame pointers reach the root, but cannot name interpreted methods.
-    EXPECT_GT(profile.with("[interpreted]").with("JavaCalls::call_helper").total(), 50U) << profile;
+    EXPECT_GT(profile.with("[interpreted]").with("JavaCalls::call_helper").total(), 100U)
+        << profile;
 }
 
 TEST_F(RecordOnce, MarksStacksThatOutgrowTheCopy) {
