@@ -78,6 +78,21 @@ void pm_counts_widen(pm_counts *counts, uint64_t width) {
     }
 }
 
+uint64_t pm_counts_delay(pm_counts *counts, uint64_t delay) {
+    if (counts->slice_width == 0) {
+        return delay;
+    }
+    while (delay / counts->slice_width >= UINT32_MAX - counts->last_slice) {
+        double_width(counts);
+    }
+    uint32_t slices = (uint32_t)((delay + counts->slice_width - 1) / counts->slice_width);
+    for (guint i = 0; i < counts->counts->len; i++) {
+        g_array_index(counts->counts, pm_count, i).slice += slices;
+    }
+    counts->last_slice += slices;
+    return slices * counts->slice_width;
+}
+
 // Equal keys pile up when threads take turns on a node.
 static void compact(pm_counts *counts) {
     g_array_sort(counts->counts, compare_keys);

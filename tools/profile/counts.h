@@ -31,6 +31,8 @@ void pm_counts_init(pm_counts *counts, bool keep_time);
 void pm_counts_clear(pm_counts *counts);
 // Makes the slices at least this wide.
 void pm_counts_widen(pm_counts *counts, uint64_t width);
+// Makes all counts at least `delay` nanoseconds later, by whole slices. Returns by how much.
+uint64_t pm_counts_delay(pm_counts *counts, uint64_t delay);
 // `time`, in nanoseconds, takes the place of the count's slice.
 void pm_counts_add(pm_counts *counts, pm_count count, uint64_t time);
 

@@ -155,18 +155,10 @@ static void add_collections(pm_profile *sum, const GArray *pauses, uint64_t dela
     }
 }
 
-// Moves the profile's start back by `delay`, so that all of it comes that much later.
-static void start_earlier(pm_profile *profile, uint64_t delay) {
-    g_autoptr(GArray) counts = g_array_ref(profile->counts);
-    uint64_t width = profile->slice_width;
-    pm_counts_clear(&profile->counter);
-    pm_counts_init(&profile->counter, (profile->detail & PM_DETAIL_TIME) != 0);
-    profile->counts = profile->counter.counts;
-    pm_counts_widen(&profile->counter, width);
-    for (guint i = 0; i < counts->len; i++) {
-        pm_count count = g_array_index(counts, pm_count, i);
-        pm_profile_add_count(profile, count, count.slice * width + delay);
-    }
+// Moves the profile's start back by at least `wanted`, so that all of it comes that much later.
+static void start_earlier(pm_profile *profile, uint64_t wanted) {
+    uint64_t delay = pm_counts_delay(&profile->counter, wanted);
+    profile->slice_width = profile->counter.slice_width;
     g_autoptr(GArray) pauses = g_array_copy(profile->collections);
     g_array_set_size(profile->collections, 0);
     add_collections(profile, pauses, delay);

@@ -66,6 +66,24 @@ TEST(Sum, OthersKeepTheirPlacesInAnyOrder) {
     EXPECT_EQ(sum->duration, 8000 * MS);
 }
 
+TEST(Sum, NoTimeDriftsWhenEachStartsEarlierThanTheLast) {
+    constexpr int64_t latest = 9000 * MS;
+    Profile sum = make(cpu(MS), {{"late", 1}}, latest);
+    for (int64_t i = 1; i <= 1000; i++) {
+        ASSERT_EQ(add(sum, make(cpu(MS), {}, latest - i * static_cast<int64_t>(MS) * 3 / 2)), "");
+    }
+    EXPECT_EQ(weights_of(sum), (Weights{{"cpu late@1505", 1}}));
+    EXPECT_EQ(sum->start_time, latest - 1500 * static_cast<int64_t>(MS));
+}
+
+TEST(Sum, StartsMayBeYearsApart) {
+    constexpr int64_t year = MS * 1000 * 3600 * 24 * 365;
+    Profile sum = make(cpu(MS), {{"late", 1}}, 3 * year);
+    ASSERT_EQ(add(sum, make(cpu(MS), {{"early", 1}}, year)), "");
+    uint64_t late = g_array_index(sum->counts, pm_count, 0).slice * sum->slice_width;
+    EXPECT_NEAR(static_cast<int64_t>(late) + sum->start_time - 3 * year, 0, sum->slice_width);
+}
+
 TEST(Sum, SamplesAtOtherRatesBecomeTime) {
     Profile sum = make(cpu(MS), {{"a", 10}});
     ASSERT_EQ(add(sum, make(cpu(10 * MS), {{"b", 1}})), "");
