@@ -161,14 +161,28 @@ static GPtrArray *list_inputs(const char *const *given, GError **error) {
     return g_steal_pointer(&paths);
 }
 
+// An interval without samples leaves such a file of folded stacks.
+static bool is_empty_file(const char *path) {
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_size == 0;
+}
+
 pm_profile *pm_resolve_inputs(const char *const *paths, const pm_resolve_options *options,
                               pm_input_names names, GError **error) {
     g_autoptr(GPtrArray) inputs = list_inputs(paths, error);
     // Each binary and journal in use keeps a descriptor, and a system-wide recording has thousands.
     pm_file_allow_many();
     g_autoptr(pm_profile) sum = NULL;
+    const char *first_empty = NULL;
+    guint empty = 0;
     for (guint i = 0; inputs != NULL && i < inputs->len; i++) {
         const char *path = inputs->pdata[i];
+        // When all are empty, the last gives the error.
+        if (empty + 1 < inputs->len && is_empty_file(path)) {
+            first_empty = empty++ == 0 ? path : first_empty;
+            continue;
+        }
         g_autoptr(pm_profile) profile = resolve_path(path, options, names, error);
         if (profile == NULL) {
             return NULL;
@@ -179,6 +193,10 @@ pm_profile *pm_resolve_inputs(const char *const *paths, const pm_resolve_options
             g_prefix_error(error, "%s cannot be added to the inputs before it: ", path);
             return NULL;
         }
+    }
+    if (empty > 0) {
+        pm_profile_note(sum, "empty inputs add nothing: %u of %u, such as %s", empty, inputs->len,
+                        first_empty);
     }
     return g_steal_pointer(&sum);
 }

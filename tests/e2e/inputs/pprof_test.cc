@@ -115,4 +115,18 @@ TEST(SeveralInputs, AreAddedUp) {
     EXPECT_THAT(run({perfmap(), "diff", first}).err, HasSubstr("two profiles are needed"));
 }
 
+TEST(SeveralInputs, AnIntervalMayBeEmptyButNotAll) {
+    TempDir dir;
+    dir.write("hour/1.folded", "");
+    dir.write("hour/3.folded", "");
+    Result none = run({perfmap(), "resolve", "-i", dir / "hour"});
+    EXPECT_EQ(none.status, 1);
+    EXPECT_THAT(none.err, HasSubstr("3.folded is empty"));
+
+    dir.write("hour/2.folded", "a;b 1\n");
+    Result one = resolve({"-i", dir / "hour"});
+    EXPECT_EQ(one.out, "a;b 1\n");
+    EXPECT_THAT(one.err, HasSubstr("2 of 3, such as " + dir / "hour/1.folded"));
+}
+
 } // namespace
