@@ -38,7 +38,6 @@ struct pm_subscription {
     pm_ledger *ledger;         // null once the last report has been made
     uint64_t unreliable_until; // releases of the memory from before this time may have been lost
     GQueue reported;           // samples from the ledger, which go first
-    uint64_t interval_start;
 };
 
 pm_subscription *pm_subscription_new(pm_agent_link *link, const pm_events_settings *settings) {
@@ -235,14 +234,13 @@ static void check_collections(pm_subscription *subscription, bool has_objects,
     subscription->seen.collections = collections;
 }
 
-// An object may have been allocated in an earlier interval than that in which it survived.
+// A sample keeps the time of its allocation, even from an earlier interval: its frames and its
+// traced call are those of that time.
 static void report(pm_subscription *subscription, pm_events_news *news) {
     pm_ledger_report(subscription->ledger, &subscription->reported);
     bool has_objects = false;
     for (GList *link = subscription->reported.head; link != NULL; link = link->next) {
-        pm_event_message *header = &((pm_message *)link->data)->header;
-        header->time = MAX(header->time, subscription->interval_start);
-        has_objects |= header->event == PM_AGENT_LIVE;
+        has_objects |= ((const pm_message *)link->data)->header.event == PM_AGENT_LIVE;
     }
     check_collections(subscription, has_objects, news);
 }
@@ -253,7 +251,6 @@ void pm_subscription_end_interval(pm_subscription *subscription, uint64_t time,
         return;
     }
     report(subscription, news);
-    subscription->interval_start = time + 1;
     __atomic_store_n(&subscription->ring.shared->reported_until,
                      time + (uint64_t)pm_viewpoint_clock_shift(subscription->viewpoint),
                      __ATOMIC_RELEASE);

@@ -141,6 +141,16 @@ TEST(Sessions, DetachingTheAgentEndsThem) {
     expect_truth(recording.event("alloc"), stage.process.out(), "wasteSmall");
 }
 
+TEST(Sessions, AnObjectThatSurvivesIntervalsLaterBelongsToItsAllocation) {
+    TempDir dir;
+    Args flags = {"-XX:+UseSerialGC", "-Xmn600m", "-Xmx1g"}; // room for all until `collect`
+    Result result =
+        run_ok(Args{perfmap(), "record", "-e", "live", "-c", "16384", "--during", "Problems.hoard",
+                    "--every", "0.5", "-o", dir / "out.folded", "--"} +
+               default_jdk().java(problems(flags, {"live", "wall", "collect"})));
+    expect_truth(Folded(run_ok({perfmap(), "resolve", "-i", dir.path()}).out), result.out, "hoard");
+}
+
 TEST(Sessions, IntervalsAddUpToTheWhole) {
     TempDir dir;
     Result result =
