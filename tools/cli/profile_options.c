@@ -21,7 +21,6 @@ struct pm_profile_options {
     char **include, **exclude;
     gboolean threads, pids, lines, signatures, tiers, no_inline;
 
-    bool series;
     const pm_format *format;
     unsigned rows;
     pm_resolve_options resolve;
@@ -179,7 +178,7 @@ bool pm_profile_options_check(pm_profile_options *options, const char *default_f
     resolve->jit_dir = options->jit_dir;
     resolve->symfs = options->symfs;
     resolve->kallsyms = options->kallsyms;
-    return options->series || !options->output || pm_sink_check(options->output, error);
+    return resolve->series || !options->output || pm_sink_check(options->output, error);
 }
 
 bool pm_profile_options_check_comparison(pm_profile_options *options, const char *default_format,
@@ -206,7 +205,7 @@ bool pm_profile_options_spare(const pm_profile_options *options, const char *inp
 }
 
 void pm_profile_options_set_series(pm_profile_options *options) {
-    options->series = true;
+    options->resolve.series = true;
 }
 
 const char *pm_profile_options_extension(const pm_profile_options *options) {

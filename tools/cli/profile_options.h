@@ -19,8 +19,9 @@ bool pm_profile_options_check_comparison(pm_profile_options *options, const char
                                          GError **error);
 // Refuses an -o that would replace the file at `input`.
 bool pm_profile_options_spare(const pm_profile_options *options, const char *input, GError **error);
-// Call this before the check if the command makes file names of its own from -o, which may then be
-// a directory. It is left to the command to try them with pm_sink_check (output/sink.h).
+// Call this before the check if the command writes a profile for each interval. It makes their
+// names from -o, which may then be a directory. It is left to the command to try them with
+// pm_sink_check (output/sink.h).
 void pm_profile_options_set_series(pm_profile_options *options);
 // After the check: the usual extension of the chosen format, such as ".pb.gz".
 const char *pm_profile_options_extension(const pm_profile_options *options);

@@ -17,6 +17,7 @@ typedef struct {
     pm_weight weight;
     uint64_t from, to; // nanoseconds after the first sample; `to` 0 is the end
     bool off_cpu;      // weigh each sample by the time until its thread runs again
+    bool series;       // several profiles will be taken, and must show the same event
     const char *jit_dir, *symfs, *kallsyms;
     // The source of every binary, map and journal; null for this machine, jit_dir and symfs.
     // A process's journal is asked for as /tmp/perf-PID.journal with the recording's PID,

@@ -29,7 +29,7 @@ struct pm_weighing {
     const pm_recording *recording;
     const pm_resolve_options *options;
     GArray *events; // event_state
-    uint32_t shown; // NONE before the first sample that counts
+    uint32_t shown; // NONE until it is chosen, as a rule by the first sample that counts
     bool started, timed;
     uint64_t origin; // of the recording
     pm_span window;
@@ -66,6 +66,20 @@ static uint32_t rank_of(const pm_event *event, uint32_t index, const char *wante
     return pm_event_matches(event->name, wanted) ? index + 1 : NONE;
 }
 
+// The event that was counted, or else the best that the options allow; or NONE.
+static uint32_t choose_shown(const pm_weighing *weighing) {
+    if (weighing->shown != NONE) {
+        return weighing->shown;
+    }
+    uint32_t best = NONE;
+    for (guint i = 0; i < weighing->events->len; i++) {
+        if (event_at(weighing, i)->rank < (best != NONE ? event_at(weighing, best)->rank : NONE)) {
+            best = i;
+        }
+    }
+    return best;
+}
+
 // A pipe describes its events in records.
 static void learn_events(pm_weighing *weighing) {
     const GPtrArray *events = weighing->recording->events;
@@ -75,6 +89,9 @@ static void learn_events(pm_weighing *weighing) {
                              .place = NONE};
         state.rank = rank_of(state.event, i, weighing->options->event);
         g_array_append_val(weighing->events, state);
+    }
+    if (weighing->options->series) {
+        weighing->shown = choose_shown(weighing);
     }
 }
 
@@ -170,20 +187,6 @@ const pm_profile_event *pm_weighing_event(const pm_weighing *weighing, const pm_
                                           uint32_t event) {
     uint32_t place = event_at(weighing, event)->place;
     return place != NONE ? pm_profile_event_at(profile, place) : NULL;
-}
-
-// The event that was counted, or else the best that the options allow; or NONE.
-static uint32_t choose_shown(const pm_weighing *weighing) {
-    if (weighing->shown != NONE) {
-        return weighing->shown;
-    }
-    uint32_t best = NONE;
-    for (guint i = 0; i < weighing->events->len; i++) {
-        if (event_at(weighing, i)->rank < (best != NONE ? event_at(weighing, best)->rank : NONE)) {
-            best = i;
-        }
-    }
-    return best;
 }
 
 static char *list_others(const pm_weighing *weighing, uint32_t shown) {

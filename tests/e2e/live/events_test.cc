@@ -61,6 +61,16 @@ TEST_F(Events, AFormatForOneEventShowsTheFirstThatWasNamed) {
     EXPECT_GT(resolve(dir / "saved", {"--event", "cpu"}).with("Problems.alloc").total(), 0U);
 }
 
+TEST_F(Events, IntervalsShowItAlsoWhileOnlyAnotherHasSamples) {
+    Process idle({"sleep", "600"});
+    std::string stat = "/proc/" + idle.pid_text() + "/stat";
+    ASSERT_TRUE(wait_until([&] { return contains(read_file(stat), "(sleep) S"); }));
+    Result result = run_ok({perfmap(), "record", "-p", idle.pid_text(), "-e", "cpu,wall", "-d",
+                            "0.6", "--every", "0.3", "-o", dir / "out.pb.gz"});
+    EXPECT_THAT(result.err, HasSubstr("left out: wall"));
+    EXPECT_THAT(run_ok({perfmap(), "resolve", "-i", dir.path()}).err, HasSubstr("samples of cpu"));
+}
+
 TEST_F(Events, TheAgentsAloneFollowTheJvmsOfACgroup) {
     Cgroup cgroup;
     Recorder recorder({"--cgroup", cgroup.path(), "-e", "alloc"});
