@@ -134,7 +134,8 @@ static bool is_elapsed(const pm_weighing *weighing, const pm_event *event) {
 // Keeps the part of a sample that lies between --from and --to. A straggler is not before the
 // start.
 static bool clip(const pm_weighing *weighing, bool is_span, uint64_t *time, uint64_t *period) {
-    uint64_t from = weighing->options->from > 0 ? weighing->window.start : 0;
+    uint64_t from =
+        weighing->options->from > 0 ? add_clamped(weighing->origin, weighing->options->from) : 0;
     uint64_t to = weighing->window.end;
     if (!is_span || (from == 0 && to == UINT64_MAX)) {
         return *time >= from && *time < to;

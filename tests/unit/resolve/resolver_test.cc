@@ -261,6 +261,20 @@ TEST_F(Counting, FromAndToCutAWaitThatReachesPastThem) {
               (Lines{{rooted("A.a"), SECOND / 2}, {rooted("B.b"), SECOND * 3 / 2}}));
 }
 
+TEST_F(Counting, FromCutsOnlyAtItsOwnTimeAndNotAtEachInterval) {
+    options.from = SECOND;
+    pm_event *wall = add_event("wall");
+    wall->weighted = wall->elapsed = true;
+    start({"LA;::a"});
+    pm_resolver_advance(resolver, now);
+    pm_resolver_advance(resolver, now += 3 * SECOND);
+    take();
+    now += SECOND;
+    period = 4 * SECOND;
+    sample({START, at(0)});
+    EXPECT_EQ(lines_of(take().get()), (Lines{{rooted("A.a"), 3 * SECOND}}));
+}
+
 TEST_F(Counting, AnUnknownEventIsAnErrorThatListsTheOthers) {
     options.event = "cycles";
     start({});
