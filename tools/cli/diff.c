@@ -61,8 +61,7 @@ static bool diff(int argc, char **argv, GError **error) {
     }
     bool for_terminal = !pm_profile_options_output(options) && isatty(STDOUT_FILENO);
     if (!pm_profile_options_check_comparison(options, for_terminal ? "text" : "folded", error) ||
-        !pm_profile_options_spare(options, argv[1], error) ||
-        !pm_profile_options_spare(options, argv[2], error)) {
+        !pm_profile_options_spare(options, (const char *[]){argv[1], argv[2], NULL}, error)) {
         return false;
     }
     g_autoptr(pm_profile) before = read_input(options, argv[1], error);

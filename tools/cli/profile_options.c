@@ -7,6 +7,7 @@
 #include "output/output.h"
 #include "output/summary.h"
 #include "profile/filter.h"
+#include "resolve/input.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -193,15 +194,25 @@ bool pm_profile_options_check_comparison(pm_profile_options *options, const char
                          options->format->name);
 }
 
-bool pm_profile_options_spare(const pm_profile_options *options, const char *input,
-                              GError **error) {
+static bool is_file_of(const char *input, const struct stat *file) {
     struct stat read;
+    return stat(strcmp(input, "-") == 0 ? "/dev/stdin" : input, &read) == 0 &&
+           read.st_dev == file->st_dev && read.st_ino == file->st_ino;
+}
+
+bool pm_profile_options_spare(const pm_profile_options *options, const char *const *inputs,
+                              GError **error) {
     struct stat written;
-    bool same = options->output && stat(options->output, &written) == 0 &&
-                S_ISREG(written.st_mode) &&
-                stat(strcmp(input, "-") == 0 ? "/dev/stdin" : input, &read) == 0 &&
-                read.st_dev == written.st_dev && read.st_ino == written.st_ino;
-    return !same || pm_fail_usage(error, "-o %s would replace the input", options->output);
+    if (!options->output || stat(options->output, &written) != 0 || !S_ISREG(written.st_mode)) {
+        return true;
+    }
+    g_autoptr(GPtrArray) files = pm_resolve_list_inputs(inputs, error);
+    for (guint i = 0; files != NULL && i < files->len; i++) {
+        if (is_file_of(files->pdata[i], &written)) {
+            return pm_fail_usage(error, "-o %s would replace the input", options->output);
+        }
+    }
+    return files != NULL;
 }
 
 void pm_profile_options_set_series(pm_profile_options *options) {

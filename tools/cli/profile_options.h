@@ -17,8 +17,10 @@ bool pm_profile_options_check(pm_profile_options *options, const char *default_f
 // The same for `perfmap diff`, whose formats need less detail.
 bool pm_profile_options_check_comparison(pm_profile_options *options, const char *default_format,
                                          GError **error);
-// Refuses an -o that would replace the file at `input`.
-bool pm_profile_options_spare(const pm_profile_options *options, const char *input, GError **error);
+// Refuses an -o that would replace one of the null-terminated `inputs`, or a file of a folder among
+// them.
+bool pm_profile_options_spare(const pm_profile_options *options, const char *const *inputs,
+                              GError **error);
 // Call this before the check if the command writes a profile for each interval. It makes their
 // names from -o, which may then be a directory. It is left to the command to try them with
 // pm_sink_check (output/sink.h).

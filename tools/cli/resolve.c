@@ -49,13 +49,9 @@ static bool resolve(int argc, char **argv, GError **error) {
         return false;
     }
     g_autofree const char **paths = list_inputs(inputs, argv + 1, error);
-    if (paths == NULL || !pm_profile_options_check(options, "folded", error)) {
+    if (paths == NULL || !pm_profile_options_check(options, "folded", error) ||
+        !pm_profile_options_spare(options, paths, error)) {
         return false;
-    }
-    for (const char **path = paths; *path != NULL; path++) {
-        if (!pm_profile_options_spare(options, *path, error)) {
-            return false;
-        }
     }
     pm_profile_options_resolve(options)->off_cpu = off_cpu;
     pm_profile_options_resolve(options)->progress = pm_status_reading;

@@ -149,7 +149,7 @@ static bool add_members(GPtrArray *paths, const char *folder, GError **error) {
     return true;
 }
 
-static GPtrArray *list_inputs(const char *const *given, GError **error) {
+GPtrArray *pm_resolve_list_inputs(const char *const *given, GError **error) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     for (; *given != NULL; given++) {
         if (!is_folder_of_inputs(*given)) {
@@ -170,7 +170,7 @@ static bool is_empty_file(const char *path) {
 
 pm_profile *pm_resolve_inputs(const char *const *paths, const pm_resolve_options *options,
                               pm_input_names names, GError **error) {
-    g_autoptr(GPtrArray) inputs = list_inputs(paths, error);
+    g_autoptr(GPtrArray) inputs = pm_resolve_list_inputs(paths, error);
     // Each binary and journal in use keeps a descriptor, and a system-wide recording has thousands.
     pm_file_allow_many();
     g_autoptr(pm_profile) sum = NULL;

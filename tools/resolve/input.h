@@ -10,6 +10,8 @@ typedef enum {
     PM_NAMES_COMPARABLE, // every input has them only if the options ask for them
 } pm_input_names;
 
+// The null-terminated `given`, with each folder of files to add up replaced by those files.
+GPtrArray *pm_resolve_list_inputs(const char *const *given, GError **error);
 // Adds up the null-terminated `paths`. Each is a file, a recording's directory, a folder of files
 // to add up, or "-" for standard input.
 pm_profile *pm_resolve_inputs(const char *const *paths, const pm_resolve_options *options,

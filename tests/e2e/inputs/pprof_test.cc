@@ -110,8 +110,12 @@ TEST(SeveralInputs, AreAddedUp) {
     EXPECT_THAT(run_ok({perfmap(), "diff", dir / "hour", dir.write("sum", sum)}).out,
                 HasSubstr("a;b 5 5\n"));
 
-    Result replacing = run({perfmap(), "resolve", "-i", second, "-i", first, "-o", first});
-    EXPECT_THAT(replacing.err, HasSubstr("would replace the input"));
+    for (const Args &command :
+         {Args{"resolve", "-i", second, "-i", first}, Args{"resolve", "-i", dir / "hour"},
+          Args{"diff", second, dir / "hour"}}) {
+        Result replacing = run(Args{perfmap()} + command + Args{"-o", first});
+        EXPECT_THAT(replacing.err, HasSubstr("would replace the input"));
+    }
     EXPECT_THAT(run({perfmap(), "diff", first}).err, HasSubstr("two profiles are needed"));
 }
 
