@@ -57,6 +57,11 @@ bool quick() {
     return quick_run;
 }
 
+std::string async_profiler_library() {
+    const char *library = g_getenv("PERFMAP_ASYNC_PROFILER");
+    return library != nullptr ? require_file(library) : "";
+}
+
 int scaled(int full) {
     return quick() ? std::max(full / 20, 1) : full;
 }

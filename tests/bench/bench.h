@@ -9,6 +9,8 @@ namespace bench {
 bool quick();
 // `full`, or a twentieth of it with --quick.
 int scaled(int full);
+// The libasyncProfiler.so that PERFMAP_ASYNC_PROFILER names, which must exist; empty without it.
+std::string async_profiler_library();
 
 struct Cost {
     double wall = 0; // Seconds.

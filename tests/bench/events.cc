@@ -21,8 +21,8 @@ void pause_for(double seconds) {
 
 // Empty without the peer.
 Args asprof() {
-    const char *library = g_getenv("PERFMAP_ASYNC_PROFILER");
-    if (library == nullptr) {
+    std::string library = async_profiler_library();
+    if (library.empty()) {
         return {};
     }
     return {std::filesystem::path(library).parent_path().parent_path() / "bin/asprof"};

@@ -1,7 +1,5 @@
 // How much time goes to the right inlined method, on generated programs that no test or tuning has
 // used. For async-profiler's figures, set PERFMAP_ASYNC_PROFILER to its libasyncProfiler.so.
-#include <glib.h>
-
 #include "bench/bench.h"
 #include "e2e/inlining/programs.h"
 
@@ -69,7 +67,8 @@ std::string peers(Running &program) {
         return "";
     }
     std::string figures = "JFR: " + text(score(flight_recorder(program)));
-    if (const char *library = g_getenv("PERFMAP_ASYNC_PROFILER")) {
+    std::string library = async_profiler_library();
+    if (!library.empty()) {
         figures += "; async-profiler: " + text(score(async_profiler(program, library)));
     }
     return figures;

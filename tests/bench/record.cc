@@ -78,8 +78,8 @@ Profiler in_process(const Args &start, const Args &stop) {
 
 // Empty without the library.
 Profiler async_profiler(const std::string &options) {
-    const char *library = g_getenv("PERFMAP_ASYNC_PROFILER");
-    if (library == nullptr) {
+    std::string library = async_profiler_library();
+    if (library.empty()) {
         return {};
     }
     return in_process({"JVMTI.agent_load", library, "\"start," + options + "\""},
