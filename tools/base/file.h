@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 G_BEGIN_DECLS
 
@@ -23,6 +24,10 @@ int pm_file_open(int root, const char *path, pm_open_mode mode, GError **error);
 
 // Another descriptor for the same open file, or -1. `name` is for the message.
 int pm_file_share(int fd, const char *name, GError **error);
+
+static inline bool pm_file_is_same(const struct stat *one, const struct stat *other) {
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 // Raises this process's limit on open files as far as it may. Later children inherit that.
 void pm_file_allow_many(void);

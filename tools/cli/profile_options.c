@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/terminal.h"
 #include "output/output.h"
@@ -197,7 +198,7 @@ bool pm_profile_options_check_comparison(pm_profile_options *options, const char
 static bool is_file_of(const char *input, const struct stat *file) {
     struct stat read;
     return stat(strcmp(input, "-") == 0 ? "/dev/stdin" : input, &read) == 0 &&
-           read.st_dev == file->st_dev && read.st_ino == file->st_ino;
+           pm_file_is_same(&read, file);
 }
 
 bool pm_profile_options_spare(const pm_profile_options *options, const char *const *inputs,

@@ -1,6 +1,7 @@
 #include "host/local_files.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/lines.h"
 #include "base/proc.h"
 #include "host/mapped_file.h"
@@ -45,7 +46,7 @@ static char *foreign_root(uint32_t pid) {
         struct stat their;
         struct stat our;
         if (stat(theirs[i], &their) == 0 && stat(ours[i], &our) == 0 &&
-            (their.st_dev != our.st_dev || their.st_ino != our.st_ino)) {
+            !pm_file_is_same(&their, &our)) {
             return g_steal_pointer(&root);
         }
     }

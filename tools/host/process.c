@@ -1,6 +1,7 @@
 #include "host/process.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/proc.h"
 
 #include <dirent.h>
@@ -88,7 +89,7 @@ static bool is_same_file(int directory, const char *name, const char *other) {
     struct stat first;
     struct stat second;
     return fstatat(directory, name, &first, 0) == 0 && stat(other, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+           pm_file_is_same(&first, &second);
 }
 
 static void release_root(pm_process *process) {

@@ -1,5 +1,6 @@
 // Opens a file of generated code, hands its bytes to the reader of its kind, and follows it.
 #include "base/error.h"
+#include "base/file.h"
 #include "jit/internal.h"
 
 #include <errno.h>
@@ -223,8 +224,8 @@ bool pm_jit_continue(pm_jit *jit, int fd, GError **error) {
     pm_jit_refresh(jit);
     struct stat held;
     struct stat given;
-    bool same = fstat(jit->fd, &held) == 0 && fstat(fd, &given) == 0 &&
-                held.st_dev == given.st_dev && held.st_ino == given.st_ino;
+    bool same =
+        fstat(jit->fd, &held) == 0 && fstat(fd, &given) == 0 && pm_file_is_same(&held, &given);
     if (same && jit->identity.source == PM_JIT_JOURNAL) {
         close(fd); // the new file is not there yet
         return true;

@@ -2,6 +2,7 @@
 
 #include "base/copy.h"
 #include "base/error.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -52,8 +53,7 @@ bool pm_library_is_visible(const pm_process *process, const char *library) {
     struct stat ours;
     struct stat theirs;
     bool visible = stat(library, &ours) == 0 && fstat(fd, &theirs) == 0 &&
-                   ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
-                   allows_execution(fd);
+                   pm_file_is_same(&ours, &theirs) && allows_execution(fd);
     close(fd);
     return visible;
 }
