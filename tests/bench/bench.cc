@@ -62,6 +62,10 @@ std::string async_profiler_library() {
     return library != nullptr ? require_file(library) : "";
 }
 
+void pause_for(double seconds) {
+    g_usleep(static_cast<gulong>(seconds * (quick() ? 0.1 : 1) * G_USEC_PER_SEC));
+}
+
 int scaled(int full) {
     return quick() ? std::max(full / 20, 1) : full;
 }

@@ -9,6 +9,8 @@ namespace bench {
 bool quick();
 // `full`, or a twentieth of it with --quick.
 int scaled(int full);
+// Sleeps that long, or a tenth of it with --quick.
+void pause_for(double seconds);
 // The libasyncProfiler.so that PERFMAP_ASYNC_PROFILER names, which must exist; empty without it.
 std::string async_profiler_library();
 

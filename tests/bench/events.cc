@@ -15,10 +15,6 @@ using namespace bench;
 
 namespace {
 
-void pause_for(double seconds) {
-    g_usleep(static_cast<gulong>(seconds * (quick() ? 0.1 : 1) * G_USEC_PER_SEC));
-}
-
 // Empty without the peer.
 Args asprof() {
     std::string library = async_profiler_library();

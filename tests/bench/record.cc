@@ -12,10 +12,6 @@ using namespace bench;
 
 namespace {
 
-void pause_for(double seconds) {
-    g_usleep(static_cast<gulong>(seconds * (quick() ? 0.1 : 1) * G_USEC_PER_SEC));
-}
-
 double thread_cpu_seconds(pid_t pid, const std::string &name) {
     for (const auto &task :
          std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task")) {
